@@ -1,0 +1,1 @@
+"""The supervisor, and the `swarm` and `task` commands."""

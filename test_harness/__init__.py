@@ -1,0 +1,1 @@
+"""`harness`: a test runner written for a model to read."""
