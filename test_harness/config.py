@@ -1,0 +1,287 @@
+"""The suites that `tests:` describes, and the checks that turn its raw value into them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection
+from enum import Enum
+from typing import NamedTuple, TypeVar
+
+from test_harness.presets import PRESETS
+
+_T = TypeVar("_T")
+
+CASE_TIMEOUT = 30.0
+SUITE_TIMEOUT = 3600.0
+
+_COMMON_KEYS = ("name", "run", "build", "env", "timeout")
+_KEYS_BY_KIND = {
+    "cases": ("cases", "exclude", "stdin", "expect", "exit", "compare", "jobs"),
+    "split": ("split", "exclude"),
+    "preset": ("preset",),
+    "run": ("report",),
+}
+_PLAIN_PYTEST = re.compile(r"(?:(?:\S*/)?python[\d.]* -m |(?:uv|poetry) run |[\w./-]*/)?pytest(?: [^;&|<>`#\n]*)?")
+
+
+class ConfigError(Exception):
+    """A fault in `tests:`. `path` holds the keys and indices that lead to it."""
+
+    def __init__(self, path: tuple[str | int, ...], message: str) -> None:
+        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+        super().__init__(f"tests{place}: {message}")
+        self.path = path
+        self.message = message
+
+
+class Source(Enum):
+    """Where a case's expected output comes from."""
+
+    FILE = "file"
+    COMMENT = "comment"
+    TABLE = "table"
+    ORACLE = "oracle"
+
+
+class AnyExit(Enum):
+    NONZERO = "nonzero"
+    ANY = "any"
+
+
+class Comparison(Enum):
+    TEXT = "text"
+    BYTES = "bytes"
+    JSON = "json"
+
+
+class Cases(NamedTuple):
+    """How the files of a case folder are run and judged."""
+
+    #: The path template of the file to put on standard input.
+    stdin: str | None = None
+    expect: tuple[Source, str] | None = None
+    #: Globs and the exit that each expects. The first that matches holds.
+    exits: tuple[tuple[str, int | AnyExit], ...] = ()
+    #: A built-in comparison, or a command.
+    compare: Comparison | str = Comparison.TEXT
+    jobs: int | None = None
+
+
+class Suite(NamedTuple):
+    name: str
+    #: Empty when the preset's own command serves.
+    run: str = ""
+    build: str | None = None
+    env: tuple[tuple[str, str], ...] = ()
+    timeout: float = SUITE_TIMEOUT
+    preset: str | None = None
+    report: str | None = None
+    #: Globs of the files that are this suite's tests: its cases, or else the items to split.
+    files: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    cases: Cases | None = None
+
+    @property
+    def is_split(self) -> bool:
+        return bool(self.files) and self.cases is None
+
+    @property
+    def runs_pytest(self) -> bool:
+        """Whether its tests go by pytest's node ids."""
+        writes_report = "{report}" in self.run or self.report is not None
+        return self.preset == "pytest" or (not self.files and writes_report and "pytest" in self.run)
+
+
+def parse_suites(data: object) -> tuple[Suite, ...]:
+    """Validate the value of `tests:`, raising `ConfigError` at its first fault."""
+    if data is None:
+        return ()
+    if not isinstance(data, list):
+        raise ConfigError((), "must be a list of suites, such as [{name: unit, run: make test}]")
+    suites: dict[str, Suite] = {}
+    for index, entry in enumerate(data):
+        suite = _suite(_Node(entry, (index,)))
+        if suite.name in suites:
+            raise ConfigError((index, "name"), f"two suites are named {suite.name!r}; rename one")
+        suites[suite.name] = suite
+    return tuple(suites.values())
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in `90`, `500ms`, `30s` or `1h30m`."""
+    units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
+    part = r"(\d+(?:\.\d+)?)(?![\d.]) ?(ms|s|m|h|$) ?"
+    seconds = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
+    if not re.fullmatch(f"(?:{part})+", text) or seconds <= 0:
+        raise ValueError(f"{text!r} is not a length of time; write one such as 30s, 5m or 1h")
+    return seconds
+
+
+class _Node(NamedTuple):
+    """A raw value and the path that leads to it."""
+
+    value: object
+    path: tuple[str | int, ...]
+
+    def error(self, message: str) -> ConfigError:
+        return ConfigError(self.path, message)
+
+    def mapping(self, example: str, known: Collection[str] | None = None) -> dict[str, _Node]:
+        if not isinstance(self.value, dict):
+            raise self.error(f"must be a mapping, such as {example}")
+        children = {str(key): _Node(value, (*self.path, str(key))) for key, value in self.value.items()}
+        for key, child in children.items():
+            if known is not None and key not in known:
+                raise child.error(f"unknown key {key!r}; {_nearest(key, known)}")
+        return children
+
+    def text(self) -> str:
+        if not isinstance(self.value, str) or not self.value.strip() or "\0" in self.value:
+            raise self.error(f"must be text, not {self.value!r}; put it in quotes")
+        return self.value.strip()
+
+    def one_of(self, known: Collection[str]) -> str:
+        if self.text() not in known:
+            raise self.error(f"unknown value {self.text()!r}; {_nearest(self.text(), known)}")
+        return self.text()
+
+    def globs(self) -> tuple[str, ...]:
+        if isinstance(self.value, list) and self.value:
+            return tuple(_Node(item, (*self.path, index)).text() for index, item in enumerate(self.value))
+        return (self.text(),)
+
+
+def _nearest(word: str, known: Collection[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word.lower(), list(known), n=1)
+    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(dict.fromkeys(known))}"
+
+
+def _optional(keys: dict[str, _Node], key: str, parse: Callable[[_Node], _T], default: _T) -> _T:
+    return parse(keys[key]) if key in keys else default
+
+
+def _suite(node: _Node) -> Suite:
+    known = [*_COMMON_KEYS, *(key for keys in _KEYS_BY_KIND.values() for key in keys)]
+    keys = node.mapping("{name: unit, run: make test}", known)
+    kind = next((kind for kind in _KEYS_BY_KIND if kind in keys), "run")
+    for key, child in keys.items():
+        if key not in _COMMON_KEYS and key not in _KEYS_BY_KIND[kind]:
+            owner = next(owner for owner, owned in _KEYS_BY_KIND.items() if key in owned)
+            clash = f"needs `{owner}:` beside it" if kind == "run" else f"does not go with `{kind}:`"
+            raise child.error(f"`{key}:` {clash}; remove it, or make it a suite of its own")
+    if "name" not in keys:
+        raise node.error("a suite needs a name, such as `name: unit`")
+    if "run" not in keys and kind != "preset":
+        raise node.error("a suite needs `run:` with its command, or a `preset:`")
+    suite = Suite(
+        name=_name(keys["name"]),
+        run=_optional(keys, "run", _Node.text, ""),
+        build=_optional(keys, "build", _Node.text, None),
+        env=_optional(keys, "env", _env, ()),
+        timeout=_optional(keys, "timeout", _duration, CASE_TIMEOUT if kind == "cases" else SUITE_TIMEOUT),
+        preset=keys["preset"].one_of(PRESETS) if kind == "preset" else None,
+        report=_optional(keys, "report", _Node.text, None),
+        files=keys[kind].globs() if kind in ("cases", "split") else (),
+        exclude=_optional(keys, "exclude", _Node.globs, ()),
+        cases=_cases(keys) if kind == "cases" else None,
+    )
+    if suite.run:
+        _check_command(suite, keys["run"])
+    if kind == "run" and "{report}" in suite.run and _PLAIN_PYTEST.fullmatch(suite.run):
+        return suite._replace(preset="pytest")
+    return suite
+
+
+def _check_command(suite: Suite, run: _Node) -> None:
+    if suite.cases and not suite.cases.stdin and not re.search(r"\{(case|stem|dir)\}|HARNESS_CASE", suite.run):
+        raise run.error("the command never sees the case; put {case} in it, or set `stdin: true`")
+    if suite.is_split and not re.search(r"\{(candidate|oracle)\}|HARNESS_(CANDIDATE|ORACLE)", suite.run):
+        raise run.error("the command never sees the mix; put {candidate} in it, the file that lists those items")
+    if not suite.files and "{case}" in suite.run:
+        raise run.error("{case} needs `cases:` beside it, with the glob of the case files")
+    if suite.preset == "pytest" and "PYTHONPATH=" in suite.run:
+        raise run.error("setting PYTHONPATH here hides harness's plugin from pytest; set it under `env:`")
+
+
+def _name(node: _Node) -> str:
+    name = node.text()
+    if name in ("show", "split"):
+        raise node.error(f"`harness {name}` is a command; choose another name")
+    if not re.fullmatch(r"\w[\w .+-]*", name):
+        raise node.error(f"{name!r} cannot begin a test's id; keep to letters, digits, spaces and . _ + -")
+    return name
+
+
+def _env(node: _Node) -> tuple[tuple[str, str], ...]:
+    variables = node.mapping('{RUST_BACKTRACE: "1"}')
+    for name, child in variables.items():
+        if not name.isidentifier():
+            raise child.error(f"{name!r} is not a variable's name; keep to letters, digits and _")
+        if type(child.value) not in (str, int) or "\0" in str(child.value):
+            raise child.error(f"must be text, not {child.value!r}; put it in quotes")
+    return tuple((name, str(child.value)) for name, child in variables.items())
+
+
+def _duration(node: _Node) -> float:
+    try:
+        return parse_duration(str(node.value))
+    except ValueError as error:
+        raise node.error(str(error)) from None
+
+
+def _cases(keys: dict[str, _Node]) -> Cases:
+    if "compare" in keys and "expect" not in keys:
+        raise keys["compare"].error("there is nothing to compare with; add `expect:`")
+    return Cases(
+        stdin=_optional(keys, "stdin", _stdin, None),
+        expect=_optional(keys, "expect", _expect, None),
+        exits=_optional(keys, "exit", _exits, ()),
+        compare=_compare(keys["compare"]) if "compare" in keys else Comparison.TEXT,
+        jobs=_optional(keys, "jobs", _jobs, None),
+    )
+
+
+def _stdin(node: _Node) -> str | None:
+    if isinstance(node.value, bool):
+        return "{case}" if node.value else None
+    return node.text()
+
+
+def _expect(node: _Node) -> tuple[Source, str]:
+    if isinstance(node.value, str):
+        return Source.FILE, node.text()
+    sources = node.mapping('{comment: "// expect:"}, or a path in quotes', [source.value for source in Source])
+    if len(sources) != 1:
+        raise node.error("give exactly one of file, comment, table and oracle")
+    [(source, child)] = sources.items()
+    return Source(source), child.text()
+
+
+def _exits(node: _Node) -> tuple[tuple[str, int | AnyExit], ...]:
+    by_glob = node.mapping("") if isinstance(node.value, dict) else {"*": node}
+    return tuple((glob, _exit(child)) for glob, child in by_glob.items())
+
+
+def _exit(node: _Node) -> int | AnyExit:
+    status = str(node.value)
+    if status.isdecimal() and int(status) < 256:
+        return int(status)
+    if status in ("nonzero", "any"):
+        return AnyExit(status)
+    raise node.error(f"{node.value!r} is not an exit status; use 0 to 255, nonzero or any")
+
+
+def _compare(node: _Node) -> Comparison | str:
+    if "{actual}" in node.text():
+        return node.text()
+    if node.text() not in [comparison.value for comparison in Comparison]:
+        raise node.error("use text, bytes, json, or a command that reads the files {expected} and {actual}")
+    return Comparison(node.text())
+
+
+def _jobs(node: _Node) -> int:
+    if type(node.value) is not int or node.value < 1:
+        raise node.error(f"must be a whole number from 1 up, not {node.value!r}")
+    return node.value

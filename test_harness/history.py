@@ -1,0 +1,65 @@
+"""What earlier runs in this work tree saw: each test's last status, and what it costs to run."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from test_harness.files import read_regular, replace_file
+from test_harness.log import STATE, Place, state_folder
+from test_harness.results import Status
+
+_NAME = "history.json"
+_VERSION = 1
+
+
+class Record(NamedTuple):
+    status: Status
+    #: The test's share of its suite's wall time, in seconds.
+    cost: float
+    reason: str = ""
+    detail: Place | None = None
+
+
+class SuiteHistory(NamedTuple):
+    #: Seconds that a run takes however few tests it selects.
+    overhead: float
+    #: How many tests the suite has, recorded or not.
+    size: int
+    tests: dict[str, Record]
+
+    @property
+    def unrecorded_cost(self) -> float:
+        """The likely seconds of the tests that have not run here yet."""
+        mean = sum(record.cost for record in self.tests.values()) / max(1, len(self.tests))
+        return mean * max(0, self.size - len(self.tests))
+
+    @property
+    def seconds(self) -> float:
+        return self.overhead + sum(record.cost for record in self.tests.values()) + self.unrecorded_cost
+
+
+History = dict[str, SuiteHistory]
+
+
+def load() -> History:
+    """History is a cache: one that is missing or damaged reads as empty."""
+    statuses = {status.value: status for status in Status}
+    try:
+        data = json.loads(read_regular(STATE / _NAME, limit=1 << 30))
+        if data["version"] != _VERSION:
+            return {}
+        return {
+            name: SuiteHistory(overhead, size, {test: Record(statuses[r[0]], *r[1:]) for test, r in tests.items()})
+            for name, (overhead, size, tests) in data["suites"].items()
+        }
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+
+
+def save(history: History) -> None:
+    replace_file(state_folder() / _NAME, json.dumps({"version": _VERSION, "suites": history}).encode())
+
+
+def records(history: History) -> Iterator[tuple[str, Record]]:
+    for suite in history.values():
+        yield from suite.tests.items()

@@ -1,0 +1,190 @@
+"""Runs shell commands against a clock, and ends everything that they started."""
+
+import itertools
+import math
+import os
+import select
+import signal
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from test_harness.templates import shell_script, variable
+
+Sink = Callable[[bytes], None]
+
+_CHECK_SECONDS = 0.05
+_DRAIN_SECONDS = 1.0
+#: Every descendant inherits this variable, so it is found even after leaving its session and losing its parent.
+_MARK = f"HARNESS_TREE_{os.getpid()}".encode()
+_serials = itertools.count()
+_running: dict[int, bytes] = {}
+_stopping = False
+
+
+class Exit(NamedTuple):
+    """How a command ended. `status` is negative when a signal ended the shell itself."""
+
+    status: int
+    seconds: float
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def signal(self) -> signal.Signals | None:
+        """A shell reports its child's death by signal N as status 128 + N."""
+        number = -self.status if self.status < 0 else self.status - 128
+        return signal.Signals(number) if 0 < number < 32 else None
+
+    def __str__(self) -> str:
+        if self.timed_out:
+            return f"timed out after {self.seconds:g}s"
+        return f"killed by {self.signal.name}" if self.signal else f"exit {self.status}"
+
+
+class Shell:
+    """Runs commands with `sh` in the current folder. Threads may share one."""
+
+    def __init__(self, env: Iterable[tuple[str, str]] = ()) -> None:
+        self._env = {**os.environb, **{os.fsencode(name): os.fsencode(value) for name, value in env}}
+
+    def run(
+        self,
+        command: str,
+        timeout: float,
+        stdout: Sink,
+        stderr: Sink | None = None,
+        *,
+        values: Mapping[str, str] | None = None,
+        arguments: Sequence[str] = (),
+        stdin: int | None = None,
+    ) -> Exit:
+        """Run `command` with its placeholders filled from `values` and `arguments` added at its end.
+
+        Without `stderr`, both streams go to `stdout` in the order in which they were written.
+        """
+        values = values or {}
+        script = shell_script(command, tuple(values)) + (' "$@"' if arguments else "")
+        mark = b"%d" % next(_serials)
+        env = {**self._env, _MARK: mark, **{variable(k).encode(): os.fsencode(v) for k, v in values.items()}}
+        sinks = [stdout, stderr] if stderr else [stdout]
+        pipes = [os.pipe() for _ in sinks]
+        started = time.monotonic()
+        try:
+            try:
+                pid = _spawn(["sh", "-c", script, "sh", *arguments], env, stdin, pipes[0][1], pipes[-1][1])
+            finally:
+                for _, writer in pipes:
+                    os.close(writer)
+            _running[pid] = mark
+            readers = {reader: sink for (reader, _), sink in zip(pipes, sinks, strict=True)}
+            status = _follow(pid, mark, readers, started + timeout)
+        finally:
+            for reader, _ in pipes:
+                os.close(reader)
+        if status is None:
+            return Exit(-signal.SIGKILL, timeout, timed_out=True)
+        return Exit(status, time.monotonic() - started)
+
+
+def stop_all() -> None:
+    """End every running command, and any that a thread is about to start."""
+    global _stopping
+    _stopping = True
+    for pid, mark in list(_running.items()):
+        _kill_tree(pid, mark)
+
+
+def cpu_share(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The processors that this sandbox may use, which can be far fewer than it sees."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = (int(word) for name in names for word in (cgroup / name).read_text().split())
+            if quota > 0:
+                return min(count, math.ceil(quota / period))
+    return count
+
+
+def _spawn(argv: list[str], env: dict[bytes, bytes], stdin: int | None, stdout: int, stderr: int) -> int:
+    streams = [
+        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0) if stdin is None else (os.POSIX_SPAWN_DUP2, stdin, 0),
+        (os.POSIX_SPAWN_DUP2, stdout, 1),
+        (os.POSIX_SPAWN_DUP2, stderr, 2),
+    ]
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    return os.posix_spawn("/bin/sh", argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
+
+
+def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) -> int | None:
+    """Pass on the output until the shell exits, and return its status: None if the deadline came first."""
+    status = None
+    pause = 0.00005
+    try:
+        while status is None and not _stopping and (left := deadline - time.monotonic()) > 0:
+            _pump(readers, min(left, _CHECK_SECONDS))
+            ended, raw = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                status = os.waitstatus_to_exitcode(raw)
+            elif not readers:
+                time.sleep(pause)
+                pause = min(2 * pause, _CHECK_SECONDS)
+        if status is not None:
+            _kill(-pid)
+            _pump(readers, _CHECK_SECONDS)
+    finally:
+        if status is None or readers:
+            _kill_tree(pid, mark)
+        if status is None:
+            os.waitpid(pid, 0)
+        del _running[pid]
+    _pump(readers, _DRAIN_SECONDS)
+    return status
+
+
+def _pump(readers: dict[int, Sink], seconds: float) -> None:
+    """Copy from the pipes to their sinks for so long, or until all have closed. Closed ones leave `readers`."""
+    until = time.monotonic() + seconds
+    poll = select.poll()
+    for reader in readers:
+        poll.register(reader, select.POLLIN)
+    while readers and (left := until - time.monotonic()) > 0:
+        for reader, event in poll.poll(1000 * left):
+            if event != select.POLLHUP and (chunk := os.read(reader, 1 << 16)):
+                readers[reader](chunk)
+            else:
+                poll.unregister(reader)
+                del readers[reader]
+
+
+def _kill_tree(leader: int, mark: bytes) -> None:
+    """Freeze the tree before killing it, so that nothing forks or loses its parent while it is being found."""
+    frozen: set[int] = set()
+    while fresh := _members(leader, mark, frozen) - frozen:
+        for pid in fresh:
+            _kill(pid, signal.SIGSTOP)
+        frozen |= fresh
+    for pid in (-leader, *frozen):
+        _kill(pid)
+
+
+def _members(leader: int, mark: bytes, known: set[int]) -> set[int]:
+    """Processes in the leader's session, marked as its descendants, or children of `known`. Empty without /proc."""
+    found = set()
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, ValueError):
+            _, parent, _, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            related = int(session) == leader or int(parent) in known
+            if related or _MARK + b"=" + mark in (folder / "environ").read_bytes().split(b"\0"):
+                found.add(int(folder.name))
+    return found
+
+
+def _kill(pid: int, how: signal.Signals = signal.SIGKILL) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, how)

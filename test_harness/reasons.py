@@ -1,0 +1,81 @@
+"""Picks, from a failure's output, the line that an engineer would read first."""
+
+import re
+from functools import cache
+
+from test_harness.output import clip, one_line, plain
+from test_harness.process import Exit
+
+REASON_BYTES = 240
+
+#: Signs of the line that matters, the surest first. The groups of the first match make the reason.
+_SIGNS = (
+    # Compilers and linkers. Lines that only announce that something else failed do not count.
+    r"^(error(?:\[\w+\])?: (?!test (?:run )?failed|could not compile|linking with|\d+ targets? failed).*)\n +-(-> .*)",
+    r"^(\S+:\d+(?::\d+)?: (?:fatal )?error\b.*)",
+    r"(undefined reference to .*|undefined symbol: .*)",
+    r"^(CMake Error.*:)\n +(.*)",
+    # Crashes
+    r"^thread .* panicked at .*:\n\s*(.+)(?:\n *(left: .*)\n *(right: .*))?",
+    r"^thread .*(panicked at .*|has overflowed its stack)",
+    r"^(panic: .*?|fatal error: .*?)(?: \[recovered.*\])?$",
+    r"ERROR: (\w+Sanitizer: [\w-]+)",
+    # Assertions and exceptions
+    r"^[ \t]*E {1,3}((?:assert |[\w.]+(?:Error|Exception)\b).*)",
+    r"(?s:.*)^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(\S.*)",
+    r"^(\S+\.go:\d+:\d+: .*)",
+    r"^[ \t]+Error: +\t(.*)",
+    r"^[ \t]+(\w+_test\.go:\d+: \S.*)",
+    r"^[ \t]*((?:[\w.$]*(?:Error|Exception)|error(?:\[\w+\])?): (?!test (?:run )?failed).*)",
+    r"(?i)^(?!make\b)(.*\b(?:assert(?:ion)?\b.*\bfailed|failed asserting|error:|fatal:|not found$).*)",
+)
+_HINT = r"(?i)^(?!make\b)(.*\b(?:error|fail(?:ed|ure|s)?|expected|cannot|unable|invalid|no module|no such)\b.*)"
+_NOISE = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- FAIL|FAIL\b\s*$|at |[\W_]*$)")
+
+
+def error_line(output: str) -> str | None:
+    """The line that plainly reports an error, if any does."""
+    if not output:
+        return None
+    text = _readable(output)
+    return next((line for sign in _SIGNS if (line := _find(sign, text))), None)
+
+
+def telling_line(output: str, *, last: bool = False) -> str | None:
+    """An error's line, or one that hints at trouble, or failing both the first line (or the last) with words in it."""
+    if line := error_line(output):
+        return line
+    lines = [line for line in _readable(output).split("\n") if not _NOISE.match(line)]
+    if not lines:
+        return None
+    return _find(_HINT, "\n".join(lines)) or tidy(lines[-1 if last else 0])
+
+
+def why_it_ended(end: Exit, output: str) -> str:
+    """The reason that a command failed, from how it ended and what it printed."""
+    if end.timed_out:
+        return str(end)
+    if end.signal:
+        line = error_line(output)
+        return tidy(f"{end}: {line}") if line else str(end)
+    return telling_line(output, last=True) or str(end)
+
+
+def tidy(reason: str) -> str:
+    return clip(one_line(reason[: 16 * REASON_BYTES]), REASON_BYTES)
+
+
+def _readable(output: str) -> str:
+    """Long lines are cut, since several signs take time that grows with the square of a line's length."""
+    return "\n".join(line[: 2 * REASON_BYTES] for line in plain(output).split("\n"))
+
+
+def _find(sign: str, text: str) -> str | None:
+    pattern = _compiled(sign)
+    found = pattern.match(text) if sign.startswith("(?s:.*)") else pattern.search(text)
+    return tidy(" ".join(filter(None, found.groups()))) if found else None
+
+
+@cache
+def _compiled(sign: str) -> re.Pattern[str]:
+    return re.compile(sign, re.MULTILINE)

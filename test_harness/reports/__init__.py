@@ -1,0 +1,1 @@
+"""Streaming readers of the reports that test runners write."""

@@ -1,0 +1,138 @@
+"""Reads TAP 12 to 14 line by line: leaf test points, their diagnostics, and whether the plan was kept."""
+
+import re
+
+from test_harness.output import Excerpt
+from test_harness.reasons import telling_line, tidy
+from test_harness.results import Result, Status
+
+_POINT = re.compile(r"(not )?ok(?:$|\s+(\d+)?\s*(?:-\s+|-$)?(.*))")
+_PLAN = re.compile(r"1\.\.(\d{1,18})\s*(?:#.*)?$")
+_DIRECTIVE = re.compile(r"(?i)(?:^|\s)#\s*(?:(skip|todo\b)|time=)")
+_MESSAGE = re.compile(r"(?m)^[ \t]*(?:message|error): *(?:[|>][-+\d]*\n\s*)?['\"]?(.*?)['\"]?$")
+_VALUE = re.compile(r"(?m)^[ \t]*((?:got|found|actual|expected|wanted): *[^|>\s].*)")
+_DIAGNOSTIC_BYTES = 4096
+
+
+class _Level:
+    """The points at one indentation: the whole stream, or a subtest whose summary line has yet to come."""
+
+    def __init__(self, indent: int) -> None:
+        self.indent = indent
+        self.plan: int | None = None
+        self.points = 0
+        self.results: list[Result] = []
+
+    def broken_plan(self) -> str | None:
+        if self.plan is None or self.plan == self.points:
+            return None
+        return f"planned {self.plan} tests but ran {self.points}"
+
+
+class TapReader:
+    def __init__(self) -> None:
+        #: Whether anything was read that only TAP would say. `go test` also starts lines with "ok".
+        self.is_tap = False
+        self._levels = [_Level(0)]
+        self._bailed: str | None = None
+        self._yaml_indent: int | None = None
+        self._point_indent: int | None = None
+        self._diagnostics: Excerpt | None = None
+
+    def read(self, line: str) -> None:
+        text = line.lstrip()
+        if not text or self._bailed is not None:
+            return
+        indent = len(line) - len(text)
+        if self._in_yaml(text, indent):
+            if self._diagnostics:
+                self._diagnostics.write_line(line)
+        elif text[0] == "#":
+            if self._diagnostics and not text.startswith("# Subtest"):
+                self._diagnostics.write_line(text[1:])
+        elif indent % 4 == 0:
+            self._read_statement(text, indent)
+
+    def finish(self) -> tuple[list[Result], str | None]:
+        """The results, and what keeps the run from being green even if none of them failed."""
+        self._explain_failure()
+        top = self._levels[0]
+        results = [result for level in self._levels for result in level.results]
+        if self._bailed is not None:
+            return results, tidy(f"bailed out: {self._bailed}")
+        if top.plan is None:
+            return results, "the TAP stream has no plan (1..N), so it may be cut short"
+        return results, top.broken_plan() or ("a subtest never ended" if len(self._levels) > 1 else None)
+
+    def _in_yaml(self, text: str, indent: int) -> bool:
+        if self._yaml_indent is not None and indent >= self._yaml_indent:
+            if indent == self._yaml_indent and text.rstrip() == "...":
+                self._yaml_indent = self._point_indent = None
+            return True
+        opens = self._point_indent is not None and indent > self._point_indent and text.rstrip() == "---"
+        self._yaml_indent = indent if opens else None
+        return opens
+
+    def _read_statement(self, text: str, indent: int) -> None:
+        if point := _POINT.match(text):
+            self.is_tap |= indent == 0 and bool(point[1] or re.match(r"ok \d+(?:\s|$)", text))
+            self._add_point(indent, bool(point[1]), point[3] or "")
+        elif plan := _PLAN.match(text):
+            self.is_tap |= indent == 0
+            self._explain_failure()
+            level = self._level(indent)
+            level.plan = int(plan[1]) + (level.plan or 0)
+        elif text.lower().startswith("bail out!"):
+            self.is_tap, self._bailed = True, text[len("bail out!") :]
+        elif text.startswith("TAP version "):
+            self.is_tap = True
+
+    def _level(self, indent: int) -> _Level:
+        level = next((level for level in self._levels if level.indent == indent), None)
+        if level is None:
+            level = _Level(indent)
+            self._levels = sorted([*self._levels, level], key=lambda level: level.indent)
+        return level
+
+    def _add_point(self, indent: int, failed: bool, description: str) -> None:
+        self._explain_failure()
+        subtests = [level for level in self._levels if level.indent > indent]
+        del self._levels[len(self._levels) - len(subtests) :]
+        level = self._level(indent)
+        level.points += 1
+        self._point_indent = indent
+
+        status = Status.FAILED if failed else Status.PASSED
+        if "#" in description and (directive := _DIRECTIVE.search(description)):
+            description = description[: directive.start()]
+            if directive[1]:
+                status = Status.SKIPPED
+        name = description.strip().removeprefix("Subtest: ").replace("\\#", "#") or str(level.points)
+
+        children = [child._replace(id=f"{name}::{child.id}") for sub in subtests for child in sub.results]
+        if status is Status.SKIPPED:
+            children = [child._replace(status=status) if child.status is Status.FAILED else child for child in children]
+        level.results += children
+        broken_plan = subtests[0].broken_plan() if subtests else None
+        if broken_plan and status is Status.PASSED:
+            status = Status.FAILED
+        if not children or (status is Status.FAILED and all(child.status is not status for child in children)):
+            level.results.append(Result(name, status, reason=broken_plan or ""))
+            if status is Status.FAILED:
+                self._diagnostics = Excerpt(_DIAGNOSTIC_BYTES, _DIAGNOSTIC_BYTES)
+
+    def _explain_failure(self) -> None:
+        """Give the latest point, if it failed, the diagnostics that followed it."""
+        if self._diagnostics is None:
+            return
+        detail, self._diagnostics = self._diagnostics.text(), None
+        results = self._levels[-1].results
+        failure = results[-1]
+        results[-1] = failure._replace(reason=failure.reason or _reason(detail) or failure.id, detail=detail)
+
+
+def _reason(diagnostics: str) -> str | None:
+    message = _MESSAGE.search(diagnostics)
+    if parts := [*(message.groups() if message else ()), *_VALUE.findall(diagnostics)[:2]]:
+        return tidy(", ".join(parts))
+    return None if diagnostics.lstrip().startswith("---") else telling_line(diagnostics)

@@ -1,0 +1,41 @@
+"""The plain types that pass between the parts: a test's result, and the two ways of getting none."""
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Status(str, Enum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+class Result(NamedTuple):
+    id: str
+    status: Status
+    seconds: float = 0.0
+    reason: str = ""
+    detail: str = ""
+    file: str | None = None
+    #: This failure stands for tests below its id that could not run: a suite's build, a module's import.
+    blocking: bool = False
+    #: What this failure is grouped by, when that is known better than its reason can tell.
+    cause: str | None = None
+    suite: str = ""
+
+
+class Failure(Exception):
+    """Ends some part of a run with a failed result."""
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.detail = detail
+
+
+class SuiteFailure(Failure):
+    """A suite went wrong in a way that no one test accounts for. It becomes a failed result under the suite's name."""
+
+
+class UsageError(Exception):
+    """The call or the configuration is wrong, so `harness` itself cannot run."""

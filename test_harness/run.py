@@ -1,0 +1,184 @@
+"""One run: takes each selected suite in turn, and sets its results against what was known before."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from tempfile import mkdtemp
+
+from test_harness import process
+from test_harness.config import Suite
+from test_harness.files import describe
+from test_harness.history import History, Record, SuiteHistory
+from test_harness.job import Job, Search
+from test_harness.log import Log, Place
+from test_harness.progress import Progress
+from test_harness.project import Project
+from test_harness.reasons import tidy
+from test_harness.results import Result, Status, SuiteFailure
+from test_harness.routing import list_files, route
+from test_harness.selection import Selection
+from test_harness.summary import Outcome
+
+
+class Run:
+    """Runs in the project's root. It updates `history` as it goes."""
+
+    def __init__(self, project: Project, selection: Selection, history: History, search: Search | None = None) -> None:
+        self._search = search or Search()
+        self._project = project
+        self._selection = selection
+        self._history = history
+        self._files = list_files(project.suites)
+        self._root_prefix = f"{project.root}{os.sep}"
+        self._taken: dict[str, int] = {}
+        self._results: list[Result] = []
+        self._newly: dict[Status, set[str]] = {Status.PASSED: set(), Status.FAILED: set()}
+        #: The ids that were seen to exist, whether or not they ran.
+        self.seen: list[str] = [test for tests in self._files.values() for test in tests]
+
+    def execute(self) -> Outcome:
+        started = time.monotonic()
+        suites = self._project.suites
+        routes = [(suite, route(self._selection, suite, suites, self._files)) for suite in suites]
+        chosen = [(suite, selection) for suite, selection in routes if selection is not None]
+        log = Log()
+        scratch = Path(mkdtemp(prefix="harness-"))
+        sampled = False
+        try:
+            with Progress(self._expected_seconds(chosen)) as progress:
+                for index, (suite, selection) in enumerate(chosen):
+                    job = Job(suite, selection, scratch / str(index), log, progress, self._search)
+                    job.scratch.mkdir()
+                    self._run_suite(job)
+                    sampled |= selection.sample is not None and job.listed is not None
+        except BaseException:
+            process.stop_all()
+            raise
+        finally:
+            log.close()
+            shutil.rmtree(scratch, ignore_errors=True)
+        return Outcome(
+            self._results,
+            newly_passing=self._newly[Status.PASSED],
+            newly_failing=self._newly[Status.FAILED],
+            seconds=time.monotonic() - started,
+            log=str(log.path),
+            sample=self._selection.sample.percent if sampled and self._selection.sample else None,
+        )
+
+    def _run_suite(self, job: Job) -> None:
+        started = time.monotonic()
+        name = job.suite.name
+        before = self._history.get(name)
+        results: list[Result] = []
+        details: dict[str, Place] = {}
+        job.progress.expect(0)
+        for found in _with_suite_failure(job, self._files.get(name, {})):
+            job.progress.advance()
+            test = self._unique(found.id, job.suite, before)
+            reason = ""
+            if found.status is Status.FAILED:
+                reason = tidy(found.reason.replace(self._root_prefix, "")) or "failed without saying why"
+                details[test] = job.log.record(f"FAILED {test}: {reason}", found.detail)
+            results.append(
+                Result(test, found.status, found.seconds, reason, "", found.file, found.blocking, found.cause, name)
+            )
+        self._history[name] = _remember(job, before, results, details, time.monotonic() - started)
+        self.seen += job.listed or ()
+        wanted = [result for result in results if self._is_wanted(result)]
+        self._compare(wanted, before)
+        self._results += sorted(wanted, key=lambda result: result.id) if job.suite.files else wanted
+
+    def _unique(self, test: str, suite: Suite, before: SuiteHistory | None) -> str:
+        """Two pytest suites may run one node, and the later is then qualified. Namesakes are numbered."""
+        if suite.runs_pytest and test != suite.name:
+            qualified = f"{suite.name}::{test}"
+            # When tests are named, the suite that shares the node may not have run.
+            named = self._selection.named
+            known = named is not None and before is not None and qualified in before.tests
+            asked = named is not None and qualified in named and test not in named and suite.name not in named
+            if test in self._taken or known or asked:
+                test = qualified
+        count = self._taken[test] = self._taken.get(test, 0) + 1
+        return test if count == 1 else self._unique(f"{test} #{count}", suite, before)
+
+    def _is_wanted(self, result: Result) -> bool:
+        named = self._selection.named
+        if named is None or result.id in named or result.suite in named.patterns:
+            return True
+        return result.blocking and (result.id == result.suite or named.reach(result.id))
+
+    def _compare(self, results: list[Result], before: SuiteHistory | None) -> None:
+        """Note what changed: since the branch when the supervisor says how that stands, or else since the last run."""
+        branch_failing = self._project.branch_failing
+        for result in results:
+            if branch_failing is not None:
+                failed = result.id in branch_failing or result.suite in branch_failing
+                passed = not failed
+            elif before and (record := before.tests.get(result.id)):
+                failed, passed = record.status is Status.FAILED, record.status is Status.PASSED
+            else:
+                failed, passed = False, result.blocking and before is not None
+            if (failed and result.status is Status.PASSED) or (passed and result.status is Status.FAILED):
+                self._newly[result.status].add(result.id)
+
+    def _expected_seconds(self, chosen: list[tuple[Suite, Selection]]) -> float | None:
+        if not self._history:
+            return self._project.suite_seconds if self._selection.is_everything else None
+        seconds = 0.0
+        for suite, selection in chosen:
+            if past := self._history.get(suite.name):
+                seconds += past.overhead + sum(r.cost for test, r in past.tests.items() if selection.wants(test))
+        return seconds
+
+
+def _with_suite_failure(job: Job, files: dict[str, str]) -> Iterator[Result]:
+    """The suite's results, ending in a failure of its own if it broke or proved to be empty."""
+    try:
+        empty = True
+        for result in _results_of(job, files):
+            empty = False
+            yield result
+        if empty and not job.listed and job.selection.named is None:
+            raise SuiteFailure(f"no file matches {', '.join(job.suite.files)}" if job.suite.files else "no tests ran")
+    except SuiteFailure as failure:
+        yield Result(job.suite.name, Status.FAILED, reason=failure.reason, detail=failure.detail, blocking=True)
+    except OSError as error:
+        yield Result(job.suite.name, Status.FAILED, reason=describe(error), blocking=True)
+
+
+def _results_of(job: Job, files: dict[str, str]) -> Iterator[Result]:
+    """Each kind of suite is imported only when a project has one, which keeps short runs short."""
+    suite = job.suite
+    kind = "cases" if suite.cases else "split" if suite.files else "command"
+    module = import_module(f"test_harness.presets.{suite.preset}" if suite.preset else f"test_harness.suites.{kind}")
+    results: Iterator[Result] = module.run(job, files) if suite.files else module.run(job)
+    return results
+
+
+def _remember(
+    job: Job, before: SuiteHistory | None, results: list[Result], details: dict[str, Place], seconds: float
+) -> SuiteHistory:
+    """The suite's history after this run. Tests that ran side by side share the wall time that they took."""
+    before = before or SuiteHistory(0.0, 0, {})
+    blocked = any(result.blocking and result.id == job.suite.name for result in results)
+    tests = dict(before.tests)
+    tests.pop(job.suite.name, None)
+    if job.selection.is_everything and not blocked:
+        tests = {}
+    elif job.selection.named is None and not blocked:
+        # Every earlier failure was in the sample, so one that gave no result is gone.
+        tests = {test: record for test, record in tests.items() if record.status is not Status.FAILED}
+    selectable = job.suite.preset or job.suite.cases
+    busy = sum(result.seconds for result in results) if selectable else 0.0
+    share = min(1.0, (seconds - job.build_seconds) / busy) if busy else 0.0
+    for result in results:
+        cost = round(result.seconds * share, 5)
+        tests[result.id] = Record(result.status, cost, result.reason, details.get(result.id))
+    overhead = before.overhead if blocked else round(seconds - busy * share, 3)
+    if blocked or (job.selection.named is not None and not job.suite.files):
+        return SuiteHistory(overhead, before.size, tests)
+    return SuiteHistory(overhead, max(len(job.listed or ()), len(results)), tests)

@@ -1,0 +1,147 @@
+"""Which tests a run wants: those named, cut down to an agent's sample.
+
+The pytest plugin loads this module on the project's own Python, so it imports nothing else of the package.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+RING = 1_000_000
+
+_BOUNDARY = re.compile(r"/|::|\[")
+_WILDCARD = re.compile(r"[*?\[]")
+_GLOB_PART = re.compile(r"\*\*/|\*+|\?|\[!?(?:\w-\w|\w)+\]|.", re.DOTALL)
+
+
+def matches(pattern: str, test_id: str, suite: str | None = None) -> bool:
+    """Whether a TEST argument names this test: as its id, a prefix at a boundary, a glob, or its `suite`'s name."""
+    return pattern == suite or test_id in _single(pattern)
+
+
+class Patterns:
+    """TEST patterns and exact ids, indexed so that thousands of them cost no more per test than one."""
+
+    def __init__(self, patterns: Iterable[str] = (), ids: Iterable[str] = ()) -> None:
+        self.patterns = tuple(patterns)
+        self.ids = frozenset(ids)
+        self._literals: dict[str, list[str]] = {}
+        for pattern in self.patterns:
+            self._literals.setdefault(_tidy(pattern), []).append(pattern)
+        self._globs = {pattern: _compile(_tidy(pattern)) for pattern in self.patterns if _WILDCARD.search(pattern)}
+        self._glob_starts = {_WILDCARD.split(_tidy(pattern))[0] for pattern in self._globs}
+        self._parents: set[str] | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.patterns or self.ids)
+
+    def __contains__(self, test_id: str) -> bool:
+        return test_id in self.ids or bool(self.patterns and self.matching(test_id))
+
+    def matching(self, test_id: str) -> list[str]:
+        """The patterns that name this test."""
+        found = [pattern for prefix in _prefixes(test_id) for pattern in self._literals.get(prefix, ())]
+        return found + [pattern for pattern, glob in self._globs.items() if glob.match(test_id)]
+
+    def reach(self, group: str) -> bool:
+        """Whether these could name the group (a suite, folder, file or parent test) or anything within it."""
+        if self._parents is None:
+            self._parents = {prefix for name in (*self._literals, *self.ids) for prefix in _prefixes(name)}
+        return (
+            group in self._parents
+            or group in self
+            or any(group.startswith(start) or group in _prefixes(start) for start in self._glob_starts)
+        )
+
+
+class Sample(NamedTuple):
+    """An arc of the ring on which every test has a fixed place, whatever other tests exist."""
+
+    start: int
+    width: int
+
+    @classmethod
+    def for_agent(cls, agent: int, percent: float) -> Sample:
+        """Agents take consecutive arcs, so theirs are disjoint until the ring is covered."""
+        width = -int(-RING * percent // 100)
+        return cls((agent - 1) * width % RING, width)
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.width / RING
+
+    def distance(self, test_id: str) -> int:
+        """How far along the ring from this arc's start the test lies."""
+        digest = blake2b(test_id.encode(errors="backslashreplace"), digest_size=8).digest()
+        return (int.from_bytes(digest, "big") - self.start) % RING
+
+    def holds(self, test_id: str) -> bool:
+        return self.distance(test_id) < self.width
+
+
+class Selection(NamedTuple):
+    named: Patterns | None = None
+    sample: Sample | None = None
+    #: Tests that are in every sample.
+    always: Patterns = Patterns()
+
+    @property
+    def is_everything(self) -> bool:
+        return self.named is None and self.sample is None
+
+    def wants(self, test_id: str) -> bool:
+        if self.named is not None and test_id not in self.named:
+            return False
+        return self.sample is None or self.sample.holds(test_id) or test_id in self.always
+
+    def wants_within(self, parent: str) -> bool:
+        """Like `wants`, for a test whose subtests are known only once it runs."""
+        if self.named is not None and not self.named.reach(parent):
+            return False
+        return self.sample is None or self.sample.holds(parent) or self.always.reach(parent)
+
+    def to_json(self) -> list[Any]:
+        named = None if self.named is None else [self.named.patterns, list(self.named.ids)]
+        return [named, self.sample, [self.always.patterns, list(self.always.ids)]]
+
+    @classmethod
+    def from_json(cls, data: list[Any]) -> Selection:
+        named, sample, always = data
+        return cls(named and Patterns(*named), sample and Sample(*sample), Patterns(*always))
+
+
+@lru_cache(maxsize=4096)
+def _single(pattern: str) -> Patterns:
+    return Patterns([pattern])
+
+
+def _tidy(pattern: str) -> str:
+    return re.sub(r"^(\./)+|(/|::)$", "", pattern)
+
+
+def _prefixes(test_id: str) -> Iterator[str]:
+    yield test_id
+    for boundary in _BOUNDARY.finditer(test_id):
+        yield test_id[: boundary.start()]
+
+
+def _compile(glob: str) -> re.Pattern[str]:
+    body = "".join(_translate(part) for part in _GLOB_PART.findall(glob))
+    return re.compile(rf"{body}(?:\Z|{_BOUNDARY.pattern})", re.DOTALL)
+
+
+def _translate(part: str) -> str:
+    if part == "**/":
+        return "(?:.*/)?"
+    if part[0] == "*":
+        return ".*"
+    if part == "?":
+        return "."
+    if len(part) == 1 or any(low > high for low, high in re.findall(r"(\w)-(\w)", part)):
+        return re.escape(part)
+    # Brackets are a character class to the shell, and a test's parameters to pytest.
+    return f"(?:{part.replace('[!', '[^')}|{re.escape(part)})"

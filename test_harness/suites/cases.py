@@ -1,0 +1,94 @@
+"""Runs a folder of cases, one test per file, side by side."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from queue import SimpleQueue
+
+from test_harness.config import AnyExit
+from test_harness.files import describe
+from test_harness.job import Job
+from test_harness.output import EXCERPT_BYTES, Excerpt, clip
+from test_harness.process import Exit, cpu_share
+from test_harness.reasons import error_line, telling_line, why_it_ended
+from test_harness.results import Result, Status
+from test_harness.suites.case import Case, CaseFailure, crashed
+from test_harness.suites.comparison import difference, room_needed, unified_diff
+from test_harness.suites.expectations import Expectation, Expectations
+
+
+def run(job: Job, paths: dict[str, str]) -> Iterator[Result]:
+    cases = job.suite.cases
+    assert cases is not None
+    chosen = job.choose(paths)
+    if not chosen:
+        return
+    job.build()
+    expectations = Expectations(cases)
+    job.progress.expect(len(chosen))
+
+    def judge(test: str) -> Result:
+        case = Case(job, cases, paths[test])
+        try:
+            return _judge(test, case, expectations.of(case))
+        except CaseFailure as failure:
+            return Result(test, Status.FAILED, 0.0, failure.reason, failure.detail, case.path)
+        except OSError as error:
+            return Result(test, Status.FAILED, reason=f"cannot read {describe(error)}", file=case.path)
+
+    yield from _in_parallel(judge, chosen, cases.jobs or cpu_share())
+
+
+def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int) -> Iterator[Result]:
+    waiting = iter(tests)
+    done: SimpleQueue[Result | Exception] = SimpleQueue()
+
+    def work() -> None:
+        try:
+            for test in waiting:
+                done.put(judge(test))
+        except Exception as error:
+            done.put(error)
+
+    for _ in range(min(jobs, len(tests))):
+        threading.Thread(target=work, daemon=True).start()
+    for _ in tests:
+        result = done.get()
+        if isinstance(result, Exception):
+            raise result
+        yield result
+
+
+def _judge(test: str, case: Case, expected: Expectation) -> Result:
+    stdout = Excerpt(head=room_needed(expected.stdout, case.rules.compare))
+    end, stderr = case.run(case.job.suite.run, stdout)
+    reason = _wrong_exit(end, expected.exit, stdout, stderr)
+    if reason is None and expected.stdout is not None and (differs := difference(case, expected.stdout, stdout)):
+        # When a program complains and carries on, the complaint is the cause and the output its symptom.
+        reason = (error_line(stderr) if expected.exit == 0 else None) or differs
+    if reason is None:
+        return Result(test, Status.PASSED, end.seconds, file=case.path)
+    sections = [f"$ {case.command_line(case.job.suite.run)}", str(end)]
+    if stderr:
+        sections += ["--- stderr", stderr]
+    if expected.stdout is not None and stdout.size:
+        sections.append(unified_diff(expected.stdout, stdout))
+    elif stdout.size:
+        sections += ["--- stdout", _shown(stdout)]
+    return Result(test, Status.FAILED, end.seconds, reason, "\n".join(sections), case.path)
+
+
+def _wrong_exit(end: Exit, expected: int | AnyExit, stdout: Excerpt, stderr: str) -> str | None:
+    if crashed(end, stderr, may_exit_high=end.status == expected):
+        return why_it_ended(end, stderr)
+    if expected in (end.status, AnyExit.ANY) or (expected is AnyExit.NONZERO and end.status):
+        return None
+    if expected == 0:
+        return telling_line(stderr) or error_line(_shown(stdout)) or f"{end}, expected 0"
+    if end.status == 0 and expected is AnyExit.NONZERO:
+        return "accepted, but should have been rejected"
+    line = error_line(stderr)
+    return f"{end}, expected {expected}" + (f": {line}" if line else "")
+
+
+def _shown(stdout: Excerpt) -> str:
+    return clip(stdout.text(), 2 * EXCERPT_BYTES, "\n…\n", tail=EXCERPT_BYTES)

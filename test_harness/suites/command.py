@@ -1,0 +1,126 @@
+"""Runs any command, and takes its results from the report it writes, the TAP it prints, or its exit status."""
+
+import os
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from glob import iglob
+
+from test_harness.files import open_regular
+from test_harness.job import Finished, Job
+from test_harness.output import Lines
+from test_harness.reports.junit import Case, Namer, read_junit
+from test_harness.reports.tap import TapReader
+from test_harness.results import Result, Status, SuiteFailure
+
+REPORT_BYTES = 4 << 30
+
+
+def run(job: Job) -> Iterator[Result]:
+    job.build()
+    suite = job.suite
+    report = str(job.scratch / "report.xml")
+    values = {"report": report, "tmp": str(job.scratch)}
+    namer = partial(_node_id if suite.runs_pytest else _plain_id, job)
+    if suite.report:
+        stale = _versions(suite.report)
+        finished = job.run(suite.run, values=values)
+        fresh = sorted(path for path, _ in _versions(suite.report) - stale)
+        yield from read_reports(job, finished, fresh, namer)
+    elif "{report}" in suite.run:
+        yield from read_reports(job, job.run(suite.run, values=values), [report], namer)
+    else:
+        tap = TapReader()
+        finished = job.run(suite.run, values=values, read=tap.read)
+        if tap.is_tap:
+            yield from checked(finished, _tap_results(job, tap))
+        elif finished.exit.ok:
+            yield Result(suite.name, Status.PASSED, finished.exit.seconds)
+        else:
+            yield Result(suite.name, Status.FAILED, finished.exit.seconds, finished.reason, finished.output, None, True)
+
+
+def read_reports(job: Job, finished: Finished, paths: Iterable[str], namer: Namer) -> Iterator[Result]:
+    """The results in the reports that a runner wrote, JUnit XML or TAP."""
+    written = [path for path in paths if os.path.lexists(path)]
+    if not written:
+        finished.check(any_failed=False, problem="the runner wrote no report")
+    return checked(finished, (result for path in written for result in _read_report(job, path, namer)))
+
+
+def checked(finished: Finished, results: Iterable[Result]) -> Iterator[Result]:
+    """The results, followed by a `SuiteFailure` if they do not account for how their runner ended."""
+    any_failed = False
+    try:
+        for result in results:
+            any_failed |= result.status is Status.FAILED
+            yield result
+    except SuiteFailure as failure:
+        finished.check(any_failed=any_failed, problem=failure.reason)
+    finished.check(any_failed=any_failed)
+
+
+def _read_report(job: Job, path: str, namer: Namer) -> Iterator[Result]:
+    try:
+        file = open_regular(path)
+    except OSError as error:
+        raise SuiteFailure(f"the report cannot be read: {error.strerror}") from None
+    with file:
+        if os.fstat(file.fileno()).st_size > REPORT_BYTES:
+            raise SuiteFailure(f"the report is larger than {REPORT_BYTES >> 30} GB")
+        is_xml = file.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
+        file.seek(0)
+        if is_xml:
+            yield from read_junit(file, namer)
+            return
+        tap = TapReader()
+        lines = Lines(tap.read)
+        while chunk := file.read(1 << 16):
+            lines.write(chunk)
+        lines.close()
+    if not tap.is_tap:
+        raise SuiteFailure("the report is neither JUnit XML nor TAP")
+    yield from _tap_results(job, tap)
+
+
+def _tap_results(job: Job, tap: TapReader) -> Iterator[Result]:
+    results, problem = tap.finish()
+    for result in results:
+        yield Result(job.qualified(result.id), *result[1:])
+    if problem:
+        raise SuiteFailure(problem)
+    if not results:  # 1..0 is how TAP skips everything
+        yield Result(job.suite.name, Status.SKIPPED)
+
+
+def _versions(glob: str) -> set[tuple[str, int]]:
+    """Which files match and when each changed, to tell this run's reports from those left by another."""
+    return {(path, os.lstat(path).st_ctime_ns) for path in iglob(glob, recursive=True)}
+
+
+def _plain_id(job: Job, case: Case) -> tuple[str, str | None]:
+    group = case.classname or case.suite
+    name = f"{group}::{case.name}" if group and group != case.name else case.name
+    return job.qualified(name), _in_repository(case.file) if case.file else None
+
+
+def _node_id(job: Job, case: Case) -> tuple[str, str | None]:
+    """pytest writes `tests/test_a.py::Class` as `tests.test_a.Class`. The files on disk tell where the path ends."""
+    module = _module(case.classname or case.name)
+    if module is None:
+        return _plain_id(job, case)
+    return "::".join([*module, case.name] if case.classname else module), module[0]
+
+
+@cache
+def _module(dotted: str) -> tuple[str, ...] | None:
+    parts = dotted.split(".")
+    for end in range(len(parts), 0, -1):
+        if os.path.isfile(path := "/".join(parts[:end]) + ".py"):
+            return (path, *parts[end:])
+    return None
+
+
+@cache
+def _in_repository(path: str) -> str | None:
+    relative = os.path.relpath(path)
+    return relative if not relative.startswith("../") and os.path.isfile(relative) else None

@@ -1,0 +1,27 @@
+"""Fills `{placeholders}` in commands and paths, so that a value is never read as code."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+_PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+_SHELL_SPAN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+""", re.DOTALL)
+
+
+def variable(name: str) -> str:
+    """The environment variable that carries a placeholder's value."""
+    return f"HARNESS_{name.upper()}"
+
+
+@cache
+def shell_script(template: str, names: tuple[str, ...]) -> str:
+    """The command with each of the named placeholders turned into a reference to its variable."""
+    # `${X+"$X"}` is one word whether or not it stands in double quotes.
+    words = {name: '${X+"$X"}'.replace("X", variable(name)) for name in names}
+    unquoting = {name: f"'{word}'" for name, word in words.items()}
+    return _SHELL_SPAN.sub(lambda span: fill(span[0], unquoting if span[0][0] == "'" else words), template)
+
+
+def fill(template: str, values: Mapping[str, str]) -> str:
+    """Plain substitution, for paths. Braces that name no value stay."""
+    return _PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
