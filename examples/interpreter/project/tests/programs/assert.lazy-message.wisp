@@ -1,0 +1,2 @@
+assert 0, nobody
+print "ok"

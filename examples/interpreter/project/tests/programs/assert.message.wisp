@@ -1,0 +1,1 @@
+assert nil, "need a value"

@@ -1,0 +1,1 @@
+print type(1), type("a"), type(nil), type(len), len("wisp"), len

@@ -1,0 +1,1 @@
+print false ?? nil or 2

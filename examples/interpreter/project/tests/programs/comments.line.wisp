@@ -1,0 +1,2 @@
+# A greeting.
+print "# kept" # dropped

@@ -1,0 +1,1 @@
+print 1 == true, nil == false, "1" != 1, nil == nil

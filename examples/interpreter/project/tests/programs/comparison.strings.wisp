@@ -1,0 +1,1 @@
+print "apple" < "banana", "Z" < "a", "a" == "a"

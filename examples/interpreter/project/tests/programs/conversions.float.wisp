@@ -1,0 +1,1 @@
+print float(2), float("0.25")

@@ -1,0 +1,1 @@
+print type(str(1)), len(str(1234)), str(nil)

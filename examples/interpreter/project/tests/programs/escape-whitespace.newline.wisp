@@ -1,0 +1,1 @@
+print "one\ntwo"

@@ -1,0 +1,2 @@
+let ship = {"at": {"x": 3}}
+print ship.at.x

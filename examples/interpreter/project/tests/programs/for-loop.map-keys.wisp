@@ -1,0 +1,1 @@
+for key in {"z": 1, "a": 2} { print key }

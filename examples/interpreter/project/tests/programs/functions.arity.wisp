@@ -1,0 +1,2 @@
+fn add(a, b) { return a + b }
+add(1)

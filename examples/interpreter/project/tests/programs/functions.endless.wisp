@@ -1,0 +1,2 @@
+fn forever() { forever() }
+forever()

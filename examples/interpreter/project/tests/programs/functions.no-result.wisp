@@ -1,0 +1,3 @@
+fn quiet() { 1 }
+fn early() { return; print "never" }
+print quiet(), early(), quiet

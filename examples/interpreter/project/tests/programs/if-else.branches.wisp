@@ -1,0 +1,2 @@
+if true { print "yes" } else { print "no" }
+if nil { print "never" }

@@ -1,0 +1,7 @@
+if false {
+  print 1
+} else if 0 {
+  print 2
+} else {
+  print 3
+}

@@ -1,0 +1,2 @@
+let who = "world"
+print $"Hello, {who}!"

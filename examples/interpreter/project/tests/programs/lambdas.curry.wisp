@@ -1,0 +1,2 @@
+let add = \a -> \b -> a + b
+print add(1)(2)

@@ -1,0 +1,2 @@
+use format
+print commas(1234567), commas(999)

@@ -1,0 +1,2 @@
+use format
+print [pad_left(7, 3), pad_right("ab", 4)]

@@ -1,0 +1,2 @@
+use format
+print pad_left("interpreter", 3)

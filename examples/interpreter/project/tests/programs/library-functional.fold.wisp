@@ -1,0 +1,2 @@
+use functional
+print fold([1, 2, 3], 0, \total, digit -> total * 10 + digit)

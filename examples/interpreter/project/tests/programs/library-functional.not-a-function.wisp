@@ -1,0 +1,2 @@
+use functional
+map([1], 2)

@@ -1,0 +1,2 @@
+use json
+to_json([len])

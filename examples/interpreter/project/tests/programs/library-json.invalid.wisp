@@ -1,0 +1,2 @@
+use json
+from_json("[1,")

@@ -1,0 +1,2 @@
+use json
+print to_json({"a": [1, nil, true], 2: "b"})

@@ -1,0 +1,2 @@
+use list
+pop([])

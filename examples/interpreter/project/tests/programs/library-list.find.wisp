@@ -1,0 +1,2 @@
+use list
+print find(["a", "b", "b"], "b"), find([1], true)

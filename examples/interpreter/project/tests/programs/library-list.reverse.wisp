@@ -1,0 +1,3 @@
+use list
+let a = [1, 2, 3]
+print reverse(a), a

@@ -1,0 +1,3 @@
+use map
+let m = {"b": 1, "a": 2}
+print keys(m), values(m)

@@ -1,0 +1,2 @@
+use math
+sqrt(-1)

@@ -1,0 +1,2 @@
+use sort
+sort([1, "a"])

@@ -1,0 +1,2 @@
+use sort
+print sort([10, 2, 33, 2]), sort([])

@@ -1,0 +1,2 @@
+use sort
+print sort_by(["ccc", "b", "aaa", "a"], len)

@@ -1,0 +1,2 @@
+use sort
+print sort(["pear", "Fig", "apple"])

@@ -1,0 +1,2 @@
+use stats
+sum([1, "2"])

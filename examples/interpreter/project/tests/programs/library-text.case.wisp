@@ -1,0 +1,2 @@
+use text
+print upper("Wisp"), lower("Wisp")

@@ -1,0 +1,2 @@
+use text
+print [trim("  a b "), replace("banana", "an", "o")]

@@ -1,0 +1,2 @@
+use text
+print join([1, "two", nil], "-")

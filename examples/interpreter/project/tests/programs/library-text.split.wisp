@@ -1,0 +1,2 @@
+use text
+print split("a,,b", ","), split("hi", "")

@@ -1,0 +1,1 @@
+print not nil, not 0, not "", not not true

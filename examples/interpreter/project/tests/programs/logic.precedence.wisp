@@ -1,0 +1,1 @@
+print true or false and false, not false and false

@@ -1,0 +1,1 @@
+print false and nobody, true or nobody

@@ -1,0 +1,3 @@
+print {
+  "inner": {"x": nil},
+}

@@ -1,0 +1,4 @@
+print match true {
+  1 => "one",
+  else => "other",
+}

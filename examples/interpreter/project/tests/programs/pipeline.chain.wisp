@@ -1,0 +1,3 @@
+print "wisp" |>
+  len |>
+  type

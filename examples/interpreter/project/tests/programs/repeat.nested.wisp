@@ -1,0 +1,4 @@
+repeat 2 {
+  print "a"
+  repeat 2 { print "b" }
+}

@@ -1,0 +1,1 @@
+repeat 3 { print "ho" }

@@ -1,0 +1,2 @@
+repeat 0 { print "never" }
+print "done"

@@ -1,0 +1,1 @@
+print "interpreter"[0..5], "wisp"[1..-1]

@@ -1,0 +1,1 @@
+print "will" + "-o'-the-" + "wisp"

@@ -1,0 +1,3 @@
+print "before"
+throw "stop"
+print "after"

@@ -1,0 +1,1 @@
+try { print 1 / 0 } catch e { print "caught:", e }

@@ -1,0 +1,5 @@
+try {
+  throw "again"
+} catch e {
+  throw e
+}

@@ -1,0 +1,2 @@
+unpack [x, y] = [1, [2]]
+print x, y

@@ -1,0 +1,2 @@
+use ascii
+print digits

@@ -1,0 +1,1 @@
+let print = 1

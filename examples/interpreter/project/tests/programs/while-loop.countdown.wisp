@@ -1,0 +1,2 @@
+let n = 3
+while n > 0 { print n; n = n - 1 }

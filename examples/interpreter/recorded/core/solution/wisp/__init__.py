@@ -1,0 +1,1 @@
+"""Wisp, a small scripting language. SPEC.md defines it."""
