@@ -1,12 +1,15 @@
 """What the code that runs one suite is given to work with."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from test_harness.config import SUITE_TIMEOUT, Suite
+from test_harness.files import READ_LIMIT
 from test_harness.log import Log
-from test_harness.output import LINE_BYTES, Excerpt, Lines
+from test_harness.output import Excerpt, Lines
 from test_harness.process import Exit, Shell
 from test_harness.progress import Progress
 from test_harness.reasons import why_it_ended
@@ -81,13 +84,13 @@ class Job:
         values: Mapping[str, str] | None = None,
         read: Callable[[str], None] | None = None,
         read_stderr: bool = False,
-        line_limit: int = LINE_BYTES,
         timeout: float | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Finished:
         """Run a command into the log, handing each line of its standard output to `read`."""
         self.log.heading(f"{self.suite.name}: {command}")
         excerpt = Excerpt()
-        lines = Lines(read, line_limit) if read else None
+        lines = Lines(read) if read else None
 
         def keep(chunk: bytes) -> None:
             self.log.stream(chunk)
@@ -100,7 +103,23 @@ class Job:
 
         stderr = keep if read and not read_stderr else None
         seconds = timeout or self.suite.timeout
-        end = self.shell.run(command, seconds, keep_and_read, stderr, values=values, arguments=arguments)
+        shell = Shell([*self.suite.env, *env.items()]) if env else self.shell
+        end = shell.run(command, seconds, keep_and_read, stderr, values=values, arguments=arguments)
         if lines:
             lines.close()
         return Finished(end, excerpt.text())
+
+    def read_json(self, command: str, arguments: Sequence[str]) -> Any:
+        """What a command prints, parsed. None if it fails or prints something else."""
+        self.log.heading(f"{self.suite.name}: {command}")
+        stdout = Excerpt(head=READ_LIMIT)
+        end = self.shell.run(command, self.suite.timeout, stdout.write, self.log.stream, arguments=arguments)
+        with suppress(ValueError):
+            return json.loads(stdout.head) if end.ok else None
+        return None
+
+
+def fit_command_line(arguments: Sequence[str]) -> bool:
+    """Linux allows 128 kB in an argument, and 2 MB in all. Past that, a runner has to run everything."""
+    sizes = [len(argument.encode()) + 9 for argument in arguments]
+    return max(sizes, default=0) < 100_000 and sum(sizes) < 500_000

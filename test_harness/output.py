@@ -42,16 +42,15 @@ class Excerpt:
 
 
 class Lines:
-    """Cuts a stream into lines for a reader, dropping what passes `limit` in any one."""
+    """Cuts a stream into lines for a reader, dropping what passes `LINE_BYTES` in any one."""
 
-    def __init__(self, read: Callable[[str], None], limit: int = LINE_BYTES) -> None:
+    def __init__(self, read: Callable[[str], None]) -> None:
         self._read = read
-        self._limit = limit
         self._partial = b""
 
     def write(self, chunk: bytes) -> None:
         complete, newline, partial = (self._partial + chunk).rpartition(b"\n")
-        self._partial = partial[: self._limit]
+        self._partial = partial[:LINE_BYTES]
         if newline:
             for line in complete.decode("utf-8-sig", errors="replace").split("\n"):
                 self._read(line.rstrip("\r"))

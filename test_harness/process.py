@@ -5,6 +5,7 @@ import math
 import os
 import select
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -20,8 +21,11 @@ _DRAIN_SECONDS = 1.0
 #: Every descendant inherits this variable, so it is found even after leaving its session and losing its parent.
 _MARK = f"HARNESS_TREE_{os.getpid()}".encode()
 _serials = itertools.count()
-_running: dict[int, bytes] = {}
-_stopping = False
+_stopping = threading.Event()
+
+
+class Stopped(Exception):
+    """harness itself is ending, so the command was cut short and has no result."""
 
 
 class Exit(NamedTuple):
@@ -81,23 +85,21 @@ class Shell:
             finally:
                 for _, writer in pipes:
                     os.close(writer)
-            _running[pid] = mark
             readers = {reader: sink for (reader, _), sink in zip(pipes, sinks, strict=True)}
             status = _follow(pid, mark, readers, started + timeout)
         finally:
             for reader, _ in pipes:
                 os.close(reader)
+        if _stopping.is_set():
+            raise Stopped
         if status is None:
             return Exit(-signal.SIGKILL, timeout, timed_out=True)
         return Exit(status, time.monotonic() - started)
 
 
 def stop_all() -> None:
-    """End every running command, and any that a thread is about to start."""
-    global _stopping
-    _stopping = True
-    for pid, mark in list(_running.items()):
-        _kill_tree(pid, mark)
+    """Make every thread end its command and raise `Stopped`."""
+    _stopping.set()
 
 
 def cpu_share(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
@@ -126,7 +128,7 @@ def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) ->
     status = None
     pause = 0.00005
     try:
-        while status is None and not _stopping and (left := deadline - time.monotonic()) > 0:
+        while status is None and not _stopping.is_set() and (left := deadline - time.monotonic()) > 0:
             _pump(readers, min(left, _CHECK_SECONDS))
             ended, raw = os.waitpid(pid, os.WNOHANG)
             if ended:
@@ -142,7 +144,6 @@ def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) ->
             _kill_tree(pid, mark)
         if status is None:
             os.waitpid(pid, 0)
-        del _running[pid]
     _pump(readers, _DRAIN_SECONDS)
     return status
 

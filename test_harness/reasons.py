@@ -1,7 +1,6 @@
 """Picks, from a failure's output, the line that an engineer would read first."""
 
 import re
-from functools import cache
 
 from test_harness.output import clip, one_line, plain
 from test_harness.process import Exit
@@ -10,8 +9,8 @@ REASON_BYTES = 240
 
 #: Signs of the line that matters, the surest first. The groups of the first match make the reason.
 _SIGNS = (
-    # Compilers and linkers. Lines that only announce that something else failed do not count.
-    r"^(error(?:\[\w+\])?: (?!test (?:run )?failed|could not compile|linking with|\d+ targets? failed).*)\n +-(-> .*)",
+    # Compilers and linkers.
+    r"^(error(?:\[\w+\])?: .*)\n +(--> .*)",
     r"^(\S+:\d+(?::\d+)?: (?:fatal )?error\b.*)",
     r"(undefined reference to .*|undefined symbol: .*)",
     r"^(CMake Error.*:)\n +(.*)",
@@ -22,14 +21,16 @@ _SIGNS = (
     r"ERROR: (\w+Sanitizer: [\w-]+)",
     # Assertions and exceptions
     r"^[ \t]*E {1,3}((?:assert |[\w.]+(?:Error|Exception)\b).*)",
-    r"(?s:.*)^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(\S.*)",
+    r"\A(?s:.*)^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(\S.*)",
     r"^(\S+\.go:\d+:\d+: .*)",
     r"^[ \t]+Error: +\t(.*)",
     r"^[ \t]+(\w+_test\.go:\d+: \S.*)",
-    r"^[ \t]*((?:[\w.$]*(?:Error|Exception)|error(?:\[\w+\])?): (?!test (?:run )?failed).*)",
-    r"(?i)^(?!make\b)(.*\b(?:assert(?:ion)?\b.*\bfailed|failed asserting|error:|fatal:|not found$).*)",
+    r"^[ \t]*((?:[\w.$]*(?:Error|Exception)|error(?:\[\w+\])?): .*)",
+    r"(?i)^(.*\b(?:assert(?:ion)?\b.*\bfailed|failed asserting|error:|fatal:|not found$).*)",
 )
-_HINT = r"(?i)^(?!make\b)(.*\b(?:error|fail(?:ed|ure|s)?|expected|cannot|unable|invalid|no module|no such)\b.*)"
+_HINT = r"(?i)^(.*\b(?:error|fail(?:ed|ure|s)?|expected|cannot|unable|invalid|no module|no such)\b.*)"
+#: Lines in which a build tool only announces that something else failed.
+_ECHO = re.compile(r"g?make\S*: \*\*\*|error: (?:(?:doc)?test (?:run )?failed|could not compile|\d+ targets? failed)")
 _NOISE = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- FAIL|FAIL\b\s*$|at |[\W_]*$)")
 
 
@@ -67,15 +68,9 @@ def tidy(reason: str) -> str:
 
 def _readable(output: str) -> str:
     """Long lines are cut, since several signs take time that grows with the square of a line's length."""
-    return "\n".join(line[: 2 * REASON_BYTES] for line in plain(output).split("\n"))
+    return "\n".join(line[: 2 * REASON_BYTES] for line in plain(output).split("\n") if not _ECHO.match(line))
 
 
 def _find(sign: str, text: str) -> str | None:
-    pattern = _compiled(sign)
-    found = pattern.match(text) if sign.startswith("(?s:.*)") else pattern.search(text)
-    return tidy(" ".join(filter(None, found.groups()))) if found else None
-
-
-@cache
-def _compiled(sign: str) -> re.Pattern[str]:
-    return re.compile(sign, re.MULTILINE)
+    found = re.search(sign, text, re.MULTILINE)
+    return tidy(" ".join(filter(None, found.groups())).replace(" --> ", " at ")) if found else None

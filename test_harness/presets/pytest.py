@@ -11,7 +11,6 @@ from typing import Any
 
 from test_harness.files import open_regular
 from test_harness.job import Job
-from test_harness.process import Shell
 from test_harness.reasons import error_line, telling_line
 from test_harness.results import Result, Status
 
@@ -27,12 +26,12 @@ def run(job: Job) -> Iterator[Result]:
     (job.scratch / "selection.json").write_text(json.dumps([os.getcwd(), job.selection.to_json()]))
     (job.scratch / "events").touch()
     inherited = dict(job.suite.env).get("PYTHONPATH", os.environ.get("PYTHONPATH"))
-    job.shell = Shell([*job.suite.env, ("PYTHONPATH", os.pathsep.join(filter(None, [inherited, str(job.scratch)])))])
     plugin = ["-p", f"{_ALIAS}.presets.pytest_plugin", f"--harness={job.scratch}"]
     finished = job.run(
         job.suite.run or _default_command(),
         [*plugin, "--continue-on-collection-errors"],
         values={"report": str(job.scratch / "report.xml"), "tmp": str(job.scratch)},
+        env={"PYTHONPATH": os.pathsep.join(filter(None, [inherited, str(job.scratch)]))},
     )
 
     collected: dict[str, None] = {}

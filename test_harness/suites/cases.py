@@ -50,7 +50,7 @@ def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int
             done.put(error)
 
     for _ in range(min(jobs, len(tests))):
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=work).start()
     for _ in tests:
         result = done.get()
         if isinstance(result, Exception):

@@ -25,9 +25,9 @@ def run(job: Job) -> Iterator[Result]:
         stale = _versions(suite.report)
         finished = job.run(suite.run, values=values)
         fresh = sorted(path for path, _ in _versions(suite.report) - stale)
-        yield from read_reports(job, finished, fresh, namer)
+        yield from checked(finished, report_results(job, fresh, namer))
     elif "{report}" in suite.run:
-        yield from read_reports(job, job.run(suite.run, values=values), [report], namer)
+        yield from checked(job.run(suite.run, values=values), report_results(job, [report], namer))
     else:
         tap = TapReader()
         finished = job.run(suite.run, values=values, read=tap.read)
@@ -39,12 +39,13 @@ def run(job: Job) -> Iterator[Result]:
             yield Result(suite.name, Status.FAILED, finished.exit.seconds, finished.reason, finished.output, None, True)
 
 
-def read_reports(job: Job, finished: Finished, paths: Iterable[str], namer: Namer) -> Iterator[Result]:
+def report_results(job: Job, paths: Iterable[str], namer: Namer) -> Iterator[Result]:
     """The results in the reports that a runner wrote, JUnit XML or TAP."""
     written = [path for path in paths if os.path.lexists(path)]
     if not written:
-        finished.check(any_failed=False, problem="the runner wrote no report")
-    return checked(finished, (result for path in written for result in _read_report(job, path, namer)))
+        raise SuiteFailure("the runner wrote no report")
+    for path in written:
+        yield from _read_report(job, path, namer)
 
 
 def checked(finished: Finished, results: Iterable[Result]) -> Iterator[Result]:
