@@ -1,0 +1,50 @@
+# make swarm N=16                  the bundled example, with scripted agents: no model, no key
+# make swarm AGENT=claude          the same tasks for a real model (or AGENT=codex), under a $5 budget
+# make swarm PROJECT=path [N=8]    your own repository, which needs a swarm.yaml (see `swarm init`)
+
+PYTHON ?= python3
+AGENT ?= scripted
+BIN := .venv/bin
+export N AGENT PROJECT
+
+.PHONY: swarm install test lint bench versions
+
+swarm: install
+	@if [ -n "$$PROJECT" ]; then \
+		swarm="$$PWD/$(BIN)/swarm"; case "$$PROJECT" in "~/"*) PROJECT="$$HOME/$${PROJECT#??}" ;; esac; \
+		cd "$$PROJECT" && exec "$$swarm" run $${N:+-n "$$N"}; \
+	else \
+		exec $(BIN)/swarm demo "build/example-$$AGENT" --agent "$$AGENT" $${N:+-n "$$N"}; \
+	fi
+
+install: .venv/installed
+
+test: .venv/installed-test
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+lint: .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-test
+	$(BIN)/python benchmarks/harness.py
+
+versions:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \
+		{ echo "swarm needs Python 3.11 or later. Install it, or name it: make PYTHON=python3.12" >&2; exit 2; }
+	@git --version 2>/dev/null | awk -F '[ .]' '$$3 * 1000 + $$4 >= 2038 { ok = 1 } END { exit !ok }' || \
+		{ echo "swarm needs git 2.38 or later. Install it, and put it first on PATH." >&2; exit 2; }
+
+$(BIN)/pip: | versions
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing swarm into .venv/"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/installed

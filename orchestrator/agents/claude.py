@@ -1,0 +1,61 @@
+"""Claude Code, headless."""
+
+import json
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator.agents.cli import Launch, Package, Reading, event_in, indented
+from orchestrator.config.schema import Api
+
+
+@dataclass(frozen=True)
+class Claude:
+    model: str | None
+    api: Api = "anthropic"
+    prints_events = True
+    package = Package("claude-agent-sdk", "0.2.205", "claude_agent_sdk/_bundled", "claude")
+
+    def launch(self, gateway: str, token: str) -> Launch:
+        arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
+        arguments += ["--model", self.model] if self.model else []
+        environment = {
+            "ANTHROPIC_BASE_URL": gateway,
+            "ANTHROPIC_API_KEY": token,
+            "IS_SANDBOX": "1",  # it refuses root otherwise, which `kind: none` may be
+            "API_TIMEOUT_MS": "600000",
+            "CLAUDE_CODE_MAX_RETRIES": "2",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with them it stays alive after its result
+        }
+        return Launch(f'exec "$SWARM_CLI"/{self.package.program} {shlex.join(arguments)}', environment)
+
+    def read(self, line: str) -> Reading:
+        match event_in(line):
+            case None:
+                return Reading(line)
+            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+                return Reading("\n".join(filter(None, map(_block, blocks))))
+            case {"type": "result", "is_error": True} as result:  # its subtype can still be "success"
+                error = str(result.get("result") or result.get("subtype"))
+                return Reading(f"failed: {error}", is_result=True, error=error)
+            case {"type": "result"}:
+                return Reading("", is_result=True)
+            case {"type": "system", "subtype": "api_retry", "error_status": status}:
+                return Reading(f"retrying after {status or 'a network error'}")
+        return Reading("")
+
+
+def _block(block: Any) -> str:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "tool_use", "input": {"command": str(command)}}:
+            return f"$ {command}"
+        case {"type": "tool_use", "name": name, "input": arguments}:
+            return f"{name} {json.dumps(arguments, ensure_ascii=False)[:400]}"
+        case {"type": "tool_result", "content": str(output)}:
+            return indented(output)
+        case {"type": "tool_result", "content": list(parts)}:
+            return indented("\n".join(map(_block, parts)))
+    return ""

@@ -1,0 +1,62 @@
+"""What the supervisor needs to know about an agent CLI."""
+
+import json
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from orchestrator.config.schema import Api
+
+
+@dataclass(frozen=True)
+class Package:
+    """The maker's package on PyPI, and the folder in it that holds the program."""
+
+    name: str
+    version: str
+    folder: str
+    program: str  # within `folder`
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: str  # run by sh in the workspace, with the prompt on stdin
+    environment: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One line of a CLI's output, understood."""
+
+    text: str  # for a person
+    is_result: bool = False
+    error: str | None = None  # a result that reports failure
+
+
+class AgentCli(Protocol):
+    @property
+    def api(self) -> Api | None: ...
+
+    @property
+    def package(self) -> Package | None: ...
+
+    @property
+    def prints_events(self) -> bool: ...
+
+    def launch(self, gateway: str, token: str) -> Launch: ...
+
+    def read(self, line: str) -> Reading: ...
+
+
+def event_in(line: str) -> dict[str, Any] | None:
+    try:
+        event = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return event if isinstance(event, dict) else None
+
+
+def indented(output: str, lines: int = 20) -> str:
+    """A tool's output, shortened. The whole is in the raw stream."""
+    everything = output.splitlines()
+    rest = [f"… {len(everything) - lines} more lines"] if len(everything) > lines else []
+    return "\n".join(f"    {line[:400]}" for line in (*everything[:lines], *rest))

@@ -1,0 +1,59 @@
+"""Codex, headless."""
+
+import json
+import shlex
+from dataclasses import dataclass
+
+from orchestrator.agents.cli import Launch, Package, Reading, event_in, indented
+from orchestrator.config.schema import Api
+
+
+@dataclass(frozen=True)
+class Codex:
+    model: str | None
+    api: Api = "openai"
+    prints_events = True
+    package = Package("openai-codex-cli-bin", "0.169.0", "codex_cli_bin", "bin/codex")
+
+    def launch(self, gateway: str, token: str) -> Launch:
+        settings = {
+            # A provider of our own, because the built-in one tries a WebSocket first.
+            "model_provider": "swarm",
+            "model_providers.swarm.name": "swarm",
+            "model_providers.swarm.base_url": f"{gateway}/v1",
+            "model_providers.swarm.wire_api": "responses",
+            "model_providers.swarm.env_key": "SWARM_TOKEN",
+            "model_providers.swarm.request_max_retries": 1,
+            "model_providers.swarm.stream_max_retries": 2,
+            "features.unbounded_connection_retries": False,
+            "shell_environment_policy.ignore_default_excludes": True,  # `task` needs SWARM_TOKEN
+            # With these off it calls nothing but the gateway.
+            "web_search": "disabled",
+            "check_for_update_on_startup": False,
+            "analytics.enabled": False,
+            "feedback.enabled": False,
+            "features.plugins": False,
+            "features.apps": False,
+        }
+        arguments = ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
+        arguments += [word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value)}")]
+        arguments += ["-m", self.model] if self.model else []
+        return Launch(f'exec "$SWARM_CLI"/{self.package.program} {shlex.join(arguments)} -', {})
+
+    def read(self, line: str) -> Reading:
+        match event_in(line):
+            case None:
+                return Reading(line)
+            case {"type": "item.started", "item": {"command": str(command)}}:
+                return Reading(f"$ {command}")
+            case {"type": "item.completed", "item": {"aggregated_output": str(output)}}:
+                return Reading(indented(output))
+            case {"type": "item.completed", "item": {"text": str(text)} | {"message": str(text)}}:
+                return Reading(text)
+            case {"type": "error", "message": str(text)}:  # reconnects, which runs that succeed have too
+                return Reading(text)
+            case {"type": "turn.failed", "error": {"message": str(error)}}:
+                return Reading(f"failed: {error}", is_result=True, error=error)
+            case {"type": "turn.completed"}:
+                return Reading("", is_result=True)
+        return Reading("")

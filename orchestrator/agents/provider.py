@@ -1,0 +1,51 @@
+"""The one endpoint that model calls go to, and the one key that pays for them."""
+
+import os
+from dataclasses import dataclass, field
+
+from yarl import URL
+
+from orchestrator.config.schema import Agent, Api
+from orchestrator.errors import SetupError
+
+SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
+
+_DEFAULT_URL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
+_DEFAULT_VARIABLE = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_ROUTES = {"anthropic": ("v1/messages", "v1/messages/count_tokens"), "openai": ("v1/responses", "v1/chat/completions")}
+
+
+@dataclass(frozen=True)
+class Provider:
+    api: Api
+    base_url: str
+    key_env: str
+    key: str = field(repr=False)
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        return _ROUTES[self.api]
+
+    def url(self, route: str) -> URL:
+        """People write the base with or without its `/v1`."""
+        return URL(self.base_url.removesuffix("/v1")) / route
+
+    def authorised(self, headers: dict[str, str]) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {self.key}"}
+        if self.key_env == SUBSCRIPTION_VARIABLE:
+            betas = filter(None, [headers.get("anthropic-beta"), "oauth-2025-04-20"])
+            return headers | bearer | {"anthropic-beta": ",".join(betas)}
+        if self.api == "openai" or self.key_env == "ANTHROPIC_AUTH_TOKEN":
+            return headers | bearer
+        return headers | {"x-api-key": self.key}
+
+
+def provider_for(agent: Agent, api: Api) -> Provider:
+    """Reads the one named variable. No other key or endpoint in the user's shell is ever looked at."""
+    variable = agent.key_env or _DEFAULT_VARIABLE[api]
+    key = os.environ.get(variable, "").strip()
+    if not key:
+        raise SetupError(f"${variable} is not set. Export your {api} key there, or name another in `agent.key_env`.")
+    if not (key.isascii() and key.isprintable()):
+        raise SetupError(f"${variable} holds characters that no key has. Export it again, with nothing around it.")
+    return Provider(api, agent.base_url or _DEFAULT_URL[api], variable, key)

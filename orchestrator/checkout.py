@@ -1,0 +1,88 @@
+"""The user's own repository. swarm reads it, adds one remote, and changes nothing else."""
+
+import re
+from pathlib import Path
+
+import git
+
+from orchestrator.config.schema import Config
+from orchestrator.errors import SetupError
+from orchestrator.text import last_lines, one_line
+
+REMOTE = "swarm"
+MIN_GIT = (2, 38)
+
+
+class Checkout:
+    def __init__(self, folder: Path) -> None:
+        if (found := git.Git().version_info[:2]) < MIN_GIT:
+            raise SetupError(f"git {found[0]}.{found[1]} is too old. Install {MIN_GIT[0]}.{MIN_GIT[1]} or later.")
+        status, top, error = git.Git(folder).rev_parse(
+            "--show-toplevel", with_extended_output=True, with_exceptions=False
+        )
+        if status:
+            cause = "" if "not a git repository" in error else f" ({one_line(last_lines(error, 1))})"
+            raise SetupError(f"{folder} is not in a git work tree{cause}. Go to your project, or run `git init`.")
+        self.root = Path(top)
+        self.git = git.Git(top)
+        self.git.update_environment(GIT_OPTIONAL_LOCKS="0")
+
+    def branch(self) -> str:
+        if not (ref := self.git.symbolic_ref("--quiet", "HEAD", with_exceptions=False)):
+            raise SetupError("HEAD is detached, and swarm works on a branch. Run `git switch -c NAME`.")
+        return str(ref).removeprefix("refs/heads/")
+
+    def head(self) -> str | None:
+        return str(self.git.rev_parse("--quiet", "--verify", "HEAD", with_exceptions=False)) or None
+
+    def has(self, commit: str) -> bool:
+        """Whether some branch or tag of the user's contains this commit."""
+        return bool(self.git.for_each_ref("--contains", commit, "refs/heads", "refs/tags", with_exceptions=False))
+
+    def uncommitted(self) -> list[str]:
+        entries = self.git.status("--porcelain", "-z", "--no-renames").split("\0")
+        return [entry[3:] for entry in entries if entry]
+
+    def differs_from_head(self, path: str) -> bool:
+        return bool(self.git.status("--porcelain", "--ignored", "--", f":(literal){path}"))
+
+    def check_usable(self, config: Config) -> None:
+        """Refuse what sandboxes would get only a part of."""
+        if self.git.rev_parse("--is-shallow-repository") == "true":
+            raise SetupError("this is a shallow clone, and merges need history. Run `git fetch --unshallow`.")
+        if self.git.rev_parse("--show-object-format") != "sha1":
+            raise SetupError("this repository uses SHA-256 ids, which swarm cannot serve. Use a SHA-1 copy of it.")
+        if not self.head():
+            return
+        is_partial = self.git.config("--get-regexp", r"^remote\..*\.promisor$", with_exceptions=False)
+        if is_partial and self.git.rev_list("--objects", "--quiet", "--missing=print", "HEAD"):
+            raise SetupError("this is a partial clone, and agents need every file. Clone it again without --filter.")
+        if "submodules" not in config.without and (
+            link := re.search(r"^160000 .*\t(.*)", self.git.ls_tree("-r", "HEAD"), re.M)
+        ):
+            raise SetupError(
+                f"{one_line(link[1])} is a submodule, which agents would find empty. Commit its files in its place, "
+                "or set `without: [submodules]` in swarm.yaml if they can do without it."
+            )
+        if "lfs" not in config.without and (large := self.git.ls_files(":(attr:filter=lfs)")):
+            raise SetupError(
+                f"{one_line(large.splitlines()[0])} is in Git LFS, so agents would get only a pointer. Commit the "
+                "files themselves, or set `without: [lfs]` in swarm.yaml if they can do without them."
+            )
+
+    def add_remote(self, upstream: Path, branch: str) -> None:
+        if (url := self._remote_url()) and not url.endswith(f"{upstream.parent.name}/{upstream.name}"):
+            raise SetupError(f"the remote `{REMOTE}` points to {url}. Free the name: `git remote rename {REMOTE} NEW`.")
+        for key, value in (
+            ("url", str(upstream)),
+            ("fetch", f"+refs/heads/*:refs/remotes/{REMOTE}/*"),
+            ("push", f"refs/heads/{branch}:refs/for/{branch}"),
+        ):
+            self.git.config("--replace-all", f"remote.{REMOTE}.{key}", value)
+
+    def remove_remote(self, upstream: Path) -> None:
+        if self._remote_url() == str(upstream):
+            self.git.remote("remove", REMOTE)
+
+    def _remote_url(self) -> str:
+        return str(self.git.config("--get", f"remote.{REMOTE}.url", with_exceptions=False))

@@ -1,0 +1,43 @@
+"""The `swarm` command. Each subcommand is a module, loaded only when it is used."""
+
+import shutil
+import sys
+from importlib import import_module
+
+import click
+
+from orchestrator.errors import SetupError, SwarmError
+from orchestrator.text import printable
+
+COMMANDS = ("init", "doctor", "rehearse", "run", "status", "logs", "stop", "clean", "demo")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if not shutil.which("git"):
+            raise SetupError("git is not installed. Install 2.38 or later.")
+        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="swarm")
+def swarm() -> None:
+    """Run a team of coding agents on this repository, unattended."""
+
+
+def main() -> None:
+    try:
+        swarm(prog_name="swarm")
+    except SwarmError as error:
+        click.echo(f"swarm: {printable(str(error))}", err=True)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        click.echo(f"swarm: {printable(str(error))}", err=True)
+        sys.exit(1)
+
+
+def say(text: str) -> None:
+    click.echo(printable(text))

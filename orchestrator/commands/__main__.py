@@ -1,0 +1,3 @@
+from orchestrator.commands import main
+
+main()

@@ -1,0 +1,77 @@
+"""`swarm init`."""
+
+import json
+from pathlib import Path
+
+import click
+import yaml
+
+from orchestrator.checkout import Checkout
+from orchestrator.commands import say
+from orchestrator.config.load import CONFIG_FILE
+from orchestrator.config.recognise import Kind, kind_of, suites_of, test_folders
+from orchestrator.shipped import shipped
+from orchestrator.tasks import LOCK_FOLDER
+
+DEFAULT_MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
+_TASK_FILES = ("feature_list.json", "prd.json", "tasks.json")
+_AGENT_LINES = {
+    "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",
+    "codex": f"model: {DEFAULT_MODELS['codex']}  # the key comes from $OPENAI_API_KEY",
+    "command": "command: sh agent.sh  # run by sh in /workspace, with the prompt on stdin",
+}
+
+
+@click.command()
+@click.option("--agent", type=click.Choice(list(_AGENT_LINES)), default="claude", show_default=True, help="Which CLI.")
+def init(agent: str) -> None:
+    """Write swarm.yaml, AGENT_PROMPT.md and current_tasks/. Files that exist are left alone."""
+    root = Checkout(Path.cwd()).root
+    kind = kind_of(root)
+    say(f"This looks like a {kind.name} project." if kind else "This is no kind of project that swarm recognises.")
+    files = {CONFIG_FILE: _settings(root, kind, agent).encode()}
+    files |= {name: shipped(name).read_bytes() for name in ("AGENT_PROMPT.md", f"{LOCK_FOLDER}/README.md")}
+    for name, content in files.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        try:
+            with (root / name).open("xb") as file:
+                file.write(content)
+            say(f"  wrote {name}")
+        except FileExistsError:
+            say(f"  kept  {name}")
+    say(f"Next: write your goal in {CONFIG_FILE}, list tasks in {_task_file(root)}, commit, and run `swarm doctor`.")
+
+
+def _task_file(root: Path) -> str:
+    return next((name for name in _TASK_FILES if (root / name).is_file()), _TASK_FILES[0])
+
+
+def _settings(root: Path, kind: Kind | None, agent: str) -> str:
+    kind = kind or Kind("")
+    suites = suites_of(root, kind)
+    listed = "".join(f"  {line}\n" for line in yaml.safe_dump(suites, sort_keys=False, width=1000).splitlines())
+    example = "  # - name: unit\n  #   run: pytest --junitxml={report}  # JUnit XML, TAP, or just an exit status\n"
+    return f"""\
+goal: ""  # what the team is to achieve, in a sentence
+tasks: {_task_file(root)}  # [{{"description": "…", "verify": "a command that passes once it is done"}}, …]
+agents: 4
+
+agent:
+  cli: {agent}  # claude | codex | command
+  {_AGENT_LINES[agent]}
+
+sandbox:
+  {_line("image", kind.image, "debian:12")}  # any base. With none, agents get this machine's /usr, read-only
+  {_line("setup", kind.setup, "make deps")}  # runs before the agent and before the tests
+  allow: {json.dumps(kind.allow)}  # the only hosts in reach
+
+tests:  # a push that breaks a passing test goes back to its agent
+{listed if suites else example}
+protected: {json.dumps(test_folders(root))}  # agents may add files here, but not change or remove any
+
+budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes first
+"""
+
+
+def _line(key: str, value: str | None, example: str) -> str:
+    return f"{key}: {value}" if value else f"# {key}: {example}"

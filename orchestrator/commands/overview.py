@@ -1,0 +1,119 @@
+"""The one projection of the state that `status` and the live view both show."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from orchestrator.journal.events import GoalState
+from orchestrator.journal.state import Session, State
+from orchestrator.rules.schedule import statuses
+from orchestrator.text import counted, duration
+
+
+@dataclass(frozen=True)
+class Goal:
+    state: GoalState
+    outcome: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Tasks:
+    open: int
+    claimed: int
+    done: int
+    blocked: int
+    unverified: int
+
+
+@dataclass(frozen=True)
+class Tests:
+    passing: int
+    failing: int
+
+
+@dataclass(frozen=True)
+class Spend:
+    usd: float
+    tokens: int
+    sessions: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Activity:
+    agent: str
+    session: int
+    task: str | None
+    doing: str
+    seconds: float
+    log: str
+
+
+@dataclass(frozen=True)
+class Overview:
+    running: bool
+    agent: str | None
+    sandbox: str | None
+    branch: str | None
+    tip: str | None
+    goal: Goal
+    tasks: Tasks
+    tests: Tests
+    spend: Spend
+    landings: int
+    queued: int
+    agents: list[Activity]
+    blocked: dict[str, str]
+    rescued: dict[str, str]  # unfinished tasks, and the refs that hold work on them
+    kept_workspaces: list[str]
+
+    @property
+    def progress(self) -> str:
+        tasks, tests = self.tasks, self.tests
+        parts = [f"{tasks.done}/{tasks.open + tasks.claimed + tasks.done + tasks.blocked} tasks done"]
+        parts += [f"{tasks.unverified} unverified"] if tasks.unverified else []
+        parts += [f"{tasks.blocked} blocked"] if tasks.blocked else []
+        parts += [f"{tests.passing}/{total} tests pass"] if (total := tests.passing + tests.failing) else []
+        parts += [counted(self.spend.sessions, "session"), duration(self.spend.seconds)]
+        return ", ".join(parts + ([f"${self.spend.usd:.2f}"] if self.spend.tokens else []))
+
+
+def overview(state: State, running: bool, now: float) -> Overview:
+    goal = Goal(state.goal_state, state.run.goal if state.run else "", state.goal_reason)
+    is_live = state.goal_state is GoalState.PURSUING
+    if is_live and not running:
+        goal, is_live = Goal(GoalState.PAUSED, goal.outcome, "the supervisor was killed. `swarm run` resumes."), False
+    counts = Counter(statuses(state).values())
+    unverified = sum(state.done.get(task.id) is False and not task.marked_done for task in state.tasks.values())
+    working = sorted(state.open_sessions.values(), key=lambda session: (len(session.agent), session.agent))
+    return Overview(
+        running=running,
+        agent=state.run.agent if state.run else None,
+        sandbox=state.run.sandbox if state.run else None,
+        branch=state.branch or None,
+        tip=state.tip or None,
+        goal=goal,
+        tasks=Tasks(counts["open"], counts["claimed"], counts["done"], counts["blocked"], unverified),
+        tests=Tests(len(state.passing), len(state.failing)),
+        spend=Spend(
+            round(state.usd, 6),
+            state.tokens,
+            len(state.sessions),
+            round(state.seconds + is_live * (now - state.time), 1),
+        ),
+        landings=state.landings,
+        queued=sum(len(session.queued) for session in state.sessions.values()),
+        agents=[_activity(session, now) for session in working if is_live],
+        blocked={task: reason for task, reason in state.blocked.items() if not state.is_done(task)},
+        rescued={
+            task: left.rescue_ref
+            for task, left in state.handovers.items()
+            if left.rescue_ref and not state.is_done(task)
+        },
+        kept_workspaces=[session.kept_at for session in state.sessions.values() if session.kept_at],
+    )
+
+
+def _activity(session: Session, now: float) -> Activity:
+    doing = "saving" if session.outcome else "at the gate" if session.queued else "working"
+    return Activity(session.agent, session.number, session.task, doing, round(now - session.started, 1), session.log)

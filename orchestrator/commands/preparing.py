@@ -1,0 +1,100 @@
+"""Turns the user's files into a plan, refusing whatever is wrong before anything is started or spent."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from orchestrator.agents import cli_for
+from orchestrator.agents.cli import AgentCli
+from orchestrator.agents.install import installed
+from orchestrator.agents.provider import Provider, provider_for
+from orchestrator.checkout import Checkout
+from orchestrator.commands import say
+from orchestrator.config.load import CONFIG_FILE
+from orchestrator.config.schema import Config
+from orchestrator.config.task_list import parse_tasks
+from orchestrator.door.meter import Prices
+from orchestrator.errors import SetupError
+from orchestrator.journal.state import State
+from orchestrator.project import Project
+from orchestrator.rules.paths import Protection
+from orchestrator.sandbox.choose import open_backend
+from orchestrator.shipped import shipped
+from orchestrator.supervisor.plan import Agenda, Plan, Source
+from orchestrator.tasks import Task
+from orchestrator.upstream.repository import Repository
+
+MAX_PROMPT_BYTES = 2 * 1024**2
+
+
+class UserAgenda:
+    """The task list and the prompt: the work tree's while they have uncommitted edits, otherwise the branch's."""
+
+    def __init__(self, checkout: Checkout, config: Config) -> None:
+        self._checkout, self._config = checkout, config
+        self._version: int | None = None
+        self.listed, self.prompt = self._read(self._from_work_tree)
+
+    def tasks(self, state: State, repository: Repository) -> tuple[Task, ...]:
+        def content(path: str) -> bytes | None:
+            is_local = self._checkout.differs_from_head(path) or (self._checkout.root / path).is_symlink()
+            return self._from_work_tree(path) if is_local else repository.read(state.tip, path)
+
+        if self._version != state.user_pushes:
+            try:
+                self.listed, self.prompt = self._read(content)
+            except SetupError as error:
+                if self._version is None:
+                    raise
+                say(f"Keeping the last good task list and prompt. {error}")
+            self._version = state.user_pushes
+        return self.listed
+
+    def _read(self, content: Callable[[str], bytes | None]) -> tuple[tuple[Task, ...], str]:
+        config = self._config
+        tasks, prompt = content(config.tasks), content(config.prompt)
+        for key, found in (("tasks", tasks), ("prompt", prompt)):
+            if found is None and getattr(config, key) != Config.model_fields[key].default:
+                raise SetupError(f"{CONFIG_FILE}: {key}: there is no file {getattr(config, key)}. Check the path.")
+        prompt = shipped("AGENT_PROMPT.md").read_bytes() if prompt is None else prompt
+        if len(prompt) > MAX_PROMPT_BYTES:
+            raise SetupError(f"{config.prompt} is larger than 2 MB. Move the detail into files that it points to.")
+        try:
+            return () if tasks is None else parse_tasks(tasks, config.tasks), prompt.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise SetupError(f"{config.prompt} is not UTF-8 text. Save it as UTF-8.") from None
+
+    def _from_work_tree(self, path: str) -> bytes | None:
+        file = self._checkout.root / path
+        return file.read_bytes() if file.is_file() else None
+
+
+def checked_provider(config: Config) -> Provider | None:
+    if (api := cli_for(config.agent).api) is None:
+        return None
+    provider, model, prices = provider_for(config.agent, api), config.agent.model, Prices(api, config.prices)
+    if config.budget.usd is not None and model and not prices.knows(model):
+        raise SetupError(prices.remedy(model))
+    return provider
+
+
+def protection_of(config: Config) -> Protection:
+    return Protection((CONFIG_FILE, config.prompt, config.tasks), config.protected)
+
+
+def installed_cli(cli: AgentCli) -> Path | None:
+    return installed(cli.package, say) if cli.package else None
+
+
+def scripted_plan(
+    project: Project, source: Source, config: Config, agenda: Agenda, kind: str, command: str, cli: Path | None = None
+) -> Plan:
+    """The user's sandbox, tests and gate, with one of swarm's own scripts in the agent's place."""
+    agent = config.agent.model_copy(update={"cli": "command", "command": command, "api": None})
+    budget = config.budget.model_copy(update={"sessions": 1_000_000, "hours": 24})
+    goal = config.goal.model_copy(update={"verify": ()})
+    changes = {"agent": agent, "budget": budget, "goal": goal, "attempts": 1, "unverified": "accept"}
+    config = config.model_copy(update=changes | {"failure_tasks": False})
+    backend = open_backend(kind, project, config.sandbox, cli, say)
+    return Plan(
+        project, source, config, agenda, Protection((), ()), backend, cli_for(agent), None, "scripted, no model", say
+    )

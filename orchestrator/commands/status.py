@@ -1,0 +1,50 @@
+"""`swarm status`."""
+
+import json
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from orchestrator.checkout import Checkout
+from orchestrator.commands import say
+from orchestrator.commands.overview import Overview, overview
+from orchestrator.config.load import load_config
+from orchestrator.config.task_list import parse_tasks
+from orchestrator.journal.events import TasksListed
+from orchestrator.journal.store import read_state
+from orchestrator.project import Project
+from orchestrator.text import duration, one_line
+
+ROWS_SHOWN = 10
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def status(as_json: bool) -> None:
+    """Show how far the run has come: before, during or after it."""
+    seen = _look(Checkout(Path.cwd()).root)
+    if as_json:
+        click.echo(json.dumps(asdict(seen), indent=2))
+        return
+    lines = [f"Goal: {one_line(seen.goal.outcome)}"] if seen.goal.outcome else []
+    lines.append(seen.goal.state.capitalize() + (f": {seen.goal.reason}" if seen.goal.reason else ""))
+    lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
+    lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
+    lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
+    lines += [f"Rescued: {task}: git fetch swarm {ref}" for task, ref in list(seen.rescued.items())[:ROWS_SHOWN]]
+    lines += [f"Unsaved work is in {place}" for place in seen.kept_workspaces]
+    say("\n".join(lines))
+
+
+def _look(root: Path) -> Overview:
+    project = Project.at(root)
+    state = read_state(project.journal)
+    if state.run:
+        return overview(state, project.is_running(), time.time())
+    config = load_config(root)
+    if (root / config.tasks).is_file():
+        state.apply(TasksListed(parse_tasks((root / config.tasks).read_bytes(), config.tasks)), time.time())
+    seen = overview(state, project.is_running(), time.time())
+    return replace(seen, goal=replace(seen.goal, outcome=config.goal.outcome))

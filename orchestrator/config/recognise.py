@@ -1,0 +1,63 @@
+"""Recognises the usual kinds of project, for `swarm init`."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from test_harness.presets import recognise as recognise_suites
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    image: str | None = None
+    setup: str | None = None
+    allow: tuple[str, ...] = ()
+    fallback_tests: str | None = None  # where the harness has no preset
+
+
+_PYPI = ("pypi.org", "files.pythonhosted.org")
+_TEST_FOLDERS = ("tests", "test", "spec", "src/test")
+
+
+def kind_of(root: Path) -> Kind | None:
+    def has(*names: str) -> bool:
+        return any((root / name).exists() for name in names)
+
+    if has("Cargo.toml"):
+        return Kind("Rust", "rust:1", "cargo fetch", ("crates.io", "*.crates.io"))
+    if has("go.mod"):
+        return Kind(
+            "Go", "golang:1", "go mod download", ("proxy.golang.org", "sum.golang.org", "storage.googleapis.com")
+        )
+    if has("pyproject.toml", "setup.py", "requirements.txt", "pytest.ini"):
+        wanted = [f"-r {name}" for name in ("requirements.txt", "requirements-dev.txt") if has(name)]
+        wanted += ["-e ."] if has("pyproject.toml", "setup.py") else []
+        return Kind("Python", "python:3.12", " ".join(["pip install --user --quiet pytest", *wanted]), _PYPI)
+    if has("package.json"):
+        setup = "npm ci" if has("package-lock.json") else "npm install --no-package-lock"
+        return Kind("Node", "node:22", setup, ("registry.npmjs.org",), "npm test" if _has_npm_test(root) else None)
+    if has("CMakeLists.txt"):
+        return Kind("CMake")
+    if has("Makefile"):
+        has_target = b"\ntest:" in b"\n" + (root / "Makefile").read_bytes()
+        return Kind("Make", fallback_tests="make test" if has_target else None)
+    return None
+
+
+def suites_of(root: Path, kind: Kind | None) -> list[dict[str, object]]:
+    fallback: list[dict[str, object]] = (
+        [{"name": "unit", "run": kind.fallback_tests}] if kind and kind.fallback_tests else []
+    )
+    return recognise_suites(root) or fallback
+
+
+def test_folders(root: Path) -> list[str]:
+    return [f"{name}/**" for name in _TEST_FOLDERS if (root / name).is_dir()]
+
+
+def _has_npm_test(root: Path) -> bool:
+    with suppress(ValueError, KeyError, TypeError):
+        return "no test specified" not in json.loads((root / "package.json").read_bytes())["scripts"]["test"]
+    return False

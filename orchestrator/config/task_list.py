@@ -1,0 +1,216 @@
+"""Reads a task list in the shapes and spellings that people use, and marks tasks as done in it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from orchestrator.errors import SetupError
+from orchestrator.tasks import Task, id_problem, task_key
+from orchestrator.text import one_line
+
+MAX_BYTES = 32 * 1024**2
+
+# Keys are compared in lower case without `_`, `-` or spaces, so `depends_on` also stands for `dependsOn`.
+LIST_KEYS = ("features", "tasks", "userstories", "stories", "featurelist", "items", "todos", "issues")
+ID_KEYS = ("id", "taskid", "featureid", "storyid", "key", "slug")
+TITLE_KEYS = ("title", "name", "summary", "description", "task", "feature")
+STEP_KEYS = ("steps", "acceptancecriteria", "acceptance", "criteria")
+DEPENDENCY_KEYS = ("dependson", "dependencies", "depends", "deps", "requires", "needs", "blockedby", "prerequisites")
+FLAG_KEYS = ("passes", "passing", "passed", "done", "completed", "complete", "isdone")
+STATUS_KEYS = ("status", "state")
+
+DONE_WORDS = {"true", "yes", "1", "done", "completed", "complete", "pass", "passes", "passed", "passing"}
+DONE_WORDS |= {"finished", "closed", "implemented", "verified", "resolved"}
+OPEN_WORDS = {"false", "no", "0", "", "pending", "todo", "open", "new", "ready", "planned", "backlog", "notstarted"}
+OPEN_WORDS |= {"inprogress", "doing", "wip", "active", "started", "review", "inreview", "blocked", "incomplete"}
+OPEN_WORDS |= {"fail", "failed", "failing"}
+PRIORITY_WORDS = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
+
+Entry = dict[str, Any]
+
+
+class _Mistake(Exception):
+    pass
+
+
+def parse_tasks(content: bytes, name: str) -> tuple[Task, ...]:
+    """The tasks in the file called `name`, with every dependency checked."""
+    try:
+        entries = _entries(_document(content))
+        tasks = [_numbered(number, entry) for number, entry in enumerate(entries, 1)]
+        return _linked(tasks)
+    except _Mistake as mistake:
+        raise SetupError(one_line(f"{name}: {mistake}", 1000)) from None
+
+
+def mark_done(content: bytes, done: Collection[str]) -> bytes:
+    """The same list with these tasks marked, each in the spelling that it already uses."""
+    document = _document(content)
+    changed = False
+    for entry in _entries(document):
+        if not isinstance(entry, dict) or (task := _task(entry)).marked_done or task.id not in done:
+            continue
+        marks = {key: True for key in entry if _plain(key) in FLAG_KEYS}
+        entry |= marks | {key: "done" for key in entry if _plain(key) in STATUS_KEYS} or {"passes": True}
+        changed = True
+    if not changed:
+        return content
+    indent = re.search(rb"\n([ \t]+)", content)
+    text = json.dumps(document, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
+    return text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(errors="backslashreplace")
+
+
+def id_from(description: str) -> str:
+    """A readable id that depends on nothing but the description."""
+    words = re.findall(r"\w+", description.casefold())
+    slug = "-".join(words)
+    if words and len(slug) <= 48 and re.fullmatch(r"[\w\s]+\.?", description):
+        return slug
+    digest = hashlib.sha256(" ".join(description.split()).encode(errors="replace")).hexdigest()[:6]
+    return f"{slug[:40].rstrip('-') or 'task'}-{digest}"
+
+
+def _document(content: bytes) -> object:
+    if len(content) > MAX_BYTES:
+        raise _Mistake(f"the file is larger than {MAX_BYTES // 1024**2} MB. Split the work into several runs.")
+    try:
+        return json.loads(content)
+    except json.JSONDecodeError as error:
+        raise _Mistake(
+            f"line {error.lineno}, column {error.colno}: {error.msg}. "
+            "A task list is plain JSON: straight double quotes, no comments, no trailing commas."
+        ) from None
+    except UnicodeDecodeError:
+        raise _Mistake("the file is not UTF-8 text. Save it as UTF-8.") from None
+    except (RecursionError, ValueError):
+        raise _Mistake("the file nests too deeply or holds an endless number. Use a flat list of tasks.") from None
+
+
+def _entries(document: object) -> list[Any]:
+    if isinstance(document, list):
+        return document
+    fields = document if isinstance(document, dict) else {}
+    lists = [key for key, value in fields.items() if _plain(key) in LIST_KEYS and isinstance(value, list)]
+    filled = [key for key in lists if fields[key]]
+    if len(filled) > 1:
+        raise _Mistake(f"both `{filled[0]}` and `{filled[1]}` could be the list of tasks. Keep one.")
+    if not lists:
+        raise _Mistake(
+            'there is no list of tasks. Write [{"description": "…"}, …], '
+            "at the top or under `features`, `tasks`, `stories` or `userStories`."
+        )
+    return list(fields[(filled or lists)[0]])
+
+
+def _numbered(number: int, entry: object) -> Task:
+    try:
+        if not isinstance(entry, dict | str):
+            raise _Mistake('it is not a task. Write {"description": "…"}.')
+        return _task({"description": entry} if isinstance(entry, str) else entry)
+    except _Mistake as mistake:
+        raise _Mistake(f"task {number}: {mistake}") from None
+
+
+def _task(entry: Entry) -> Task:
+    fields = {_plain(key): value for key, value in entry.items() if value is not None}
+    titles = [text for key in TITLE_KEYS if (text := _text(fields, key))]
+    task_id = next((text for key in ID_KEYS if (text := _text(fields, key))), None)
+    if not titles and task_id is None:
+        raise _Mistake("it has no `description`. Say what is to be done.")
+    task_id = task_id or id_from(_text(fields, "description") or titles[0])
+    if problem := id_problem(task_id):
+        raise _Mistake(f"its id {problem}. Give it a short, plain `id`.")
+    steps = [f"- {step}" for key in STEP_KEYS for step in _texts(fields.get(key, []))]
+    remarks = [text for key in ("details", "notes") for text in _texts(fields.get(key, []))]
+    dependencies = [name for key in DEPENDENCY_KEYS for name in _texts(fields.get(key, []))]
+    return Task(
+        id=task_id,
+        title=titles[0] if titles else task_id,
+        details="\n".join([*dict.fromkeys(titles[1:]), *steps, *remarks]),
+        depends_on=tuple(dependencies),
+        priority=_priority(_text(fields, "priority")),
+        verify=_verify(fields.get("verify", "")),
+        tests=tuple(_texts(fields.get("tests", []))),
+        marked_done=_is_done(fields),
+    )
+
+
+def _plain(key: str) -> str:
+    return re.sub(r"[\s_-]", "", key).lower()
+
+
+def _text(fields: Entry, key: str) -> str:
+    value = fields.get(key, "")
+    if isinstance(value, dict | list):
+        raise _Mistake(f"`{key}` must be one piece of text or a number.")
+    return _clean(value)
+
+
+def _texts(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    texts = (json.dumps(item, ensure_ascii=False) if isinstance(item, dict | list) else item for item in items)
+    return [text for item in texts if item is not None and (text := _clean(item))]
+
+
+def _clean(value: object) -> str:
+    return str(value).replace("\0", "").encode(errors="replace").decode().strip()
+
+
+def _verify(value: object) -> str | None:
+    if not all(isinstance(command, str) for command in (value if isinstance(value, list) else [value])):
+        raise _Mistake("`verify` must be a shell command, or a list of them.")
+    commands = _texts(value)
+    return (commands[0] if len(commands) == 1 else " && ".join(f"({command}\n)" for command in commands)) or None
+
+
+def _priority(text: str) -> float | None:
+    word = text.lower()
+    if not word:
+        return None
+    if word in PRIORITY_WORDS:
+        return PRIORITY_WORDS[word]
+    if re.fullmatch(r"p?-?\d{1,15}(\.\d+)?", word):
+        return float(word.removeprefix("p"))
+    raise _Mistake(f"priority {text!r} is not understood. Use a number (lowest first), P0 to P9, high, medium or low.")
+
+
+def _is_done(fields: Entry) -> bool:
+    marks = {key: _text(fields, key) for key in (*FLAG_KEYS, *STATUS_KEYS) if key in fields}
+    for key, mark in marks.items():
+        if _plain(mark) not in DONE_WORDS | OPEN_WORDS:
+            raise _Mistake(f"`{key}: {mark}` does not say whether it is done. Use `done` or `pending`, or remove it.")
+    answers = {_plain(mark) in DONE_WORDS for mark in marks.values() if mark}
+    if len(answers) > 1:
+        raise _Mistake(f"{' and '.join(f'`{key}`' for key in marks)} disagree on whether it is done. Keep one.")
+    return True in answers
+
+
+def _linked(tasks: Sequence[Task]) -> tuple[Task, ...]:
+    """Respell each dependency as its task's id, refusing repeats, unknown names and cycles."""
+    ids: dict[str, str] = {}
+    for task in tasks:
+        if (key := task_key(task.id)) in ids:
+            spelling = "" if ids[key] == task.id else f" (also spelled `{ids[key]}`)"
+            raise _Mistake(f"the id `{task.id}` is repeated{spelling}. Give each task its own `id`.")
+        ids[key] = task.id
+
+    def resolve(task: Task, text: str) -> list[str]:
+        for names in ([text], [id_from(text)], text.split(",")):
+            if all(task_key(name) in ids for name in names):
+                return [ids[task_key(name)] for name in names]
+        raise _Mistake(f"`{task.id}` depends on `{text}`, which is not in the list. Add it, or drop the dependency.")
+
+    linked = tuple(
+        replace(task, depends_on=tuple(dict.fromkeys(name for text in task.depends_on for name in resolve(task, text))))
+        for task in tasks
+    )
+    try:
+        TopologicalSorter({task.id: task.depends_on for task in linked}).prepare()
+    except CycleError as error:
+        cycle = " → ".join(reversed(error.args[1]))
+        raise _Mistake(f"these tasks depend on each other in a cycle: {cycle}. Drop one dependency.") from None
+    return linked

@@ -1,0 +1,120 @@
+"""An HTTP proxy to the hosts in `sandbox.allow`, and to no others."""
+
+import asyncio
+import ipaddress
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from orchestrator.errors import Refusal
+from orchestrator.journal.events import HostRefused
+from orchestrator.text import one_line
+
+_WEB_PORTS = (80, 443)
+_MAX_REFUSALS_RECORDED = 200
+HOP_HEADERS = {"connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade"}
+HOP_HEADERS |= {"proxy-authorization", "proxy-connection"}
+
+
+def is_allowed(allow: Sequence[str], host: str, port: int) -> bool:
+    """An entry with no port opens 80 and 443. `*.example.org` opens the names below it, not example.org itself."""
+    for entry in allow:
+        name, _, only_port = entry.partition(":")
+        name_fits = host.endswith(name[1:]) if name.startswith("*.") else host == name
+        if name_fits and (port == int(only_port) if only_port else port in _WEB_PORTS):
+            return True
+    return False
+
+
+class Hosts:
+    def __init__(self, allow: Sequence[str], record: Callable[[HostRefused], None]) -> None:
+        self._allow, self._record = allow, record
+        self._refused: set[str] = set()
+
+    async def forward(self, request: web.BaseRequest) -> web.StreamResponse:
+        is_tunnel = request.method == "CONNECT"
+        try:
+            target = URL(f"https://{request.raw_path}" if is_tunnel else request.raw_path, encoded=True)
+            host, port = (target.raw_host or "").lower(), target.port or 0
+        except ValueError:
+            raise Refusal("that is not a host and port.") from None
+        try:
+            addresses = await self._addresses(host, port)
+            return await (_tunnel(request, addresses, port) if is_tunnel else _relay(request, target, addresses[0]))
+        except (OSError, UnicodeError, aiohttp.ClientError) as error:
+            return web.Response(status=502, text=f"swarm could not reach {one_line(host)}: {error}\n")
+
+    async def _addresses(self, host: str, port: int) -> list[str]:
+        """Resolved once, here, so that the address that was checked is the one that is used."""
+        if not is_allowed(self._allow, host, port):
+            raise self._refuse(host, port, "it is not in `sandbox.allow`, which only the user can change")
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        addresses = [str(address[0]) for *_, address in found]
+        permitted = [a for a in addresses if ipaddress.ip_address(a).is_global or is_allowed(self._allow, a, port)]
+        if not permitted:
+            raise self._refuse(host, port, f"it resolves to {addresses[0]}, a private address not in `sandbox.allow`")
+        return permitted
+
+    def _refuse(self, host: str, port: int, reason: str) -> Refusal:
+        place = one_line(f"{host}:{port}")
+        if place not in self._refused and len(self._refused) < _MAX_REFUSALS_RECORDED:
+            self._refused.add(place)
+            self._record(HostRefused(place, reason))
+        return Refusal(f"swarm does not let this sandbox reach {place}: {reason}.")
+
+
+async def _tunnel(request: web.BaseRequest, addresses: Sequence[str], port: int) -> web.StreamResponse:
+    reader, writer = await _connect(addresses, port)
+    transport = request.transport
+    assert transport
+
+    async def send() -> None:
+        with suppress(ConnectionError, aiohttp.ClientError):
+            async for chunk in request.content.iter_any():
+                writer.write(chunk)
+                await writer.drain()
+        writer.close()
+
+    # Written by hand: what follows is not an HTTP body, and must not be framed as one.
+    transport.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
+    sending = asyncio.create_task(send())
+    try:
+        while chunk := await reader.read(64 * 1024):
+            await request.writer.write(chunk)
+    finally:
+        sending.cancel()
+        writer.close()
+        transport.close()
+    return web.Response()
+
+
+async def _connect(addresses: Sequence[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    for address in addresses[:-1]:
+        with suppress(OSError):
+            return await asyncio.wait_for(asyncio.open_connection(address, port), 10)
+    return await asyncio.open_connection(addresses[-1], port)
+
+
+async def _relay(request: web.BaseRequest, target: URL, address: str) -> web.StreamResponse:
+    headers = {name: value for name, value in request.headers.items() if name.lower() not in {*HOP_HEADERS, "host"}}
+    async with (
+        aiohttp.ClientSession(auto_decompress=False, timeout=aiohttp.ClientTimeout(sock_connect=30)) as client,
+        client.request(
+            request.method,
+            target.with_host(address),
+            headers=headers | {"Host": target.raw_authority.rpartition("@")[2]},
+            data=request.content if request.body_exists else None,
+            allow_redirects=False,
+            skip_auto_headers=("Accept-Encoding", "User-Agent"),
+        ) as answer,
+    ):
+        kept = [(name, value) for name, value in answer.headers.items() if name.lower() not in HOP_HEADERS]
+        response = web.StreamResponse(status=answer.status, headers=kept)
+        await response.prepare(request)
+        async for chunk in answer.content.iter_any():
+            await response.write(chunk)
+        return response

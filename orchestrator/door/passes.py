@@ -1,0 +1,59 @@
+"""What each token may do. The door knows nothing else about who is asking."""
+
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+
+Call = Callable[..., Awaitable[object]]
+
+
+@dataclass(frozen=True)
+class Push:
+    ref: str
+    commit: str | None  # None asks for the ref's deletion
+    options: tuple[str, ...] = ()
+
+
+class Answer(Enum):
+    ACCEPTED = "accepted"
+    REFUSED = "refused"
+    QUEUED = "queued"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    answer: Answer
+    message: str
+
+
+@dataclass(frozen=True)
+class Pass:
+    calls: Mapping[str, Call] = field(default_factory=dict)
+    fetch: bool = False
+    push: Callable[[Push], Awaitable[Verdict]] | None = None
+    output: Callable[[AsyncIterator[bytes]], Awaitable[None]] | None = None
+    model_for: int | None = None  # the session that its model calls are charged to
+    hosts: bool = False
+    on_use: Callable[[], None] = lambda: None
+
+
+class Passes:
+    """Tokens live in memory alone, so none outlasts its supervisor."""
+
+    def __init__(self) -> None:
+        self._passes: dict[str, Pass] = {}
+
+    def issue(self, permissions: Pass) -> str:
+        token = f"swarm-{secrets.token_hex(16)}"
+        self._passes[token] = permissions
+        return token
+
+    def replace(self, token: str, permissions: Pass) -> None:
+        self._passes[token] = permissions
+
+    def revoke(self, token: str) -> None:
+        self._passes.pop(token, None)
+
+    def find(self, token: str) -> Pass | None:
+        return self._passes.get(token)

@@ -1,0 +1,117 @@
+"""Listens on the door's socket, checks each request's token, and routes it."""
+
+import asyncio
+import base64
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+from pydantic import BaseModel, ValidationError, create_model
+from pydantic_core import to_json
+
+from orchestrator.door.gateway import Gateway
+from orchestrator.door.git_http import GitService
+from orchestrator.door.hosts import Hosts
+from orchestrator.door.passes import Call, Pass, Passes
+from orchestrator.errors import Refusal
+from orchestrator.text import one_line, printable
+
+MAX_REQUEST_BYTES = 128 * 1024**2
+
+_log = logging.getLogger(__name__)
+
+
+class Door:
+    def __init__(self, passes: Passes, git: GitService, hosts: Hosts, gateway: Gateway | None) -> None:
+        self._passes, self._git, self._hosts, self._gateway = passes, git, hosts, gateway
+
+    @asynccontextmanager
+    async def open(self, socket: Path) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+
+        def request(*parts: Any) -> web.BaseRequest:
+            return web.BaseRequest(*parts, loop=loop, client_max_size=MAX_REQUEST_BYTES)  # type: ignore[misc]
+
+        server = web.Server(self._handle, request_factory=request, access_log=None, logger=_log)
+        runner = web.ServerRunner(server, shutdown_timeout=0.2)
+        await runner.setup()
+        try:
+            await web.UnixSite(runner, socket, backlog=1024).start()
+            socket.chmod(0o666)  # Sandboxes run as another user. The folder above keeps everyone else out.
+            yield
+        finally:
+            await runner.cleanup()
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        is_for_proxy = request.method == "CONNECT" or not request.raw_path.startswith("/")
+        holder = self._passes.find(_proxy_token(request) if is_for_proxy else _token(request))
+        if is_for_proxy and holder is None:  # some clients send their password only when asked
+            return web.Response(
+                status=407, headers={"Proxy-Authenticate": 'Basic realm="swarm"', "Connection": "close"}
+            )
+        try:
+            if holder is None:
+                raise Refusal("this token is not valid: its session has ended.")
+            holder.on_use()
+            if is_for_proxy and holder.hosts:
+                return await self._hosts.forward(request)
+            return await self._route(request, holder)
+        except Refusal as refusal:
+            return web.Response(status=403, text=printable(str(refusal)) + "\n")
+        except ConnectionError:
+            return web.Response(status=499)  # the sandbox went away
+
+    async def _route(self, request: web.BaseRequest, holder: Pass) -> web.StreamResponse:
+        match request.path.split("/", 2)[1:]:
+            case ["call", name] if name in holder.calls:
+                return await _call(holder.calls[name], await request.read())
+            case ["git", "info/refs"] if request.query.get("service") == "git-receive-pack" and holder.push:
+                return self._git.offer_push()
+            case ["git", "git-receive-pack"] if holder.push:
+                return await self._git.receive(request, holder.push)
+            case ["git", "info/refs"] if request.query.get("service") == "git-upload-pack" and holder.fetch:
+                return await self._git.offer_fetch(request)
+            case ["git", "git-upload-pack"] if holder.fetch:
+                return await self._git.upload(request)
+            case ["output"] if holder.output:
+                await holder.output(request.content.iter_any())
+                return web.json_response(None)
+            case ["model", route] if holder.model_for is not None and self._gateway:
+                return await self._gateway.forward(request, route, holder.model_for, holder.on_use)
+        raise Refusal(f"this token may not use {one_line(request.path)}. Its session may have ended.")
+
+
+async def _call(call: Call, body: bytes) -> web.Response:
+    """A call's JSON body is checked against the signature of the method that answers it."""
+    try:
+        arguments = _arguments_of(getattr(call, "__func__", call)).model_validate_json(body or b"{}")
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise Refusal(f"bad request: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
+    return web.Response(body=to_json(await call(**dict(arguments))), content_type="application/json")
+
+
+@cache
+def _arguments_of(function: Callable[..., object]) -> type[BaseModel]:
+    fields: dict[str, Any] = {
+        name: (parameter.annotation, ... if parameter.default is parameter.empty else parameter.default)
+        for name, parameter in inspect.signature(function).parameters.items()
+        if name != "self"
+    }
+    return create_model("Arguments", **fields)
+
+
+def _token(request: web.BaseRequest) -> str:
+    return request.headers.get("Authorization", "").removeprefix("Bearer ") or request.headers.get("x-api-key", "")
+
+
+def _proxy_token(request: web.BaseRequest) -> str:
+    with suppress(ValueError):
+        credentials = base64.b64decode(request.headers.get("Proxy-Authorization", "").removeprefix("Basic "))
+        return credentials.decode().partition(":")[2]
+    return ""

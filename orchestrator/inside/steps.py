@@ -1,0 +1,113 @@
+"""The three steps of `agent-loop.sh`: claim, run and save."""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+from orchestrator.inside import door, rescue, workspace
+from orchestrator.inside.workspace import own_file, write
+
+
+def main() -> int:
+    step, *command = sys.argv[1:]
+    try:
+        if step == "claim":
+            claim()
+        elif step == "run":
+            run(command)
+        else:
+            end_leftover_processes()
+            rescue.save()
+    except (door.Refused, workspace.Failed, OSError) as error:
+        print(f"swarm: {step}: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def claim() -> None:
+    brief = door.call("next", door=os.environ["SWARM_DOOR"])
+    workspace.check_out(os.environ["SWARM_BRANCH"], brief["commit"])
+    workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])
+    environment = brief["environment"] | workspace.proxy_environment(brief["token"])
+    environment |= {"SWARM_TOKEN": brief["token"], "HARNESS_CONFIG": own_file("harness.json")}
+    quoted = {name: value.replace("'", "'\\''") for name, value in environment.items()}
+    write(own_file("environment"), "".join(f"export {name}='{value}'\n" for name, value in quoted.items()))
+    write(own_file("harness.json"), json.dumps(brief["harness"]))
+    write(own_file("prompt"), brief["prompt"])
+
+
+def run(command: list[str]) -> None:
+    """Run the agent, sending its output to the supervisor, and report how it exited."""
+    with door.post("/output", "Transfer-Encoding: chunked") as log:
+        setup = os.environ.get("SWARM_SETUP")
+        if setup and (mark := workspace.pending_setup(setup)):
+            if _relay(["sh", "-c", setup], subprocess.DEVNULL, log) == 0:
+                workspace.setup_done(mark)
+            else:
+                _send(log, b"swarm: `sandbox.setup` failed. The agent starts anyway, and may be able to mend it.\n")
+        status = _relay(command, None, log)
+        _send(log, b"")
+        door.answer(log)
+    door.call("exited", status=status)
+
+
+def _relay(command: list[str], stdin: int | None, log: socket.socket) -> int:
+    """Returns when the command exits, even if something that it started still holds its output."""
+    with subprocess.Popen(
+        command, stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True
+    ) as process:
+        assert process.stdout
+        output = process.stdout.fileno()
+        while True:
+            has_exited = process.poll() is not None
+            if select.select([output], [], [], 0 if has_exited else 0.2)[0]:
+                if not (chunk := os.read(output, 1 << 20)):
+                    break
+                _send(log, chunk)
+            if has_exited:
+                break
+        status = process.wait()
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        return status
+
+
+def _send(log: socket.socket, chunk: bytes) -> None:
+    log.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+
+
+def end_leftover_processes() -> None:
+    """Everything but this program's own ancestors. Only where the sandbox has a process table to itself."""
+    if not os.environ.get("SWARM_ISOLATED"):
+        return
+    ancestors, pid = {1}, os.getpid()
+    while pid > 1:
+        ancestors.add(pid)
+        pid = int(_status(pid)[1])
+    while strays := [pid for pid in _processes() if pid not in ancestors and _status(pid)[0] != "Z"]:
+        for pid in strays:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _processes() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            os.kill(int(name), 0)  # not another user's, such as a shell that an administrator opened
+            found.append(int(name))
+    return found
+
+
+def _status(pid: int) -> list[str]:
+    """State, parent, and so on. A process that has gone reads as a zombie."""
+    with suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
+        return file.read().rpartition(")")[2].split() or ["Z"]
+    return ["Z"]

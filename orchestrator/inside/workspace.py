@@ -1,0 +1,153 @@
+"""Puts the workspace on a commit, whatever state the last session left it in, and runs `sandbox.setup`."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+
+# When one of these changes, `sandbox.setup` runs again.
+MANIFESTS = (
+    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "uv.lock", "poetry.lock"),
+    *("package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml"),
+    *("Cargo.toml", "Cargo.lock", "go.mod", "go.sum"),
+)
+
+# `git push` sends HEAD from any branch. The second line serves `git push origin <branch>`: it is written as a pattern
+# because git skips a pattern whose destination is taken, where two plain lines would be an error.
+_CONFIG = """\
+[core]
+    repositoryformatversion = 0
+    logAllRefUpdates = true
+[remote "origin"]
+    url = {url}
+    fetch = "+refs/heads/{branch}:refs/remotes/origin/{branch}"
+    push = "HEAD:refs/for/{branch}"
+    push = "refs/heads*/{branch}:refs/for*/{branch}"
+[branch "{branch}"]
+    remote = origin
+    merge = "refs/heads/{branch}"
+[pull]
+    rebase = false
+[maintenance]
+    auto = false
+"""
+
+_IDENTITY = """\
+[user]
+    name = {name}
+    email = {name}@swarm.invalid
+[core]
+    editor = true
+[init]
+    defaultBranch = main
+[http "{url}"]
+    extraHeader = Authorization: Bearer {token}
+    proxy =
+"""
+
+
+class Failed(Exception):
+    pass
+
+
+def own_file(name: str) -> str:
+    return os.path.join(os.environ["HOME"], ".swarm", name)
+
+
+def write(path: str, text: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    remove(path)
+    with open(path, "w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        file.write(text)
+
+
+def read(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with open(path, encoding="utf-8", errors="surrogateescape") as file:
+        return file.read()
+
+
+def remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        for name in os.listdir(path):
+            remove(os.path.join(path, name))
+        os.rmdir(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def url() -> str:
+    return f"{os.environ['SWARM_DOOR']}/git"
+
+
+def git(*arguments: str, index: str | None = None, check: bool = True) -> str:
+    """git for swarm's own steps: with swarm's token, and without the agent's settings or hooks."""
+    environment = {
+        "PATH": os.environ["PATH"],
+        "GIT_DIR": ".git",
+        "GIT_WORK_TREE": ".",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_TERMINAL_PROMPT": "0",
+        **({"GIT_INDEX_FILE": index} if index else {}),
+    }
+    settings = [f"http.extraHeader=Authorization: Bearer {os.environ['SWARM_TOKEN']}", f"core.hooksPath={os.devnull}"]
+    settings += ["user.name=swarm", "user.email=swarm@swarm.invalid"]
+    command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    if check and done.returncode:
+        raise Failed(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+    return os.fsdecode(done.stdout).strip()
+
+
+def configure(branch: str) -> None:
+    """Make `.git` a repository with swarm's settings. Commits and refs stay."""
+    if os.path.islink(".git") or os.path.isfile(".git"):
+        remove(".git")
+    for folder in (".git/objects", ".git/refs"):
+        os.makedirs(folder, exist_ok=True)
+    if not os.path.isfile(".git/HEAD"):
+        write(".git/HEAD", f"ref: refs/heads/{branch}\n")
+    write(".git/config", _CONFIG.format(url=url(), branch=branch.replace('"', '\\"')))
+
+
+def check_out(branch: str, commit: str) -> None:
+    """Only objects and ignored files survive: no branch, stash, hook or half-done rebase."""
+    configure(branch)
+    for name in set(os.listdir(".git")) - {"objects", "index"}:
+        remove(f".git/{name}")
+    configure(branch)
+    tracking = f".git/refs/remotes/origin/{branch}"
+    if previous := read(own_file("commit")):  # tells the upstream what need not be sent again
+        write(tracking, previous)
+    git("fetch", "--quiet", "--no-tags", "origin", f"+{commit}:refs/remotes/origin/{branch}")
+    git("update-index", "-q", "--refresh", check=False)  # so that unchanged files keep their times
+    git("checkout", "--quiet", "--force", "--no-track", "-B", branch, commit)
+    git("clean", "--quiet", "--force", "-d")
+    os.makedirs("current_tasks", exist_ok=True)
+    write(own_file("commit"), f"{commit}\n")
+
+
+def introduce(name: str, token: str) -> None:
+    """Let plain git, in any clone, commit as this agent and get through the door."""
+    write(os.path.join(os.environ["HOME"], ".gitconfig"), _IDENTITY.format(name=name, url=url(), token=token))
+
+
+def pending_setup(command: str | None) -> str | None:
+    """A mark to pass to `setup_done` afterwards, if the set-up has yet to run on these manifests."""
+    if not command:
+        return None
+    manifests = git("ls-files", "--stage", "--", *(f":(glob)**/{name}" for name in MANIFESTS))
+    mark = f"{command}\n{manifests}"
+    return None if read(own_file("setup")) == mark else mark
+
+
+def setup_done(mark: str) -> None:
+    write(own_file("setup"), mark)
+
+
+def proxy_environment(token: str) -> dict[str, str]:
+    proxy = os.environ["SWARM_DOOR"].replace("://", f"://swarm:{token}@")
+    settings = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost,::1"}
+    return settings | {name.upper(): value for name, value in settings.items()}

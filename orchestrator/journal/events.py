@@ -1,0 +1,247 @@
+"""Everything that can happen in a run. Class and field names are the journal's stored format."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from orchestrator.tasks import Task
+
+
+class GoalState(StrEnum):
+    PURSUING = "pursuing"
+    PAUSED = "paused"
+    ACHIEVED = "achieved"
+    UNMET = "unmet"
+    BUDGET_LIMITED = "budget-limited"
+
+
+class Outcome(StrEnum):
+    """How a session ended."""
+
+    FINISHED = "finished"
+    FAILED = "failed"
+    PROVIDER_FAULT = "provider-fault"
+    KILLED = "killed"
+    FROZEN = "frozen"
+    STALLED = "stalled"
+    TIMED_OUT = "timed-out"
+    FLOODED = "flooded"
+    EXHAUSTED = "exhausted"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    goal: str
+    agents: int
+    agent: str
+    sandbox: str
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    state: GoalState
+    reason: str
+
+
+@dataclass(frozen=True)
+class UpstreamCreated:
+    branch: str
+    commit: str
+
+
+@dataclass(frozen=True)
+class BranchMoved:
+    commit: str
+
+
+@dataclass(frozen=True)
+class UserPushed:
+    commit: str
+
+
+@dataclass(frozen=True)
+class TasksListed:
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class TaskAdded:
+    task: Task
+    session: int
+
+
+@dataclass(frozen=True)
+class FailuresAssigned:
+    """The tasks that now stand for the branch's failing tests. Earlier ones that are missing here are closed."""
+
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class SessionStarted:
+    session: int
+    agent: str
+    task: str | None
+    disk: str
+    log: str
+
+
+@dataclass(frozen=True)
+class SessionEnded:
+    session: int
+    outcome: Outcome
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class WorkSaved:
+    """Nothing in the session's workspace is unsaved: it has landed, or is in the session's rescue ref."""
+
+    session: int
+
+
+@dataclass(frozen=True)
+class WorkRescued:
+    session: int
+    ref: str
+
+
+@dataclass(frozen=True)
+class WorkspaceKept:
+    session: int
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Claimed:
+    task: str
+    session: int
+    lock: str
+    blob: str
+
+
+@dataclass(frozen=True)
+class ClaimRefused:
+    session: int
+    lock: str
+    blob: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Released:
+    task: str
+    session: int
+    reason: str
+    counts_as_try: bool
+
+
+@dataclass(frozen=True)
+class TaskBlocked:
+    task: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class TaskDone:
+    task: str
+    session: int
+    verified: bool
+
+
+@dataclass(frozen=True)
+class PushQueued:
+    session: int
+    commit: str
+
+
+@dataclass(frozen=True)
+class PushLanded:
+    session: int
+    commit: str
+    subject: str
+
+
+@dataclass(frozen=True)
+class PushRefused:
+    session: int
+    commit: str
+    message: str
+    broken: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The suite's results on the branch, as a change from the last ones. `passing` maps ids to their files."""
+
+    seconds: float
+    passing: dict[str, str] = field(default_factory=dict)
+    failing: tuple[str, ...] = ()
+    gone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Retired:
+    """Tests that passed and no longer have to."""
+
+    tests: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class GoalChecked:
+    failures: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Noted:
+    session: int
+    task: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Spent:
+    session: int
+    model: str
+    tokens: int
+    usd: float
+
+
+@dataclass(frozen=True)
+class HostRefused:
+    host: str
+    reason: str
+
+
+Event = (
+    RunStarted
+    | RunEnded
+    | UpstreamCreated
+    | BranchMoved
+    | UserPushed
+    | TasksListed
+    | TaskAdded
+    | FailuresAssigned
+    | SessionStarted
+    | SessionEnded
+    | WorkSaved
+    | WorkRescued
+    | WorkspaceKept
+    | Claimed
+    | ClaimRefused
+    | Released
+    | TaskBlocked
+    | TaskDone
+    | PushQueued
+    | PushLanded
+    | PushRefused
+    | Measured
+    | Retired
+    | GoalChecked
+    | Noted
+    | Spent
+    | HostRefused
+)

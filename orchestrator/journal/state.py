@@ -1,0 +1,208 @@
+"""What the events add up to. `State.apply` is the only code that changes it."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from orchestrator.journal import events as ev
+from orchestrator.journal.events import GoalState, Outcome
+from orchestrator.tasks import Origin, Task, task_key
+
+NOTES_KEPT = 20
+
+
+@dataclass
+class Session:
+    number: int
+    agent: str
+    task: str | None  # the one that it was given or, failing that, the first that it claimed
+    disk: str
+    log: str
+    started: float
+    outcome: Outcome | None = None
+    detail: str = ""
+    saved: bool = False
+    kept_at: str | None = None
+    landed: bool = False
+    claimed: set[str] = field(default_factory=set)
+    queued: set[str] = field(default_factory=set)
+    refused_locks: set[tuple[str, str]] = field(default_factory=set)
+
+    @property
+    def rescue_ref(self) -> str:
+        return f"refs/rescue/{self.agent}/{self.number}"
+
+    @property
+    def holder(self) -> str:
+        return f"{self.agent} (session {self.number})"
+
+
+@dataclass
+class Handover:
+    """What earlier sessions on a task leave for the next."""
+
+    rescue_ref: str | None = None
+    refusal: str | None = None
+    release: str | None = None
+    notes: deque[str] = field(default_factory=lambda: deque(maxlen=3))
+
+
+@dataclass
+class State:
+    branch: str = ""
+    base: str = ""
+    tip: str = ""
+    user_pushes: int = 0
+
+    run: ev.RunStarted | None = None
+    goal_state: GoalState = GoalState.PAUSED
+    goal_reason: str = "not started"
+    goal_failures: tuple[str, ...] | None = None  # None until the goal's checks have run on the present code
+
+    tasks: dict[str, Task] = field(default_factory=dict)
+    task_ids: dict[str, str] = field(default_factory=dict)  # by task_key
+    done: dict[str, bool] = field(default_factory=dict)  # whether a check confirmed it
+    blocked: dict[str, str] = field(default_factory=dict)
+    tries: Counter[str] = field(default_factory=Counter)
+    claims: dict[str, ev.Claimed] = field(default_factory=dict)
+    handovers: dict[str, Handover] = field(default_factory=dict)
+    notes: deque[str] = field(default_factory=lambda: deque(maxlen=NOTES_KEPT))
+
+    sessions: dict[int, Session] = field(default_factory=dict)
+    open_sessions: dict[int, Session] = field(default_factory=dict)  # running, or their work is yet to be saved
+    failures_in_a_row: int = 0
+    last_failure: str = ""
+
+    is_measured: bool = False  # whether the results below are up to date
+    suite_seconds: float | None = None
+    passing: dict[str, str] = field(default_factory=dict)
+    failing: set[str] = field(default_factory=set)
+
+    landings: int = 0
+    usd: float = 0
+    tokens: int = 0
+    seconds: float = 0  # spent running, up to `time`
+    time: float = 0
+
+    def is_done(self, task_id: str) -> bool:
+        return task_id in self.done or (task_id in self.tasks and self.tasks[task_id].marked_done)
+
+    def claims_of(self, session: int) -> list[ev.Claimed]:
+        return [claim for claim in self.claims.values() if claim.session == session]
+
+    def apply(self, event: ev.Event, time: float) -> None:
+        if self.goal_state is GoalState.PURSUING and not isinstance(event, ev.RunStarted):
+            self.seconds += max(0, time - self.time)
+        self.time = time
+        self._apply_to_run(event)
+        self._apply_to_tasks(event)
+        self._apply_to_sessions(event, time)
+        self._apply_to_tests(event)
+
+    def _apply_to_run(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted():
+                self.run, self.goal_state, self.goal_reason = event, GoalState.PURSUING, ""
+                self.blocked, self.tries, self.failures_in_a_row = {}, Counter(), 0
+                self.is_measured, self.goal_failures = False, None
+            case ev.RunEnded(state, reason):
+                self.goal_state, self.goal_reason = state, reason
+            case ev.UpstreamCreated(branch, commit):
+                self.branch, self.base, self.tip = branch, commit, commit
+            case ev.BranchMoved(commit):
+                self.tip = commit
+            case ev.UserPushed():
+                self.user_pushes += 1
+                self.is_measured, self.goal_failures = False, None
+            case ev.PushLanded():
+                self.landings += 1
+                self.goal_failures = None
+            case ev.GoalChecked(failures):
+                self.goal_failures = failures
+            case ev.Spent(tokens=tokens, usd=usd):
+                self.tokens += tokens
+                self.usd += usd
+
+    def _apply_to_tasks(self, event: ev.Event) -> None:
+        match event:
+            case ev.TasksListed(tasks):
+                self._set_tasks([*tasks, *(task for task in self.tasks.values() if task.origin is not Origin.LISTED)])
+            case ev.TaskAdded(task):
+                self._set_tasks([*self.tasks.values(), task])
+            case ev.FailuresAssigned(tasks):
+                current = {task.id for task in tasks}
+                self.done |= {id: True for id, task in self.tasks.items() if task.origin is Origin.FAILURE}
+                self.done = {id: verified for id, verified in self.done.items() if id not in current}
+                self._set_tasks([*(task for task in self.tasks.values() if task.id not in current), *tasks])
+            case ev.Claimed(task):
+                self.claims[task] = event
+                self.task_ids.setdefault(task_key(task), task)
+            case ev.Released(task, _, reason, counts_as_try):
+                del self.claims[task]
+                self.tries[task] += counts_as_try
+                self._handover(task).release = reason
+            case ev.TaskBlocked(task, reason):
+                self.blocked[task] = reason
+            case ev.TaskDone(task, _, verified):
+                del self.claims[task]
+                self.done[task] = verified
+                self.handovers.pop(task, None)
+            case ev.Noted(session, about, text):
+                note = f"{self.sessions[session].agent}{f' on {about}' if about else ''}: {text}"
+                self.notes.append(note)
+                if about:
+                    self._handover(about).notes.append(note)
+
+    def _apply_to_sessions(self, event: ev.Event, time: float) -> None:
+        match event:
+            case ev.SessionStarted(number, agent, task, disk, log):
+                self.sessions[number] = self.open_sessions[number] = Session(number, agent, task, disk, log, time)
+            case ev.SessionEnded(number, outcome, detail):
+                session = self.sessions[number]
+                session.outcome, session.detail = outcome, detail
+                if outcome is Outcome.FINISHED or session.landed:
+                    self.failures_in_a_row = 0
+                elif outcome is not Outcome.INTERRUPTED:
+                    self.failures_in_a_row += 1
+                    self.last_failure = f"{session.holder} {outcome}: {detail}"
+            case ev.WorkSaved(number):
+                self.sessions[number].saved, self.sessions[number].kept_at = True, None
+                self.open_sessions.pop(number, None)
+            case ev.WorkspaceKept(number, place):
+                self.sessions[number].kept_at = place
+                self.open_sessions.pop(number, None)
+            case ev.WorkRescued(number, ref):
+                for handover in self._handovers_from(number):
+                    handover.rescue_ref = ref
+            case ev.Claimed(task, number):
+                self.sessions[number].claimed.add(task)
+                self.sessions[number].task = self.sessions[number].task or task
+            case ev.ClaimRefused(number, lock, blob):
+                self.sessions[number].refused_locks.add((lock, blob))
+            case ev.PushQueued(number, commit):
+                self.sessions[number].queued.add(commit)
+            case ev.PushLanded(number, commit):
+                self.sessions[number].queued.discard(commit)
+                self.sessions[number].landed = True
+            case ev.PushRefused(number, commit, message):
+                self.sessions[number].queued.discard(commit)
+                for handover in self._handovers_from(number):
+                    handover.refusal = message
+
+    def _apply_to_tests(self, event: ev.Event) -> None:
+        if isinstance(event, ev.Measured):
+            self.is_measured, self.suite_seconds = True, event.seconds
+            for test in (*event.failing, *event.gone):
+                self.passing.pop(test, None)
+            self.failing.difference_update(event.passing, event.gone)
+            self.passing.update(event.passing)
+            self.failing.update(event.failing)
+
+    def _set_tasks(self, tasks: list[Task]) -> None:
+        self.tasks = {task.id: task for task in tasks}
+        self.task_ids = {task_key(name): name for name in (*self.done, *self.tasks, *self.claims)}
+
+    def _handover(self, task: str) -> Handover:
+        return self.handovers.setdefault(task, Handover())
+
+    def _handovers_from(self, session: int) -> list[Handover]:
+        return [self._handover(task) for task in self.sessions[session].claimed if task not in self.done]

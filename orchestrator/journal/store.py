@@ -1,0 +1,97 @@
+"""Keeps events in SQLite, synced to disk before anyone acts on them."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import get_args
+
+from pydantic import TypeAdapter
+
+from orchestrator.errors import SetupError, SwarmError
+from orchestrator.journal.events import Event
+from orchestrator.journal.state import State
+
+FORMAT = 1
+
+_KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE events (id INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Journal:
+    """The writing side. Only the holder of the project's lock opens one."""
+
+    def __init__(self, path: Path) -> None:
+        self.state = read_state(path)
+        self.listeners: list[Callable[[Event], None]] = []
+        self._changed = asyncio.Event()
+        self._database = sqlite3.connect(path)
+        self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        if _format(self._database) == 0:
+            self._database.executescript(_SCHEMA)
+
+    def record(self, *events: Event) -> None:
+        """Store the events, all or none, and only then change the state."""
+        now = time.time()
+        rows = [(now, kind, _codec(kind).dump_json(e).decode()) for e in events for kind in [type(e).__name__]]
+        with self._database:
+            self._database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)
+        for event in events:
+            self.state.apply(event, now)
+        for event in events:
+            for listener in self.listeners:
+                listener(event)
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    def next_change(self) -> asyncio.Event:
+        """Set by the next `record`. Take it before looking at the state, and no change is missed."""
+        return self._changed
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self._changed.wait()
+
+    def close(self) -> None:
+        self._database.close()
+
+
+def read_events(path: Path) -> Iterator[tuple[float, Event]]:
+    """Every event with its time. Safe while a supervisor writes."""
+    if not path.exists():
+        return
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            if (found := _format(database)) > FORMAT:
+                raise SetupError(f"{path} has format {found}, and this swarm reads up to {FORMAT}. Upgrade swarm.")
+            if found:
+                for when, kind, data in database.execute("SELECT time, kind, data FROM events ORDER BY id"):
+                    yield when, _codec(kind).validate_json(data)
+    except sqlite3.DatabaseError as error:
+        raise SwarmError(
+            f"{path} cannot be read: {error}. Restore it, or pull the work and move {path.parent.name}/ away."
+        ) from None
+
+
+def read_state(path: Path) -> State:
+    state = State()
+    for when, event in read_events(path):
+        state.apply(event, when)
+    return state
+
+
+def _format(database: sqlite3.Connection) -> int:
+    return int(database.execute("PRAGMA user_version").fetchone()[0])
+
+
+@cache
+def _codec(kind: str) -> TypeAdapter[Event]:
+    return TypeAdapter(_KINDS[kind])

@@ -1,0 +1,96 @@
+"""Where a project's state lives, and the lock that keeps one supervisor on it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from orchestrator.errors import SetupError
+
+
+@dataclass(frozen=True)
+class Address:
+    """How the user's own commands reach a running supervisor."""
+
+    pid: int
+    socket: str
+    token: str
+
+
+class ProjectBusy(SetupError):
+    pass
+
+
+@dataclass(frozen=True)
+class Project:
+    state: Path
+    logs: Path
+
+    @classmethod
+    def at(cls, root: Path) -> "Project":
+        return cls(state=root / ".swarm", logs=root / "agent_logs")
+
+    @property
+    def id(self) -> str:
+        """Labels this project's containers and volumes, so that no other project's are touched."""
+        return hashlib.sha256(bytes(self.state.resolve())).hexdigest()[:12]
+
+    @property
+    def upstream(self) -> Path:
+        return self.state / "upstream.git"
+
+    @property
+    def journal(self) -> Path:
+        return self.state / "journal.db"
+
+    @property
+    def disks(self) -> Path:
+        return self.state / "disks"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the project's one writer. Creates the state folders, which keep themselves out of `git status`."""
+        for folder in (self.state, self.logs):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
+        lock = FileLock(self.state / "lock")
+        try:
+            lock.acquire(timeout=1)  # long enough to outlast a `swarm status` that is looking at it
+        except Timeout:
+            address = self.address()
+            holder = f"another `swarm run` (pid {address.pid})" if address else "another swarm command"
+            raise ProjectBusy(f"{holder} is using this project. See `swarm status`, or `swarm stop` it.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def is_running(self) -> bool:
+        if not self.state.is_dir():
+            return False
+        try:
+            with FileLock(self.state / "lock", timeout=0.1):
+                return False
+        except Timeout:
+            return True
+
+    def address(self) -> Address | None:
+        try:
+            return Address(**json.loads((self.state / "address.json").read_bytes()))
+        except FileNotFoundError:
+            return None
+
+    def announce(self, address: Address | None) -> None:
+        path = self.state / "address.json"
+        if address is None:
+            path.unlink(missing_ok=True)
+            return
+        draft = path.with_suffix(".new")
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps(asdict(address)))
+        draft.replace(path)

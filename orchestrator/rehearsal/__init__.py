@@ -1,0 +1,1 @@
+"""Replays a repository's own history through the swarm, with scripted agents."""

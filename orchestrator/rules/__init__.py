@@ -1,0 +1,1 @@
+"""The supervisor's decisions, as pure functions of the state."""

@@ -1,0 +1,90 @@
+"""Whether a run goes on, and if it does not, why."""
+
+from orchestrator.config.schema import Config
+from orchestrator.journal.events import GoalState, RunEnded
+from orchestrator.journal.state import State
+from orchestrator.rules.schedule import is_ready, names_own_work
+from orchestrator.text import counted
+
+SPARE_FAILURES = 5
+
+
+def must_stop_now(state: State, config: Config, seconds: float) -> RunEnded | None:
+    """The limits that end running sessions too."""
+    budget = config.budget
+    if seconds >= budget.hours * 3600:
+        return _limited(f"{budget.hours:g} hours", "hours")
+    if budget.usd is not None and state.usd >= budget.usd:
+        return _limited(f"${budget.usd:.2f}", "usd")
+    if state.failures_in_a_row >= config.agents + SPARE_FAILURES:
+        return RunEnded(GoalState.UNMET, f"{state.failures_in_a_row} sessions in a row failed. {state.last_failure}")
+    return None
+
+
+def is_work_finished(state: State) -> bool:
+    """Every task is done and the suite is green. Only the goal's own checks can still say no."""
+    return state.is_measured and not state.failing and all(map(state.is_done, state.tasks))
+
+
+def is_achieved(state: State, config: Config) -> bool:
+    has_evidence = state.tasks or state.passing or config.goal.verify
+    checks_pass = not config.goal.verify or state.goal_failures == ()
+    return bool(has_evidence) and is_work_finished(state) and checks_pass and not unverified(state, config)
+
+
+def unverified(state: State, config: Config) -> list[str]:
+    """Tasks that are done on an agent's word alone, unless the user takes that."""
+    if config.unverified == "accept":
+        return []
+    return [task.id for task in state.tasks.values() if state.done.get(task.id) is False and not task.marked_done]
+
+
+def awaits_the_gate(state: State, config: Config) -> bool:
+    """Nothing can be decided until the branch has been measured, or the goal's checks have run."""
+    return not state.is_measured or bool(config.goal.verify and state.goal_failures is None and is_work_finished(state))
+
+
+def may_start_session(state: State, config: Config) -> bool:
+    within_budget = len(state.sessions) < config.budget.sessions
+    return within_budget and not awaits_the_gate(state, config) and not is_achieved(state, config)
+
+
+def conclusion(state: State, config: Config) -> RunEnded | None:
+    """How the run ends, once nobody is working and nobody can start."""
+    if state.open_sessions or state.claims or awaits_the_gate(state, config):
+        return None
+    if is_achieved(state, config):
+        return achievement(state, config)
+    if names_own_work(state) or any(is_ready(state, task) for task in state.tasks.values()):
+        sessions = config.budget.sessions
+        return _limited(counted(sessions, "session"), "sessions") if len(state.sessions) >= sessions else None
+    return RunEnded(GoalState.UNMET, _obstacle(state, config))
+
+
+def achievement(state: State, config: Config) -> RunEnded:
+    evidence = [
+        f"{counted(len(state.tasks), 'task')} done" if state.tasks else "",
+        f"{counted(len(state.passing), 'test')} passing" if state.passing else "",
+        "the goal's checks pass" if config.goal.verify else "",
+    ]
+    return RunEnded(GoalState.ACHIEVED, ", ".join(filter(None, evidence)))
+
+
+def _limited(limit: str, key: str) -> RunEnded:
+    return RunEnded(GoalState.BUDGET_LIMITED, f"reached the limit of {limit}. Raise `budget.{key}` and run again.")
+
+
+def _obstacle(state: State, config: Config) -> str:
+    if blocked := [(task, why) for task, why in state.blocked.items() if not state.is_done(task)]:
+        task, why = blocked[0]
+        return f"{counted(len(blocked), 'task')} blocked. `swarm run` tries again. The first is {task}: {why}"
+    if state.failing:
+        return f"{counted(len(state.failing), 'test')} failing, such as {min(state.failing)}. Add a task for them."
+    if names := unverified(state, config):
+        return (
+            f"{counted(len(names), 'task')} unverified, such as {names[0]}: nothing checked the agent's word. "
+            "Mark them as passing once you have looked, or set `unverified: accept`."
+        )
+    return "every task is done, but the goal's checks fail. Add tasks for them.\n" + "\n".join(
+        state.goal_failures or ()
+    )

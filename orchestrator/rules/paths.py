@@ -1,0 +1,29 @@
+"""Which files agents may not change."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+@dataclass(frozen=True)
+class Protection:
+    always: Sequence[str]  # exact paths, which may not be created either
+    patterns: Sequence[str]  # globs; new files that match are welcome
+
+    def covers(self, path: str) -> bool:
+        return path in self.always or any(_compiled(pattern).fullmatch(path) for pattern in self.patterns)
+
+    def forbids(self, path: str, is_new: bool) -> bool:
+        return path in self.always if is_new else self.covers(path)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """As in .gitignore: a folder covers what is in it, and a name with no slash matches at any depth."""
+    glob = pattern.rstrip("/")
+    anywhere = "" if "/" in glob else _WILDCARDS["**/"]
+    parts = re.split(r"(\*\*/|\*\*|\*|\?)", glob.removeprefix("./").lstrip("/"))
+    return re.compile(anywhere + "".join(_WILDCARDS.get(part, re.escape(part)) for part in parts) + "(?:/.*)?", re.S)

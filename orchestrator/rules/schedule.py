@@ -1,0 +1,79 @@
+"""Which task goes next, and whether a task may be claimed."""
+
+from collections.abc import Mapping
+from graphlib import TopologicalSorter
+from math import inf
+from typing import Literal
+
+from orchestrator.journal.state import State
+from orchestrator.tasks import Origin, Task, id_problem, task_key
+
+MAX_CLAIMS = 8
+
+Status = Literal["open", "claimed", "done", "blocked"]
+
+
+def ranked(tasks: Mapping[str, Task]) -> list[Task]:
+    """Longest chain of dependants first, since it bounds the whole run; then priority; then the list's order."""
+    chain = dict.fromkeys(tasks, 0)
+    for task in reversed(_prerequisites_first(tasks)):
+        for prerequisite in task.depends_on:
+            if prerequisite in chain and not task.marked_done:
+                chain[prerequisite] = max(chain[prerequisite], chain[task.id] + 1)
+    return sorted(tasks.values(), key=lambda task: (-chain[task.id], inf if task.priority is None else task.priority))
+
+
+def is_ready(state: State, task: Task) -> bool:
+    taken = state.is_done(task.id) or task.id in state.claims or task.id in state.blocked
+    return not taken and not _waits_for(state, task)
+
+
+def names_own_work(state: State) -> bool:
+    """With no task list, and no other task left to do, agents choose for themselves."""
+    return all(task.origin is not Origin.LISTED and state.is_done(task.id) for task in state.tasks.values())
+
+
+def task_id_for(state: State, name: str) -> str:
+    """The id of the task that `name` spells, or `name` itself for work that an agent has thought of."""
+    return state.task_ids.get(task_key(name), name)
+
+
+def claim_problem(state: State, session: int, task_id: str) -> str | None:
+    """Why this session cannot have the task, if it cannot."""
+    if problem := id_problem(task_id):
+        return f"the task's name {problem}"
+    if claim := state.claims.get(task_id):
+        return None if claim.session == session else f"{task_id} is held by {state.sessions[claim.session].holder}"
+    if state.is_done(task_id):
+        return f"{task_id} is already done"
+    if task_id in state.blocked:
+        return f"{task_id} is blocked: {state.blocked[task_id]}"
+    if task_id in state.tasks and (waiting := _waits_for(state, state.tasks[task_id])):
+        return f"{task_id} waits for {', '.join(waiting[:5])}"
+    if len(state.claims_of(session)) >= MAX_CLAIMS:
+        return f"you already hold {MAX_CLAIMS} tasks, the most that a session may"
+    return None
+
+
+def statuses(state: State) -> dict[str, Status]:
+    """Every task's status, agents' own included. A task is blocked when one that it needs is."""
+    found: dict[str, Status] = dict.fromkeys(state.tasks, "open")
+    for task in _prerequisites_first(state.tasks):
+        if state.is_done(task.id):
+            found[task.id] = "done"
+        elif task.id in state.claims:
+            found[task.id] = "claimed"
+        elif task.id in state.blocked or any(found.get(name) == "blocked" for name in task.depends_on):
+            found[task.id] = "blocked"
+    found.update((name, "claimed") for name in state.claims if name not in state.tasks)
+    found.update((name, "done") for name in state.done if name not in state.tasks)
+    return found
+
+
+def _waits_for(state: State, task: Task) -> list[str]:
+    return [name for name in task.depends_on if name in state.tasks and not state.is_done(name)]
+
+
+def _prerequisites_first(tasks: Mapping[str, Task]) -> list[Task]:
+    order = TopologicalSorter({task.id: task.depends_on for task in tasks.values()}).static_order()
+    return [tasks[name] for name in order if name in tasks]

@@ -1,0 +1,112 @@
+"""Sandboxes from Linux namespaces, by bubblewrap: no engine, no image and no root."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+
+from orchestrator.config import schema
+from orchestrator.project import Project
+from orchestrator.sandbox import contract, host
+from orchestrator.sandbox.contract import Exit, Spec
+from orchestrator.sandbox.local import Child, LocalDisks
+from orchestrator.text import one_line
+
+_WATCH_INTERVAL = 0.25
+
+
+def problem() -> str | None:
+    """Why bubblewrap cannot be used, if it cannot. Only running it tells: some systems install it and block it."""
+    if not shutil.which("bwrap"):
+        return "it is not installed. On Linux, install the `bubblewrap` package"
+    done = subprocess.run([*_isolation(), "/bin/sh", "-c", ":"], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        return f"{one_line(done.stderr)}. Allow user namespaces (Ubuntu 24.04 needs an AppArmor profile for bwrap)"
+    return None
+
+
+def _isolation() -> list[str]:
+    uid = str(contract.UID)
+    options = ["--unshare-all", "--unshare-user", "--uid", uid, "--gid", uid, "--cap-drop", "ALL"]
+    options += ["--new-session", "--die-with-parent", "--hostname", "sandbox"]
+    options += ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"]
+    options += [word for path in host.lent_paths() for word in ("--ro-bind", path, path)]
+    options += [word for link, target in host.system_links().items() for word in ("--symlink", target, link)]
+    return [shutil.which("bwrap") or "bwrap", *options]
+
+
+class Bubble(Child):
+    """Without root there are no cgroups to be had, so the limits are kept by looking."""
+
+    exhausted: str | None = None
+
+    async def watch(self, settings: schema.Sandbox) -> None:
+        while self.process.returncode is None:
+            await asyncio.sleep(_WATCH_INTERVAL)
+            with suppress(OSError):  # it is starting or ending
+                self.exhausted = self._limit_passed(settings)
+            if self.exhausted:
+                await self.kill()
+
+    async def wait(self) -> Exit:
+        return replace(await super().wait(), exhausted=self.exhausted)
+
+    async def kill(self) -> None:
+        """Ending the namespace's first process ends them all, and bwrap exits once they are gone."""
+        while self.process.returncode is None:
+            with suppress(psutil.NoSuchProcess):
+                for first in psutil.Process(self.process.pid).children():
+                    first.kill()
+                psutil.Process(self.process.pid).resume()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.process.wait(), 0.2)
+
+    def _limit_passed(self, settings: schema.Sandbox) -> str | None:
+        pid = self.process.pid
+        first = Path(f"/proc/{pid}/task/{pid}/children").read_text().strip()
+        root = f"/proc/{first}/root"
+        if not first or not os.path.isdir(f"{root}{contract.DOOR}"):  # its file system is not yet its own
+            return None
+        members = [name for name in os.listdir(f"{root}/proc") if name.isdigit()]
+        if len(members) > settings.processes:
+            return "processes"
+        private_pages = 0
+        for member in members:
+            with suppress(OSError, ValueError):
+                _, resident, shared, *_ = map(int, Path(f"{root}/proc/{member}/statm").read_bytes().split())
+                private_pages += resident - shared
+        scratch = shutil.disk_usage(f"{root}/tmp").used
+        return "memory" if private_pages * os.sysconf("SC_PAGE_SIZE") + scratch > settings.memory else None
+
+
+class Bubblewrap(LocalDisks):
+    kind = "bubblewrap"
+
+    def __init__(self, project: Project, settings: schema.Sandbox, tools: Path, cli: Path | None) -> None:
+        super().__init__(project)
+        self._settings, self._tools, self._cli = settings, tools, cli
+        self._watchers: set[asyncio.Task[None]] = set()
+
+    async def start(self, spec: Spec) -> Bubble:
+        disk = self._disk(spec.disk)
+        lent = {contract.TOOLS: self._tools, contract.DOOR: spec.door, contract.CLI: self._cli}
+        lent |= {f"/etc/{file.name}": file for file in (self._tools / "etc").iterdir()}
+        lent[contract.SEED] = self._disk(spec.seed) if spec.seed else None
+        command = _isolation()
+        command += [word for target, source in lent.items() if source for word in ("--ro-bind", str(source), target)]
+        command += ["--bind", str(disk / "workspace"), contract.WORKSPACE, "--bind", str(disk / "home"), contract.HOME]
+        command += ["--remount-ro", "/", "--chdir", contract.WORKSPACE]
+        command += [f"{contract.TOOLS}/bin/swarm-enter", *spec.command]
+        environment = {"PATH": host.PATH, "LANG": "C.UTF-8"} | contract.isolated_environment(spec)
+        # The kernel's limit stops a fork bomb between two looks. It counts threads too, and does not bind root.
+        environment |= {"SWARM_PYTHON": host.host_python(), "SWARM_MAX_PROCESSES": str(2 * self._settings.processes)}
+        bubble = Bubble(*await self._spawn(spec.name, command, environment, disk))
+        watcher = asyncio.create_task(bubble.watch(self._settings))
+        self._watchers.add(watcher)
+        watcher.add_done_callback(self._watchers.discard)
+        return bubble

@@ -1,0 +1,66 @@
+"""Picks the back end that the settings and this machine allow, and gets it ready."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from contextlib import closing
+from pathlib import Path
+
+from docker.errors import DockerException
+
+from orchestrator.config import schema
+from orchestrator.errors import SetupError
+from orchestrator.project import Project
+from orchestrator.sandbox import bubblewrap, docker
+from orchestrator.sandbox.contract import Backend, SandboxError
+from orchestrator.sandbox.image import ensure_image
+from orchestrator.sandbox.local import LocalDisks
+from orchestrator.sandbox.plain import Plain
+from orchestrator.sandbox.toolkit import toolkit
+from orchestrator.text import one_line
+
+Say = Callable[[str], None]
+
+
+def choose_kind(settings: schema.Sandbox, say: Say, is_harmless: bool = False) -> str:
+    """`auto` ends at `none` only for agents that are known to be harmless, as the example's are."""
+    if settings.kind == "kubernetes":
+        raise SetupError("this version cannot run on Kubernetes. Set `sandbox.kind` to docker or bubblewrap.")
+    if settings.image and settings.kind in ("bubblewrap", "none"):
+        say(f"`sandbox.image` is not used with `kind: {settings.kind}`: agents get this machine's programs")
+    if settings.kind == "none":
+        return "none"
+    problems: list[str] = []
+    for kind, problem in (("docker", docker.problem), ("bubblewrap", bubblewrap.problem)):
+        if settings.kind not in (kind, "auto"):
+            continue
+        if (why := problem()) is None:
+            if problems:
+                say(f"{problems[0]} Using bubblewrap, with this machine's programs.")
+            return kind
+        problems.append(f"{kind.capitalize()} cannot be used: {why}.")
+    if is_harmless and settings.kind == "auto":
+        say("\n".join([*problems, "Running the scripted agents as plain processes, with no sandbox."]))
+        return "none"
+    raise SetupError("\n".join([*problems, "`sandbox.kind: none` runs agents unconfined, with all of your access."]))
+
+
+def open_backend(kind: str, project: Project, settings: schema.Sandbox, cli: Path | None, say: Say) -> Backend:
+    tools = toolkit()
+    if kind == "none":
+        return Plain(project, tools, cli)
+    if kind == "bubblewrap":
+        return bubblewrap.Bubblewrap(project, settings, tools, cli)
+    try:
+        with closing(docker.connect()) as client:
+            return docker.Docker(project.id, settings, ensure_image(client, settings.image, tools, cli, say))
+    except (DockerException, OSError) as error:
+        raise SandboxError(f"the image could not be built: {one_line(str(error), 400)}. Check `docker info`.") from None
+
+
+async def sweep(project: Project, keep: Collection[str] = ()) -> None:
+    """Remove the project's sandboxes and disks from every back end, apart from the disks in `keep`."""
+    places: list[LocalDisks | docker.DockerDisks] = [LocalDisks(project)]
+    places += [] if docker.problem() else [docker.DockerDisks(project.id)]
+    for place in places:
+        await place.remove_sandboxes()
+        await asyncio.gather(*map(place.remove_disk, await place.disks() - set(keep)))

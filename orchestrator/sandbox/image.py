@@ -1,0 +1,104 @@
+"""Builds the sandbox image: a base, the agent CLI, and swarm's tools."""
+
+import hashlib
+import io
+import tarfile
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from docker import DockerClient
+from docker.errors import APIError, BuildError, ImageNotFound
+from filelock import FileLock
+
+from orchestrator.errors import SetupError
+from orchestrator.sandbox import host
+from orchestrator.sandbox.contract import UID
+from orchestrator.shipped import cache_folder, shipped
+from orchestrator.text import last_lines, one_line
+
+REPOSITORY = "swarm-sandbox"
+
+
+@dataclass(frozen=True)
+class Image:
+    tag: str
+    python: str
+    lent: tuple[str, ...]  # host paths to mount, read-only
+
+
+def ensure_image(
+    client: DockerClient, base: str | None, tools: Path, cli: Path | None, say: Callable[[str], None]
+) -> Image:
+    """The tag is a digest of everything that goes in, so the engine keeps the cache."""
+    recipe = {name: shipped(f"containers/{name}").read_bytes() for name in ("Dockerfile", "prepare-base.sh")}
+    base_id = _base_id(client, base, say) if base else None
+    inputs = (base_id or host.system_links(), recipe, tools.name, cli and cli.name)
+    tag = f"{REPOSITORY}:{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
+    with FileLock(cache_folder() / "image.lock"):
+        if not client.api.images(tag, quiet=True):
+            say(f"Building the sandbox image on {base}" if base else "Building the built-in sandbox image")
+            with tempfile.TemporaryFile() as context:
+                _pack(context, recipe, tools, cli)
+                _build(client, context, tag, base, base_id)
+    return Image(tag, "/opt/swarm/python", ()) if base else Image(tag, host.host_python(), tuple(host.lent_paths()))
+
+
+def _base_id(client: DockerClient, base: str, say: Callable[[str], None]) -> str:
+    try:
+        try:
+            return str(client.images.get(base).id)
+        except ImageNotFound:
+            say(f"Pulling {base}")
+            return str(client.images.pull(base).id)
+    except APIError as error:
+        raise SetupError(
+            f"the image {one_line(base)} is not here and cannot be pulled: {one_line(str(error.explanation))}\n"
+            "Check `sandbox.image`, or remove it to use this machine's own programs."
+        ) from None
+
+
+def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, cli: Path | None) -> None:
+    with tarfile.open(fileobj=context, mode="w") as archive:
+
+        def add(
+            name: str, content: bytes = b"", kind: bytes = tarfile.REGTYPE, mode: int = 0o755, to: str = ""
+        ) -> None:
+            entry = tarfile.TarInfo(name)
+            entry.type, entry.mode, entry.size, entry.linkname = kind, mode, len(content), to
+            archive.addfile(entry, io.BytesIO(content))
+
+        for name, content in recipe.items():
+            add(name, content)
+        archive.add(tools, "tools")
+        add("cli", kind=tarfile.DIRTYPE)
+        if cli:
+            archive.add(cli, "cli")
+        for folder in ("skeleton", "disk", "disk/workspace", "disk/home", "disk/home/agent"):
+            add(folder, kind=tarfile.DIRTYPE)
+        archive.add(tools / "etc", "skeleton/etc")
+        for link, target in host.system_links().items():
+            add(f"skeleton{link}", kind=tarfile.SYMTYPE, to=target)
+    context.seek(0)
+
+
+def _build(client: DockerClient, context: IO[bytes], tag: str, base: str | None, base_id: str | None) -> None:
+    arguments = {"BASE": base_id or "scratch", "UID": str(UID)}
+    try:
+        client.images.build(
+            fileobj=context,
+            custom_context=True,
+            tag=tag,
+            target="layered" if base else "built-in",
+            buildargs=arguments,
+            rm=True,
+            forcerm=True,
+        )
+    except BuildError as error:
+        log = "".join(str(part.get("stream", "")) for part in error.build_log if isinstance(part, dict))
+        raise SetupError(
+            f"swarm's tools could not be added to {base or 'the built-in image'}: {one_line(error.msg)}\n"
+            f"{last_lines(log)}\nUse a base that has sh, git and Python 3.10 or later."
+        ) from None

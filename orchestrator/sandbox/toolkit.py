@@ -1,0 +1,73 @@
+"""Assembles the folder that every sandbox gets: the loop, `task`, `harness` and what they import."""
+
+import hashlib
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+from filelock import FileLock
+
+import orchestrator
+import test_harness
+from orchestrator.sandbox.contract import HOME, UID
+from orchestrator.sandbox.host import host_python
+from orchestrator.shipped import cache_folder, shipped
+
+PROGRAMS = {
+    "task": "orchestrator.inside.task",
+    "harness": "test_harness.cli",
+    "swarm-enter": "orchestrator.inside.enter",
+    "swarm-step": "orchestrator.inside.steps",
+    "swarm-check": "orchestrator.inside.check",
+    "swarm-probe": "orchestrator.inside.probe",
+    "swarm-replay": "orchestrator.inside.replay",
+}
+
+# -I and -S keep the project's own Python settings and packages away from these programs, and start faster.
+_LAUNCHER = """\
+#!/bin/sh
+exec "$SWARM_PYTHON" -I -S -X utf8 -c 'import sys
+sys.path.insert(0, sys.argv.pop(1))
+from {module} import main
+sys.exit(main())' "$SWARM_TOOLS/lib" "$@"
+"""
+
+
+def toolkit() -> Path:
+    """Named for its contents, so it is built once for each version of swarm."""
+    files = dict(_files())
+    digest = hashlib.sha256(repr((host_python(), sorted(files.items()))).encode()).hexdigest()[:16]
+    folder = cache_folder() / "tools" / digest
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.parent / "lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        if not folder.is_dir():
+            _write(files, Path(scratch) / "tools")
+            (Path(scratch) / "tools").rename(folder)
+    return folder
+
+
+def _files() -> Iterator[tuple[str, bytes]]:
+    for name, module in PROGRAMS.items():
+        yield f"bin/{name}", _LAUNCHER.format(module=module).encode()
+    yield "bin/agent-loop.sh", shipped("containers/agent-loop.sh").read_bytes()
+    yield "last-resort/python3", b'#!/bin/sh\nexec "$SWARM_PYTHON" "$@"\n'
+    yield "etc/passwd", f"root:x:0:0::/root:/bin/sh\nagent:x:{UID}:{UID}::{HOME}:/bin/sh\n".encode()
+    yield "etc/group", f"root:x:0:\nagent:x:{UID}:\n".encode()
+    yield "etc/hosts", b"127.0.0.1 localhost sandbox\n::1 localhost\n"
+    yield "lib/orchestrator/__init__.py", b""
+    for package, part in ((orchestrator, "inside"), (test_harness, ""), (yaml, "")):
+        top = Path(package.__path__[0])
+        for source in (top / part).rglob("*.py"):
+            yield f"lib/{source.relative_to(top.parent)}", source.read_bytes()
+
+
+def _write(files: dict[str, bytes], folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    compile_all = [host_python(), "-I", "-m", "compileall", "-q", "--invalidation-mode=unchecked-hash"]
+    subprocess.run([*compile_all, folder / "lib"], check=True)
+    for path in (folder, *folder.rglob("*")):  # whatever the user's umask, another uid has to read these
+        path.chmod(0o755 if path.is_dir() or path.parent.name in ("bin", "last-resort") else 0o644)

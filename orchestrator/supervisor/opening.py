@@ -1,0 +1,39 @@
+"""Brings the upstream into being, or back to where the journal says that it was."""
+
+from orchestrator.errors import Refusal, SetupError
+from orchestrator.journal.events import UpstreamCreated
+from orchestrator.journal.store import Journal
+from orchestrator.project import Project
+from orchestrator.supervisor.plan import Source
+from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.writer import Writer
+
+_USER_REF = "refs/swarm/user"
+
+
+async def open_upstream(project: Project, journal: Journal, source: Source) -> Writer:
+    """Commits that the user has made since the last run are merged in, as if pushed."""
+    state, repository = journal.state, Repository(project.upstream)
+    if state.branch and state.branch != source.branch:
+        raise SetupError(
+            f"this project's run is on `{state.branch}`, and you are on `{source.branch}`. "
+            "Switch back to resume it, or pull its work and `swarm clean --all` to start anew."
+        )
+    if state.branch and not project.upstream.is_dir():
+        raise SetupError(f"{project.upstream} is gone. Restore it, or start anew with `swarm clean --all --force`.")
+    repository.prepare(source.branch)
+    if source.commit:
+        repository.fetch(source.root, source.commit, _USER_REF)
+    if not state.branch:
+        commit = source.commit or repository.commit(repository.tree({}), [], "Start from nothing")
+        journal.record(UpstreamCreated(source.branch, commit))
+    writer = Writer(repository, journal)
+    await writer.recover()
+    try:
+        if source.commit:
+            await writer.land_for_user(source.commit)
+    except Refusal as refusal:
+        raise SetupError(str(refusal)) from None
+    async with writer.turn:
+        await writer.advance("Remove locks that nobody holds")
+    return writer

@@ -1,0 +1,101 @@
+"""What a push from a session means: claims are settled at once, and work goes on to the gate."""
+
+import asyncio
+from collections.abc import Sequence
+
+from orchestrator.door.passes import Answer, Push, Verdict
+from orchestrator.errors import Refusal
+from orchestrator.journal.events import ClaimRefused, PushRefused
+from orchestrator.journal.state import Session
+from orchestrator.rules.locks import read_intent
+from orchestrator.rules.schedule import claim_problem, task_id_for
+from orchestrator.rules.verdicts import Request
+from orchestrator.supervisor.plan import Run
+from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
+from orchestrator.text import one_line
+from orchestrator.upstream.incoming import Incoming, examine
+
+_STILL_QUEUED = "Queued: the gate is still testing. Run the same command again to wait for its verdict."
+
+
+async def judge_push(run: Run, session: Session, push: Push) -> Verdict:
+    branch = run.state.branch
+    if push.commit is None:
+        raise Refusal(f"Refused: nothing can be deleted here, and {branch} only moves forward.")
+    if push.ref == session.rescue_ref:
+        await run.writer.rescue(session, push.commit)
+        return Verdict(Answer.ACCEPTED, f"Saved in {session.rescue_ref}.")
+    if push.ref != f"refs/for/{branch}":
+        raise Refusal(
+            f"Refused: only the gate moves branches. Run plain `git push`, which sends HEAD to refs/for/{branch}."
+        )
+    try:
+        verdict = await _admit(run, session, push.commit, push.options)
+    except Refusal as refusal:
+        run.journal.record(PushRefused(session.number, push.commit, f"Refused: {refusal}"))
+        return Verdict(Answer.REFUSED, f"Refused: {refusal}")
+    if isinstance(verdict, Verdict):
+        return verdict
+    # Agent CLIs kill slow commands, so nobody is kept waiting for long.
+    await asyncio.wait([verdict], timeout=run.config.gate.wait)
+    return verdict.result() if verdict.done() else Verdict(Answer.QUEUED, _STILL_QUEUED)
+
+
+async def _admit(run: Run, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
+    state, writer = run.state, run.writer
+    if session.outcome is None:
+        incoming = await asyncio.to_thread(examine, writer.repository, state.tip, commit, run.config.gate.max_push)
+        _check_protected(run, incoming)
+        async with writer.turn:
+            if session.outcome is None:
+                return await _act(run, session, incoming, options)
+    await writer.rescue(session, commit)
+    return Verdict(Answer.REFUSED, f"Refused: your session has ended. The commits are kept in {session.rescue_ref}.")
+
+
+async def _act(
+    run: Run, session: Session, incoming: Incoming, options: Sequence[str]
+) -> Verdict | asyncio.Future[Verdict]:
+    state = run.state
+    intent = read_intent(state, session, incoming.locks, bool(incoming.work))
+    if intent.refused:
+        run.journal.record(*intent.refused)
+        return Verdict(Answer.REFUSED, _claim_refusal(intent.refused[0], state.branch, bool(incoming.work)))
+
+    held = {claim.task for claim in (*state.claims_of(session.number), *intent.claims)}
+    declared = [task_id_for(state, option.removeprefix("done=")) for option in options if option.startswith("done=")]
+    finishes = [task for task in dict.fromkeys([*intent.finishes, *declared]) if task in held]
+    claims = [claim for claim in intent.claims if state.claims.get(claim.task) != claim]
+    needs_gate = bool(incoming.work or finishes)
+    names = ", ".join(claim.task for claim in intent.claims)
+    if claims:
+        merged = [] if needs_gate else [incoming.commit]
+        await run.writer.advance(one_line(f"Claim {names} for {session.agent}", 100), claims, merged=merged)
+    if needs_gate:
+        tasks = tuple(state.tasks.get(name) or Task(name, name) for name in finishes)
+        subject = incoming.subject or f"Done: {', '.join(finishes)}"
+        return run.gate.submit(
+            Request(session.number, incoming.commit, subject, bool(incoming.work), tasks, incoming.retires)
+        )
+    if intent.claims:
+        return Verdict(Answer.ACCEPTED, f"Claimed {names}.")
+
+    # `git pull --rebase` drops a losing claim whose text matches the winner's. The push after it must not look won.
+    for lock, _ in session.refused_locks if not session.claimed and not session.landed else ():
+        if problem := claim_problem(state, session.number, task_id_for(state, task_named_by(lock))):
+            return Verdict(Answer.REFUSED, f"Refused: there is nothing to land, and {problem}.")
+    return Verdict(Answer.ACCEPTED, "Nothing to land." if incoming.is_new else f"Already on {state.branch}.")
+
+
+def _check_protected(run: Run, incoming: Incoming) -> None:
+    for change in incoming.work:
+        if run.plan.protection.forbids(change.path, is_new=change.before is None):
+            raise Refusal(
+                f"{one_line(change.path)} is protected: only the user may change it. Undo that change, and push again."
+            )
+
+
+def _claim_refusal(refusal: ClaimRefused, branch: str, has_work: bool) -> str:
+    remove = f"Remove {LOCK_FOLDER}/{one_line(refusal.lock)} and commit"
+    drop = f"Drop the claim's commit with `git fetch && git reset --keep origin/{branch}`"
+    return f"Refused: {one_line(refusal.reason, 400)}. {remove if has_work else drop}, then see `task list`."

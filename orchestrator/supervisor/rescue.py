@@ -1,0 +1,75 @@
+"""Makes sure that an ended session's work is safe before its task is handed on."""
+
+import asyncio
+import secrets
+
+from orchestrator.door.passes import Answer, Pass, Push, Verdict
+from orchestrator.errors import Refusal
+from orchestrator.journal.events import Outcome, PushRefused, SessionEnded, WorkSaved, WorkspaceKept
+from orchestrator.journal.state import Session
+from orchestrator.sandbox.contract import SandboxError, running
+from orchestrator.supervisor.plan import Run
+from orchestrator.text import last_lines
+
+MAX_SECONDS = 600
+MAX_COMMITS = 1000
+
+
+class Saver:
+    """The door's side of `swarm-step save`, for one session."""
+
+    def __init__(self, run: Run, session: Session) -> None:
+        self._run, self._session = run, session
+
+    async def unlanded(self, commits: list[str]) -> dict[str, object]:
+        found = await asyncio.to_thread(self._run.writer.repository.outside, self._run.state.tip, commits[:MAX_COMMITS])
+        return {"ref": self._session.rescue_ref, "commits": found + commits[MAX_COMMITS:]}
+
+    async def push(self, push: Push) -> Verdict:
+        if push.ref != self._session.rescue_ref or push.commit is None:
+            raise Refusal(f"this token can only push to {self._session.rescue_ref}.")
+        await self._run.writer.rescue(self._session, push.commit)
+        return Verdict(Answer.ACCEPTED, "")
+
+    async def saved(self) -> None:
+        self._run.journal.record(WorkSaved(self._session.number))
+
+    async def pulse(self) -> None:
+        pass
+
+
+async def rescue(run: Run, session: Session) -> None:
+    """From a fresh sandbox on the session's disk, since the host runs no git there. On failure the disk is kept."""
+    saver = Saver(run, session)
+    token = run.passes.issue(
+        Pass({"unlanded": saver.unlanded, "saved": saver.saved, "pulse": saver.pulse}, push=saver.push)
+    )
+    spec = run.spec(f"rescue-{secrets.token_hex(4)}", ["swarm-step", "save"], session.agent, session.disk, token)
+    try:
+        async with running(run.plan.backend, spec) as sandbox, asyncio.timeout(MAX_SECONDS):
+            problem = (await sandbox.wait()).output
+    except (SandboxError, TimeoutError) as error:
+        problem = str(error) or "it took too long"
+    finally:
+        run.passes.revoke(token)
+    if not session.saved:
+        place = run.plan.backend.place_of(session.disk)
+        run.journal.record(WorkspaceKept(session.number, place, last_lines(problem, 3)))
+
+
+async def secure_all(run: Run, why: str, retry_kept: bool) -> None:
+    """With no sandbox left running: save every session's work, then remove the disks that hold nothing more."""
+    state, backend = run.state, run.plan.backend
+    await backend.remove_sandboxes()
+    for session in list(state.open_sessions.values()):
+        if session.outcome is None:
+            run.journal.record(SessionEnded(session.number, Outcome.INTERRUPTED, why))
+    for session in state.sessions.values():
+        for commit in list(session.queued):
+            await run.writer.rescue(session, commit)
+            run.journal.record(PushRefused(session.number, commit, f"Not judged: {why}. Push it again."))
+    disks = await backend.disks()
+    kept = [s for s in state.sessions.values() if s.kept_at and retry_kept and s.disk in disks]
+    await asyncio.gather(*(rescue(run, session) for session in (*state.open_sessions.values(), *kept)))
+    needed = {session.disk for session in state.sessions.values() if session.kept_at}
+    await asyncio.gather(*map(backend.remove_disk, await backend.disks() - needed))

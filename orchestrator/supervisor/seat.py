@@ -1,0 +1,139 @@
+"""One agent's place in the team: keeps a sandbox running its loop, and replaces it after any abnormal end."""
+
+import asyncio
+import secrets
+import time
+from contextlib import suppress
+
+from orchestrator.door.passes import Pass, Push, Verdict
+from orchestrator.errors import Refusal
+from orchestrator.journal.events import Outcome
+from orchestrator.rules.endings import pause_after
+from orchestrator.sandbox.contract import Exit, SandboxError, running
+from orchestrator.supervisor.dispatch import Dispatcher
+from orchestrator.supervisor.plan import Run
+from orchestrator.supervisor.rescue import MAX_SECONDS, Saver, rescue
+from orchestrator.supervisor.session import Ending, LiveSession
+from orchestrator.text import duration, last_lines
+
+TICK = 0.5
+FALSE_STARTS = 5
+
+
+async def keep_seat(run: Run, dispatcher: Dispatcher, agent: str) -> None:
+    disk = _new_name(agent)
+    failures = false_starts = 0
+    while not run.stopping.is_set():
+        loop = Loop(run, dispatcher, agent, disk)
+        _, detail = await loop.live()
+        false_starts = 0 if loop.has_asked else false_starts + 1
+        if false_starts >= FALSE_STARTS:
+            raise SandboxError(f"{agent}'s sandbox does not start. Run `swarm doctor`.\n{detail}")
+        if session := loop.session:
+            if not session.record.saved:
+                await rescue(run, session.record)
+            if session.record.kept_at or not session.has_begun:  # it holds unsaved work, or it may be what is broken
+                disk = _new_name(agent)
+            went_well = session.record.outcome is Outcome.FINISHED or session.record.landed
+            failures = 0 if went_well else 1 if loop.sessions > 1 else failures + 1
+        with suppress(TimeoutError):
+            await asyncio.wait_for(run.stopping.wait(), pause_after(max(failures, false_starts)))
+
+
+class Loop:
+    """The door's side of one sandbox's `agent-loop.sh`."""
+
+    def __init__(self, run: Run, dispatcher: Dispatcher, agent: str, disk: str) -> None:
+        self.session: LiveSession | None = None  # the latest
+        self.sessions = 0
+        self.has_asked = False
+        self._run, self._dispatcher, self._agent, self._disk = run, dispatcher, agent, disk
+        self._is_over = asyncio.Event()
+        self._since_pulse = self._saving = 0.0
+
+    async def live(self) -> Ending:
+        """Returns when the sandbox and all of its processes are gone, and its session has ended."""
+        run = self._run
+        calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
+        token = run.passes.issue(Pass(calls, fetch=True, push=self.push))  # type: ignore[arg-type]
+        spec = run.spec(_new_name(self._agent), ["agent-loop.sh"], self._agent, self._disk, token)
+        async with running(run.plan.backend, spec) as sandbox:
+            exit = asyncio.create_task(sandbox.wait())
+            ending = await self._watch(exit)
+            self._is_over.set()
+            run.passes.revoke(token)
+            async with run.writer.turn:  # a session that is just being started comes first
+                if self.session:
+                    self.session.end(*ending)
+        await exit
+        return ending
+
+    async def _watch(self, exit: asyncio.Task[Exit]) -> Ending:
+        alarms = [asyncio.create_task(event.wait()) for event in (self._is_over, self._run.stopping)]
+        try:
+            while True:
+                before = time.monotonic()
+                if (await asyncio.wait([exit, *alarms], timeout=TICK, return_when=asyncio.FIRST_COMPLETED))[0]:
+                    return _ending_of(exit.result()) if exit.done() else (Outcome.INTERRUPTED, "the run was stopped")
+                # Time for which the supervisor itself stood still is not held against anyone.
+                if ending := self._tick(min(time.monotonic() - before, 2 * TICK)):
+                    return ending
+        finally:
+            for alarm in alarms:
+                alarm.cancel()
+
+    def _tick(self, seconds: float) -> Ending | None:
+        self._since_pulse += seconds
+        if self._since_pulse > self._run.config.sandbox.frozen_after:
+            return Outcome.FROZEN, f"its sandbox gave no sign of life for {duration(self._since_pulse)}"
+        if self.session is None or self.session.record.saved:
+            return None
+        if self.session.record.outcome is None:
+            return self.session.tick(seconds)
+        self._saving += seconds
+        return (Outcome.STALLED, "saving took too long") if self._saving > MAX_SECONDS else None
+
+    async def next(self, door: str) -> dict[str, object]:
+        self.has_asked = True
+        if self.session and not self.session.record.saved:
+            raise Refusal("this sandbox has a session already.")
+        if self.session and (self._run.config.sandbox.fresh or self.session.record.outcome is not Outcome.FINISHED):
+            self._is_over.set()
+        started = await self._dispatcher.next_session(self._agent, self._disk, self._wants_work)
+        if started is None:
+            raise Refusal("this sandbox is being replaced.")
+        record, commit = started
+        self.session, self._saving = LiveSession(self._run, self._dispatcher, record), 0
+        self.sessions += 1
+        return self.session.brief(door, commit)
+
+    async def pulse(self) -> None:
+        self._since_pulse = 0
+
+    async def unlanded(self, commits: list[str]) -> dict[str, object]:
+        return await self._saver().unlanded(commits)
+
+    async def push(self, push: Push) -> Verdict:
+        return await self._saver().push(push)
+
+    async def saved(self) -> None:
+        await self._saver().saved()
+
+    def _wants_work(self) -> bool:
+        is_free = self.session is None or self.session.record.saved
+        return is_free and not self._is_over.is_set() and not self._run.stopping.is_set()
+
+    def _saver(self) -> Saver:
+        if self.session is None or self.session.record.outcome is None:
+            raise Refusal("no session has ended here.")
+        return Saver(self._run, self.session.record)
+
+
+def _ending_of(exit: Exit) -> Ending:
+    if exit.exhausted:
+        return Outcome.EXHAUSTED, f"its sandbox went past `sandbox.{exit.exhausted}`"
+    return Outcome.KILLED, f"its sandbox ended with status {exit.status}\n{last_lines(exit.output, 4)}".strip()
+
+
+def _new_name(agent: str) -> str:
+    return f"{agent}-{secrets.token_hex(3)}"

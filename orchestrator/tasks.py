@@ -1,0 +1,57 @@
+"""A task, and how its id is spelled as a lock file."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import StrEnum
+from urllib.parse import quote, unquote
+
+LOCK_FOLDER = "current_tasks"
+LOCK_SUFFIX = ".txt"
+MAX_LOCK_NAME = 200
+
+
+class Origin(StrEnum):
+    LISTED = "listed"
+    ADDED = "added"  # by `task add`
+    FAILURE = "failure"  # one cause among the branch's failing tests
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    title: str
+    details: str = ""
+    depends_on: tuple[str, ...] = ()
+    priority: float | None = None  # lower goes first
+    verify: str | None = None
+    tests: tuple[str, ...] = ()
+    marked_done: bool = False
+    origin: Origin = Origin.LISTED
+
+
+def task_key(name: str) -> str:
+    """What all spellings of one task share: `Parse-If` and `parse_if` are the same."""
+    return re.sub(r"[\s_.-]+", "-", unicodedata.normalize("NFKC", name).casefold()).strip("-")
+
+
+def lock_name(task_id: str) -> str:
+    """The lock's file name. Only what cannot stand in one is escaped."""
+    return re.sub(r"^\.|[%/\\:\x00-\x1f\x7f]", lambda found: _escape(found[0]), task_id) + LOCK_SUFFIX
+
+
+def task_named_by(lock: str) -> str:
+    return unquote(lock.removesuffix(LOCK_SUFFIX))
+
+
+def _escape(character: str) -> str:
+    return "%2E" if character == "." else quote(character, safe="")
+
+
+def id_problem(task_id: str) -> str | None:
+    """Why this text cannot be a task's id, if it cannot."""
+    if not task_key(task_id) or not task_id.isprintable():
+        return "is empty or holds control characters"
+    if len(lock_name(task_id).encode()) > MAX_LOCK_NAME:
+        return f"is longer than {MAX_LOCK_NAME - len(LOCK_SUFFIX)} bytes"
+    return None

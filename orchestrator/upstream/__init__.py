@@ -1,0 +1,1 @@
+"""The shared bare repository, and the one writer of its branch."""

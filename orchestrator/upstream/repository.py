@@ -1,0 +1,176 @@
+"""Reads and builds objects in the upstream. Nothing here checks out a file or moves the branch."""
+
+import os
+import re
+import shlex
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator.rules.locks import is_lock
+from orchestrator.tasks import LOCK_FOLDER
+from orchestrator.upstream.git import Git, GitError
+
+_CONFIG = """\
+[core]
+    repositoryformatversion = 0
+    bare = true
+    hooksPath = hooks
+    fsync = committed
+    fsyncMethod = batch
+    bigFileThreshold = 16m
+[receive]
+    procReceiveRefs = refs
+    autogc = false
+[merge]
+    directoryRenames = false
+[uploadpack]
+    allowAnySHA1InWant = true
+[maintenance]
+    auto = false
+[gc]
+    autoDetach = false
+"""
+
+Entries = dict[str, str]  # a tree's names, each with its "mode type id"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path that differs between two trees. Blobs are None where it is absent."""
+
+    path: str
+    before: str | None
+    after: str | None
+    mode: str
+
+    @property
+    def in_lock_folder(self) -> bool:
+        return _in_lock_folder(self.path)
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str
+    conflicts: tuple[str, ...]
+
+
+class Repository:
+    def __init__(self, directory: Path) -> None:
+        self.git = Git(directory)
+
+    def prepare(self, branch: str) -> None:
+        """Create the repository if need be, and clear what a killed supervisor left in it."""
+        directory = self.git.directory
+        for leftover in (*directory.glob("*.lock"), *directory.glob("refs/**/*.lock")):
+            leftover.unlink()
+        self.git("init", "--bare", "--template=", f"--initial-branch={branch}")
+        self.git("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        (directory / "config").write_text(_CONFIG)
+        hook = directory / "hooks" / "proc-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(f"#!/bin/sh\nexec {shlex.quote(sys.executable)} -I -m orchestrator.commands.push_hook\n")
+        hook.chmod(0o755)
+
+    def drop_partial_files(self) -> None:
+        """Remove what refused packs left. A file that was written to in the last minutes may be another push's."""
+        for partial in self.git.directory.glob("objects/pack/tmp_*"):
+            with suppress(FileNotFoundError):
+                if partial.stat().st_mtime < time.time() - 600:
+                    partial.unlink()
+
+    def fetch(self, source: Path, commit: str, ref: str) -> None:
+        self.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", str(source), f"+{commit}:{ref}")
+
+    def resolve(self, name: str) -> str | None:
+        return self.git("rev-parse", "--verify", "--quiet", "--end-of-options", name, ok=(0, 1)) or None
+
+    def kind_of(self, name: str) -> str:
+        return self.git("cat-file", "-t", name, ok=(0, 128))
+
+    def contains(self, descendant: str, ancestor: str) -> bool:
+        return not self.git("rev-list", "-1", ancestor, f"^{descendant}")
+
+    def outside(self, tip: str, commits: Sequence[str]) -> list[str]:
+        """Those of these commits that `tip` does not contain, whether or not they have ever been here."""
+        names = [commit for commit in commits if re.fullmatch("[0-9a-f]{40}", commit)]
+        found = self.git("cat-file", "--batch-check=%(objecttype)", input="".join(f"{n}\n" for n in names).encode())
+        known = [name for name, kind in zip(names, found.splitlines(), strict=True) if kind == "commit"]
+        unlanded = self.git("rev-list", *known, f"^{tip}").split() if known else []
+        return [name for name in names if name not in known or name in unlanded]
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        header, _, rest = self.git.raw("cat-file", "--batch", input=os.fsencode(f"{commit}:{path}\n")).partition(b"\n")
+        return rest[:-1] if re.fullmatch(rb"\w+ blob \d+", header) else None
+
+    def entries(self, tree: str) -> Entries:
+        lines = self.git("ls-tree", "-z", tree).split("\0")[:-1]
+        return {name: entry for entry, name in (line.split("\t", 1) for line in lines)}
+
+    def changes(self, old: str, new: str, *options: str) -> list[Change]:
+        fields = self.git("diff-tree", "-r", "-z", "--no-renames", old, new, *options).split("\0")[:-1]
+        return [
+            Change(path, _present(before), _present(after), mode)
+            for header, path in zip(fields[::2], fields[1::2], strict=True)
+            for _, mode, before, after, _ in [header.split()]
+        ]
+
+    def merge(self, ours: str, theirs: str) -> Merge:
+        """Conflicts among locks do not count: that folder is rebuilt from the claims."""
+        options = ("--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z")
+        tree, *paths = self.git("merge-tree", *options, ours, theirs, ok=(0, 1)).split("\0")
+        if not tree:  # it exits 1 for an unknown revision as it does for a conflict
+            raise GitError(f"git merge-tree could not merge {theirs} into {ours}")
+        return Merge(tree, tuple(path for path in paths if path and not _in_lock_folder(path)))
+
+    def store(self, content: bytes) -> str:
+        return self.git("hash-object", "-w", "--stdin", input=content)
+
+    def tree(self, entries: Entries) -> str:
+        return self.git("mktree", "-z", input=os.fsencode("".join(f"{e}\t{name}\0" for name, e in entries.items())))
+
+    def tree_with(self, tree: str, path: str, blob: str) -> str:
+        """A copy of the tree in which an existing file has new content."""
+        name, _, rest = path.partition("/")
+        entries = self.entries(tree)
+        mode, kind, old = entries[name].split()
+        return self.tree(entries | {name: f"{mode} {kind} {self.tree_with(old, rest, blob) if rest else blob}"})
+
+    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
+        return self.git("commit-tree", tree, *options, input=message.encode(errors="replace") + b"\n")
+
+    def move(self, ref: str, new: str, old: str | None) -> None:
+        """Compare and swap."""
+        self.git("update-ref", ref, new, old or "")
+
+    def split(self, tree: str) -> "Layout":
+        code = self.entries(tree)
+        _, kind, folder = code.pop(LOCK_FOLDER, "- - -").split()
+        inside = self.entries(folder) if kind == "tree" else {}
+        locks = {name: entry.split()[2] for name, entry in inside.items() if is_lock(name)}
+        return Layout(code, {name: entry for name, entry in inside.items() if name not in locks}, locks)
+
+    def join(self, layout: "Layout") -> str:
+        folder = layout.beside_locks | {name: f"100644 blob {blob}" for name, blob in layout.locks.items()}
+        return self.tree(layout.code | ({LOCK_FOLDER: f"040000 tree {self.tree(folder)}"} if folder else {}))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The top of a tree, taken apart so that locks can change without touching the rest."""
+
+    code: Entries
+    beside_locks: Entries  # the folder's README, and whatever else the user keeps there
+    locks: Mapping[str, str]  # name to blob
+
+
+def _present(blob: str) -> str | None:
+    return blob if blob.strip("0") else None
+
+
+def _in_lock_folder(path: str) -> bool:
+    return path.partition("/")[0] == LOCK_FOLDER

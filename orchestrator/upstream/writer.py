@@ -1,0 +1,117 @@
+"""The only code that moves the shared branch."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from orchestrator.errors import Refusal, SwarmError
+from orchestrator.journal.events import BranchMoved, Claimed, Event, Released, TaskDone, UserPushed, WorkRescued
+from orchestrator.journal.state import Session
+from orchestrator.journal.store import Journal
+from orchestrator.text import one_line
+from orchestrator.upstream.repository import Layout, Repository
+
+
+class Writer:
+    """Hold `turn` from looking at the state until `advance` returns.
+
+    Objects are synced first, then the journal, then the ref. So the journal is never behind the branch, and after a
+    crash `recover` only has to finish the last move.
+    """
+
+    def __init__(self, repository: Repository, journal: Journal) -> None:
+        self.repository = repository
+        self.turn = asyncio.Lock()
+        self._journal = journal
+        self._state = journal.state
+        self._ref = f"refs/heads/{self._state.branch}"
+        self._rescuing = asyncio.Lock()
+        self._layout = repository.split(self._state.tip)
+
+    async def recover(self) -> None:
+        found, expected = self.repository.resolve(self._ref), self._state.tip
+        if found is None or self.repository.contains(expected, found):
+            self.repository.move(self._ref, expected, found)
+        elif self.repository.contains(found, expected):
+            self._journal.record(BranchMoved(found), UserPushed(found))
+            self._layout = self.repository.split(found)
+        else:
+            raise SwarmError(
+                f"{self._ref} in the upstream was rewritten by hand. Put it back with `git --git-dir "
+                f"{self.repository.git.directory} update-ref {self._ref} {expected}`, and use `git push swarm`."
+            )
+
+    async def advance(
+        self,
+        message: str,
+        events: Sequence[Event] = (),
+        *,
+        layout: Layout | None = None,
+        merged: Sequence[str] = (),
+        announce: Callable[[str], Sequence[Event]] = lambda commit: (),
+    ) -> str:
+        """Commit `layout` (or the tip's), with the locks that `events` leave, on top of the tip and `merged`.
+
+        `announce` gives further events, for those that need the new commit's id.
+        """
+        assert self.turn.locked()
+        layout = replace(layout or self._layout, locks=self._locks_after(events))
+        old = self._state.tip
+
+        def build() -> str:
+            return self.repository.commit(self.repository.join(layout), [old, *merged], message)
+
+        if layout == self._layout and not merged:
+            self._journal.record(*announce(old), *events)
+            return old
+        new = await asyncio.to_thread(build)
+        self._journal.record(BranchMoved(new), *announce(new), *events)
+        self._layout = layout
+        await asyncio.to_thread(self.repository.move, self._ref, new, old)
+        return new
+
+    async def with_code_of(self, tree: str) -> Layout:
+        """An agent's tree, of which nothing in the lock folder is taken."""
+        return replace(self._layout, code=(await asyncio.to_thread(self.repository.split, tree)).code)
+
+    async def land_for_user(self, commit: str) -> bool:
+        """Merge without a gate: the user may change anything. False if the branch already had it."""
+        async with self.turn:
+            if await asyncio.to_thread(self.repository.contains, self._state.tip, commit):
+                return False
+            merge = await asyncio.to_thread(self.repository.merge, self._state.tip, commit)
+            if merge.conflicts:
+                raise Refusal(
+                    f"your commits conflict with the team's in {one_line(', '.join(merge.conflicts))}. "
+                    f"Run `git pull --no-rebase swarm {self._state.branch}`, resolve, and try again."
+                )
+            layout = await asyncio.to_thread(self.repository.split, merge.tree)
+            await self.advance("Merge the user's push", [UserPushed(commit)], layout=layout, merged=[commit])
+            return True
+
+    async def rescue(self, session: Session, commit: str) -> None:
+        """Add to a session's rescue ref, never losing what it already holds."""
+
+        def keep() -> None:
+            old, new = self.repository.resolve(session.rescue_ref), commit
+            if old and self.repository.contains(old, commit):
+                return
+            if old and not self.repository.contains(commit, old):
+                tree = self.repository.merge(old, commit)
+                new = self.repository.commit(
+                    f"{commit}^{{tree}}" if tree.conflicts else tree.tree, [commit, old], "Join rescued work"
+                )
+            self.repository.move(session.rescue_ref, new, old)
+
+        async with self._rescuing:
+            await asyncio.to_thread(keep)
+        self._journal.record(WorkRescued(session.number, session.rescue_ref))
+
+    def _locks_after(self, events: Sequence[Event]) -> dict[str, str]:
+        claims = dict(self._state.claims)
+        for event in events:
+            if isinstance(event, Claimed):
+                claims[event.task] = event
+            elif isinstance(event, Released | TaskDone):
+                del claims[event.task]
+        return {claim.lock: claim.blob for claim in claims.values()}
