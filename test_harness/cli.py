@@ -20,7 +20,7 @@ from test_harness.output import clip, one_line
 from test_harness.project import CONFIG_NAME, Project, find_project, read_ids
 from test_harness.results import Status, UsageError
 from test_harness.run import Run
-from test_harness.selection import RING, Patterns, Sample, Selection
+from test_harness.selection import Patterns, Sample, Selection
 from test_harness.summary import Outcome
 
 _EPILOG = """\
@@ -172,11 +172,11 @@ def _selection(options: argparse.Namespace, named: Patterns | None, project: Pro
     unasked = "SWARM_AGENT" in os.environ and named is None and not options.full
     if options.within:
         sample = sampling.sample_within(options.within, options.agent, selection, history, project.suite_seconds)
-    elif options.fast or (unasked and sampling.is_slow(history, project.suite_seconds)):
+    elif options.fast or (unasked and sampling.is_slow(project, history)):
         sample = Sample.for_agent(options.agent, options.fast or sampling.DEFAULT_PERCENT)
     else:
         return selection
-    return selection._replace(sample=sample) if sample.width < RING else selection
+    return selection if sample.is_everything else selection._replace(sample=sample)
 
 
 def _require_tests(patterns: Sequence[str], outcome: Outcome, seen: list[str]) -> None:

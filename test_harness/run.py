@@ -66,7 +66,7 @@ class Run:
             newly_failing=self._newly[Status.FAILED],
             seconds=time.monotonic() - started,
             log=str(log.path),
-            sample=self._selection.sample.percent if sampled and self._selection.sample else None,
+            sample=self._selection.sample if sampled else None,
         )
 
     def _run_suite(self, job: Job) -> None:
@@ -78,7 +78,7 @@ class Run:
         job.progress.expect(0)
         for found in _with_suite_failure(job, self._files.get(name, {})):
             job.progress.advance()
-            test = self._unique(found.id, job.suite, before)
+            test = self._unique(found.id, job, before)
             reason = ""
             if found.status is Status.FAILED:
                 reason = tidy(found.reason.replace(self._root_prefix, "")) or "failed without saying why"
@@ -92,18 +92,21 @@ class Run:
         self._compare(wanted, before)
         self._results += sorted(wanted, key=lambda result: result.id) if job.suite.files else wanted
 
-    def _unique(self, test: str, suite: Suite, before: SuiteHistory | None) -> str:
+    def _unique(self, test: str, job: Job, before: SuiteHistory | None) -> str:
         """Two pytest suites may run one node, and the later is then qualified. Namesakes are numbered."""
-        if suite.runs_pytest and test != suite.name:
-            qualified = f"{suite.name}::{test}"
+        if job.suite.runs_pytest and test != job.suite.name:
+            qualified, named = job.qualified(test), self._selection.named
             # When tests are named, the suite that shares the node may not have run.
-            named = self._selection.named
-            known = named is not None and before is not None and qualified in before.tests
-            asked = named is not None and qualified in named and test not in named and suite.name not in named
-            if test in self._taken or known or asked:
+            if named is None:
+                shared = False
+            elif job.selection.named is None:
+                shared = before is not None and qualified in before.tests
+            else:
+                shared = qualified in named and test not in named
+            if shared or test in self._taken:
                 test = qualified
         count = self._taken[test] = self._taken.get(test, 0) + 1
-        return test if count == 1 else self._unique(f"{test} #{count}", suite, before)
+        return test if count == 1 else self._unique(f"{test} #{count}", job, before)
 
     def _is_wanted(self, result: Result) -> bool:
         named = self._selection.named
@@ -116,8 +119,8 @@ class Run:
         branch_failing = self._project.branch_failing
         for result in results:
             if branch_failing is not None:
-                failed = result.id in branch_failing or result.suite in branch_failing
-                passed = not failed
+                failed = result.id in branch_failing
+                passed = not failed and result.suite not in branch_failing
             elif before and (record := before.tests.get(result.id)):
                 failed, passed = record.status is Status.FAILED, record.status is Status.PASSED
             else:

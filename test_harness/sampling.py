@@ -1,40 +1,41 @@
 """Decides whether a run is a sample, and how wide."""
 
 from test_harness.history import History, records
-from test_harness.selection import RING, Patterns, Sample, Selection
+from test_harness.project import Project
+from test_harness.selection import RING, Sample, Selection
 
 DEFAULT_PERCENT = 10.0
 SLOW_SECONDS = 30.0
 
 
-def is_slow(history: History, suite_seconds: float | None) -> bool:
-    """Own durations go before the gate's, unless they cover too little of the suites to tell."""
+def is_slow(project: Project, history: History) -> bool:
+    """Own durations go before the gate's, once they cover every suite."""
     own = sum(suite.seconds for suite in history.values())
-    recorded = sum(len(suite.tests) for suite in history.values())
-    representative = bool(history) and all(suite.size for suite in history.values()) and recorded > 0
-    return (own if representative else max(own, suite_seconds or 0)) > SLOW_SECONDS
+    covered = all(suite.name in history and history[suite.name].size for suite in project.suites)
+    return (own if covered else max(own, project.suite_seconds or 0)) > SLOW_SECONDS
 
 
 def sample_within(
     seconds: float, agent: int, selection: Selection, history: History, suite_seconds: float | None
 ) -> Sample:
-    """The agent's usual arc, widened or narrowed until the recorded durations of its tests fill the time."""
+    """The agent's usual arc, widened or narrowed to fill the time, and stepping over tests that do not fit."""
     usual = Sample.for_agent(agent, DEFAULT_PERCENT)
     if not any(suite.size for suite in history.values()):
         return usual._replace(width=min(RING, int(RING * seconds / suite_seconds))) if suite_seconds else usual
-    costs = [(test, record.cost) for test, record in records(history) if _is_named(test, selection.named)]
+    costs = [(test, record.cost) for test, record in records(history) if selection.wants(test)]
     left = seconds - sum(suite.overhead for suite in history.values())
     left -= sum(cost for test, cost in costs if test in selection.always)
     # Tests that never ran here are taken to lie evenly round the ring.
     unrecorded = sum(suite.unrecorded_cost for suite in history.values()) / RING
-    ahead = sorted((usual.distance(test), cost) for test, cost in costs if test not in selection.always)
-    for distance, cost in [*ahead, (RING, 0.0)]:
+    ahead = sorted((usual.distance(test), test, cost) for test, cost in costs if test not in selection.always)
+    too_slow: list[str] = []
+    passed_over: list[tuple[int, str]] = []
+    for distance, test, cost in ahead:
         if unrecorded * distance + cost > left:
-            affordable = int(max(0, left) / unrecorded) if unrecorded else distance
-            return usual._replace(width=min(distance, affordable))
-        left -= cost
-    return usual._replace(width=RING)
-
-
-def _is_named(test: str, named: Patterns | None) -> bool:
-    return named is None or test in named
+            passed_over.append((distance, test))
+        else:
+            left -= cost
+            too_slow += [test for _, test in passed_over]
+            passed_over = []
+    end = passed_over[0][0] if passed_over else RING
+    return Sample(usual.start, min(end, int(max(0, left) / unrecorded)) if unrecorded else end, frozenset(too_slow))

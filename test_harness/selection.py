@@ -5,11 +5,12 @@ The pytest plugin loads this module on the project's own Python, so it imports n
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 RING = 1_000_000
 
@@ -63,6 +64,8 @@ class Sample(NamedTuple):
 
     start: int
     width: int
+    #: Tests on the arc that would not fit the time allowed.
+    too_slow: frozenset[str] = frozenset()
 
     @classmethod
     def for_agent(cls, agent: int, percent: float) -> Sample:
@@ -70,9 +73,12 @@ class Sample(NamedTuple):
         width = -int(-RING * percent // 100)
         return cls((agent - 1) * width % RING, width)
 
+    def __str__(self) -> str:
+        return f"{100 * self.width / RING:.3g}% sample" + (f" less {len(self.too_slow)} slow" if self.too_slow else "")
+
     @property
-    def percent(self) -> float:
-        return 100 * self.width / RING
+    def is_everything(self) -> bool:
+        return self.width >= RING and not self.too_slow
 
     def distance(self, test_id: str) -> int:
         """How far along the ring from this arc's start the test lies."""
@@ -80,7 +86,7 @@ class Sample(NamedTuple):
         return (int.from_bytes(digest, "big") - self.start) % RING
 
     def holds(self, test_id: str) -> bool:
-        return self.distance(test_id) < self.width
+        return self.distance(test_id) < self.width and test_id not in self.too_slow
 
 
 class Selection(NamedTuple):
@@ -104,14 +110,15 @@ class Selection(NamedTuple):
             return False
         return self.sample is None or self.sample.holds(parent) or self.always.reach(parent)
 
-    def to_json(self) -> list[Any]:
-        named = None if self.named is None else [self.named.patterns, list(self.named.ids)]
-        return [named, self.sample, [self.always.patterns, list(self.always.ids)]]
+    def to_json(self) -> str:
+        named = None if self.named is None else [self.named.patterns, self.named.ids]
+        return json.dumps([named, self.sample, [self.always.patterns, self.always.ids]], default=list)
 
     @classmethod
-    def from_json(cls, data: list[Any]) -> Selection:
-        named, sample, always = data
-        return cls(named and Patterns(*named), sample and Sample(*sample), Patterns(*always))
+    def from_json(cls, text: str) -> Selection:
+        named, sample, always = json.loads(text)
+        arc = sample and Sample(sample[0], sample[1], frozenset(sample[2]))
+        return cls(named and Patterns(*named), arc, Patterns(*always))
 
 
 @lru_cache(maxsize=4096)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from test_harness.causes import Cause, group
 from test_harness.output import clip, one_line
 from test_harness.results import Result, Status
+from test_harness.selection import Sample
 
 _ID_BYTES = 160
 _LINE_BYTES = 400
@@ -19,8 +20,7 @@ class Outcome(NamedTuple):
     newly_failing: set[str]
     seconds: float
     log: str
-    #: The percentage that was run, when that was not all.
-    sample: float | None = None
+    sample: Sample | None = None
 
     @property
     def failures(self) -> list[Result]:
@@ -40,7 +40,7 @@ def as_text(outcome: Outcome) -> str:
         + (f"{counts[Status.SKIPPED]} skipped, " if counts[Status.SKIPPED] else "")
         + f"{len(outcome.newly_passing)} newly passing, {len(outcome.newly_failing)} newly failing "
         + f"in {duration(outcome.seconds)}"
-        + ("" if outcome.sample is None else f" ({outcome.sample:.3g}% sample; --full runs all)")
+        + ("" if outcome.sample is None else f" ({outcome.sample}; --full runs all)")
         + f". Log: {outcome.log}"
     )
     causes = _by_urgency(outcome.failures, outcome.newly_failing)

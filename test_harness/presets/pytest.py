@@ -26,7 +26,7 @@ def run(job: Job) -> Iterator[Result]:
     (job.scratch / "selection.json").write_text(json.dumps([os.getcwd(), job.selection.to_json()]))
     (job.scratch / "events").touch()
     inherited = dict(job.suite.env).get("PYTHONPATH", os.environ.get("PYTHONPATH"))
-    plugin = ["-p", f"{_ALIAS}.presets.pytest_plugin", f"--harness={job.scratch}"]
+    plugin = ["-p", f"{_ALIAS}.pytest_plugin", f"--harness={job.scratch}"]
     finished = job.run(
         job.suite.run or _default_command(),
         [*plugin, "--continue-on-collection-errors"],

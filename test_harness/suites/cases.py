@@ -71,7 +71,7 @@ def _judge(test: str, case: Case, expected: Expectation) -> Result:
     if stderr:
         sections += ["--- stderr", stderr]
     if expected.stdout is not None and stdout.size:
-        sections.append(unified_diff(expected.stdout, stdout))
+        sections.append(unified_diff(expected.stdout, stdout, case.rules.compare))
     elif stdout.size:
         sections += ["--- stdout", _shown(stdout)]
     return Result(test, Status.FAILED, end.seconds, reason, "\n".join(sections), case.path)

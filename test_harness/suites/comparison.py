@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
 
@@ -40,11 +41,16 @@ def difference(case: Case, expected: bytes, stdout: Excerpt) -> str | None:
     return _as_text(expected, actual)
 
 
-def unified_diff(expected: bytes, stdout: Excerpt) -> str:
+def unified_diff(expected: bytes, stdout: Excerpt, how: Comparison | str) -> str:
     """A diff of the stretch where the outputs first part."""
     import difflib
 
     wanted, got = _lines(expected), _lines(bytes(stdout.head))
+    if how is Comparison.JSON:
+        with suppress(ValueError, RecursionError):
+            wanted, got = (
+                json.dumps(json.loads(side), indent=1, sort_keys=True).split("\n") for side in (expected, stdout.head)
+            )
     start = max(0, _shared(wanted, got) - 3)
     stretch = slice(start, start + _DIFF_LINES)
     origin = f" from line {start + 1}" if start else ""

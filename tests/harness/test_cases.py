@@ -22,7 +22,7 @@ def survivors(project):
 
 
 def test_output_is_compared_with_a_sibling_file_however_it_was_saved(project):
-    files = {name: "echo a; echo b" for name in ("windows.sh", "wrong.sh", "short.sh", "spaced.sh", "lost.sh")}
+    files = dict.fromkeys(("windows.sh", "wrong.sh", "short.sh", "spaced.sh", "lost.sh"), "echo a; echo b")
     files |= {
         "windows.out": b"\xef\xbb\xbfa\r\nb",
         "wrong.out": "a\nc\n",

@@ -87,6 +87,12 @@ def test_a_node_that_two_suites_run_is_qualified_in_the_later(project):
     assert project.statuses() == {"test_a.py::test_mode": "passed", qualified: "failed"}
 
 
+def test_naming_a_node_through_its_suite_does_not_change_its_id_afterwards(project):
+    project.write({"test_a.py": "def test_b(): pass"})
+    assert project.run("unit::test_a.py").returncode == 0
+    assert project.statuses("test_a.py") == {"test_a.py::test_b": "passed"}
+
+
 def test_naming_a_case_does_not_start_pytest(project):
     project.write({"conftest.py": "import missing", "tests/cases/a.sh": ""})
     project.configure(

@@ -115,6 +115,12 @@ def test_within_fills_the_time_from_recorded_durations(recorded, fewest, most):
     assert fewest <= sum(map(sample.holds, tests)) <= most
 
 
+def test_within_steps_over_a_test_that_alone_would_overrun():
+    tests = dict.fromkeys(CASES, Record(Status.PASSED, 0.1)) | {PINNED[0]: Record(Status.PASSED, 100)}
+    sample = sample_within(10, 1, Selection(), {"unit": SuiteHistory(0, len(tests), tests)}, None)
+    assert [test for test in tests if not sample.holds(test)] == [PINNED[0]]
+
+
 def test_a_name_that_proves_nothing_does_not_pass(cases):
     cases.configure(SUITE, {"name": "tap", "run": "echo 1..1; echo 'ok 1 - later # SKIP'"})
     for arguments, message in [

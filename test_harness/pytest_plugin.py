@@ -1,5 +1,6 @@
 """Runs inside pytest, on the project's Python: applies harness's selection, and reports each test as it ends.
 
+It needs no more than Python 3.8 and pytest 7.
 Events are JSON lists, one a line, written at once so that a crash loses none.
 """
 
@@ -12,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from ..selection import Selection
+from .selection import Selection
 
 _DETAIL_CHARACTERS = 8000
 
