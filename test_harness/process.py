@@ -4,15 +4,17 @@ import itertools
 import math
 import os
 import select
+import shutil
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from test_harness.templates import shell_script, variable
+from test_harness.templates import fill, plain_words, shell_script, variable
 
 Sink = Callable[[bytes], None]
 
@@ -29,7 +31,7 @@ class Stopped(Exception):
 
 
 class Exit(NamedTuple):
-    """How a command ended. `status` is negative when a signal ended the shell itself."""
+    """How a command ended. `status` is negative when a signal ended the process that harness started."""
 
     status: int
     seconds: float
@@ -55,7 +57,9 @@ class Shell:
     """Runs commands with `sh` in the current folder. Threads may share one."""
 
     def __init__(self, env: Iterable[tuple[str, str]] = ()) -> None:
-        self._env = {**os.environb, **{os.fsencode(name): os.fsencode(value) for name, value in env}}
+        added = [("PWD", os.getcwd()), *env]
+        self._env = {**os.environb, **{os.fsencode(name): os.fsencode(value) for name, value in added}}
+        self._locate = cache(partial(shutil.which, path=os.fsdecode(self._env.get(b"PATH", os.defpath))))
 
     def run(
         self,
@@ -73,7 +77,6 @@ class Shell:
         Without `stderr`, both streams go to `stdout` in the order in which they were written.
         """
         values = values or {}
-        script = shell_script(command, tuple(values)) + (' "$@"' if arguments else "")
         mark = b"%d" % next(_serials)
         env = {**self._env, _MARK: mark, **{variable(k).encode(): os.fsencode(v) for k, v in values.items()}}
         sinks = [stdout, stderr] if stderr else [stdout]
@@ -81,7 +84,8 @@ class Shell:
         started = time.monotonic()
         try:
             try:
-                pid = _spawn(["sh", "-c", script, "sh", *arguments], env, stdin, pipes[0][1], pipes[-1][1])
+                spawn = partial(_spawn, env=env, stdin=stdin, stdout=pipes[0][1], stderr=pipes[-1][1])
+                pid = self._start(spawn, command, values, arguments)
             finally:
                 for _, writer in pipes:
                     os.close(writer)
@@ -95,6 +99,16 @@ class Shell:
         if status is None:
             return Exit(-signal.SIGKILL, timeout, timed_out=True)
         return Exit(status, time.monotonic() - started)
+
+    def _start(
+        self, spawn: Callable[[str, list[str]], int], command: str, values: Mapping[str, str], arguments: Sequence[str]
+    ) -> int:
+        """Like make, do without the shell where it would add nothing but a second process to every case."""
+        if (words := plain_words(command)) and (program := self._locate(words[0])):
+            with suppress(OSError):  # a script with no #! line, say, which the shell knows what to do with
+                return spawn(program, [*(fill(word, values) for word in words), *arguments])
+        script = shell_script(command, tuple(values)) + (' "$@"' if arguments else "")
+        return spawn("/bin/sh", ["sh", "-c", script, "sh", *arguments])
 
 
 def stop_all() -> None:
@@ -113,14 +127,14 @@ def cpu_share(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
     return count
 
 
-def _spawn(argv: list[str], env: dict[bytes, bytes], stdin: int | None, stdout: int, stderr: int) -> int:
+def _spawn(program: str, argv: list[str], env: dict[bytes, bytes], stdin: int | None, stdout: int, stderr: int) -> int:
     streams = [
         (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0) if stdin is None else (os.POSIX_SPAWN_DUP2, stdin, 0),
         (os.POSIX_SPAWN_DUP2, stdout, 1),
         (os.POSIX_SPAWN_DUP2, stderr, 2),
     ]
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    return os.posix_spawn("/bin/sh", argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
+    return os.posix_spawn(program, argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
 
 
 def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) -> int | None:

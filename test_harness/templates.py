@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from functools import cache
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
+#: Programs that `sh` has its own version of, which may behave otherwise.
+_BUILT_INS = ("cd", "command", "echo", "false", "kill", "printf", "pwd", "test", "time", "true", "wait")
 _SHELL_SPAN = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"\\]+""", re.DOTALL)
 
 
@@ -20,6 +22,15 @@ def shell_script(template: str, names: tuple[str, ...]) -> str:
     words = {name: '${X+"$X"}'.replace("X", variable(name)) for name in names}
     unquoting = {name: f"'{word}'" for name, word in words.items()}
     return _SHELL_SPAN.sub(lambda span: fill(span[0], unquoting if span[0][0] == "'" else words), template)
+
+
+@cache
+def plain_words(template: str) -> tuple[str, ...] | None:
+    """The words of a command that needs no shell: a program and its arguments, with no syntax but placeholders."""
+    if not re.fullmatch(r"[\w./+-]+(?: +(?:[\w./+,:=@%-]|\{\w+\})+)*", template):
+        return None
+    words = tuple(template.split())
+    return None if words[0] in _BUILT_INS else words
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:

@@ -116,6 +116,13 @@ def test_file_names_stay_data(project, run):
     assert not (project.root / "ran").exists()
 
 
+def test_a_plain_command_behaves_as_it_would_under_the_shell(project):
+    configure(project, {"a.sh": "", "no-shebang": 'test "$PWD/$1" = "$(pwd -P)/a.sh"'}, run="./no-shebang {case}")
+    assert "Permission denied" in project.reasons()["a.sh"]
+    (project.root / "no-shebang").chmod(0o755)
+    assert project.statuses() == {"a.sh": "passed"}
+
+
 def test_the_build_runs_once_and_its_failure_is_one_cause(project):
     build = "printf . >> built; test ! -e broken || { echo 'cc.c:1:2: error: no' >&2; exit 1; }"
     configure(project, {"a.sh": "", "b.sh": "", "skip.sh": "exit 1"}, build=build, exclude="skip*")
