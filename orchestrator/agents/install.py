@@ -15,9 +15,13 @@ from orchestrator.shipped import cache_folder
 from orchestrator.text import last_lines
 
 
+def folder_of(package: Package) -> Path:
+    return cache_folder() / "cli" / f"{package.name}-{package.version}-{platform.machine()}"
+
+
 def installed(package: Package, say: Callable[[str], None]) -> Path:
     """The folder that holds the CLI for this machine. None of the package's Python is run or kept."""
-    folder = cache_folder() / "cli" / f"{package.name}-{package.version}-{platform.machine()}"
+    folder = folder_of(package)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if folder.is_dir():

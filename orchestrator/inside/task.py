@@ -89,8 +89,9 @@ def finish(name: str | None) -> int:
         print(f"{held['task']} is already done.")
         return 0
     lock = f":(top,literal){held['lock']}"
+    subject = f"Done: {held['task']}"
     if _git("rm", "--quiet", "--force", "--", lock).returncode == 0:
-        _git("commit", "--quiet", "--no-verify", "--message", f"Done: {held['task']}", "--", lock)
+        _git("commit", "--quiet", "--no-verify", "--message", subject, "--", lock)
 
     # The option says what the lock's removal says, and holds even if the lock never reached this clone.
     pushed = _git("push", f"--push-option=done={held['task']}", "origin", f"HEAD:refs/for/{os.environ['SWARM_BRANCH']}")
@@ -98,7 +99,15 @@ def finish(name: str | None) -> int:
     print("\n".join([line[8:].rstrip() for line in lines if line.startswith("remote: ")] or lines))
     if pushed.returncode == 0:
         return 0
-    return QUEUED if any(line.startswith(" ! ") and line.endswith("(queued)") for line in lines) else 1
+    if any(line.startswith(" ! ") and line.endswith("(queued)") for line in lines):
+        return QUEUED
+    # The claim stands, so its lock comes back: a later plain `git push` must not say "done" again.
+    is_only_the_lock = (
+        _git("diff", "--quiet", "HEAD~", "HEAD", "--", ":/", ":(top,exclude)current_tasks").returncode == 0
+    )
+    if is_only_the_lock and _git("log", "-1", "--format=%s").stdout.strip() == subject:
+        _git("reset", "--quiet", "--keep", "HEAD~")
+    return 1
 
 
 def _git(*arguments: str) -> subprocess.CompletedProcess[str]:

@@ -10,6 +10,7 @@ from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
 from orchestrator.text import one_line
 from orchestrator.upstream.repository import Layout, Repository
+from orchestrator.upstream.rescue_refs import add_to_rescue
 
 
 class Writer:
@@ -90,21 +91,8 @@ class Writer:
             return True
 
     async def rescue(self, session: Session, commit: str) -> None:
-        """Add to a session's rescue ref, never losing what it already holds."""
-
-        def keep() -> None:
-            old, new = self.repository.resolve(session.rescue_ref), commit
-            if old and self.repository.contains(old, commit):
-                return
-            if old and not self.repository.contains(commit, old):
-                tree = self.repository.merge(old, commit)
-                new = self.repository.commit(
-                    f"{commit}^{{tree}}" if tree.conflicts else tree.tree, [commit, old], "Join rescued work"
-                )
-            self.repository.move(session.rescue_ref, new, old)
-
         async with self._rescuing:
-            await asyncio.to_thread(keep)
+            await asyncio.to_thread(add_to_rescue, self.repository, session.rescue_ref, commit, self._state.tip)
         self._journal.record(WorkRescued(session.number, session.rescue_ref))
 
     def _locks_after(self, events: Sequence[Event]) -> dict[str, str]:

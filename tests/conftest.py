@@ -1,0 +1,69 @@
+"""Fixtures for tests of the whole product. Every agent in them is scripted, and every model a stand-in."""
+
+import asyncio
+import os
+from functools import cache
+
+import pytest
+
+from orchestrator.sandbox import bubblewrap, docker
+from orchestrator.sandbox.choose import sweep
+from tests.standin import StandIn
+from tests.team import Team
+
+
+def unavailable(reason):
+    """Skip what this machine cannot run, unless it is meant to run everything."""
+    (pytest.fail if os.environ.get("SWARM_TEST_EVERYTHING") else pytest.skip)(reason)
+
+
+@cache
+def _problem(kind):
+    return {"docker": docker.problem, "bubblewrap": bubblewrap.problem, "none": lambda: None}[kind]()
+
+
+def require(kind):
+    if problem := _problem(kind):
+        unavailable(f"{kind}: {problem}")
+    return kind
+
+
+@pytest.fixture(params=["docker", "bubblewrap"])
+def isolated(request):
+    return require(request.param)
+
+
+@pytest.fixture(params=["docker", "bubblewrap", "none"])
+def kind(request):
+    return require(request.param)
+
+
+@pytest.fixture
+def new_team(tmp_path):
+    teams = []
+
+    def create(name="team", **options):
+        teams.append(Team(tmp_path / name, **options))
+        return teams[-1]
+
+    yield create
+    for team in teams:
+        if team.process and team.process.poll() is None:
+            team.process.terminate()
+            try:
+                team.process.wait(60)
+            finally:
+                team.process.kill()
+        asyncio.run(sweep(team.project))
+        assert "Traceback" not in team.output, team.output
+
+
+@pytest.fixture
+def team(new_team):
+    return new_team()
+
+
+@pytest.fixture
+def standin():
+    with StandIn() as server:
+        yield server

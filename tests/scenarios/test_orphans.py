@@ -1,0 +1,156 @@
+"""However a run ends, the next one goes on from there, and nothing is left running."""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+import pytest
+
+from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
+from orchestrator.sandbox import docker
+from tests.conftest import require
+from tests.team import CHECKS
+
+DAWDLE = """
+if [ -n "$SWARM_RESCUE" ]; then git pull -q --no-rebase origin "$SWARM_RESCUE" && exec task done; fi
+echo "$SWARM_TASK" > "$SWARM_TASK"; setsid sleep 300 & echo ready; exec sleep 300
+"""
+QUICK = 'echo "$SWARM_TASK" > "$SWARM_TASK"; git add .; git commit -qm "$SWARM_TASK"; task done'
+
+
+def tasks(count):
+    return [{"id": f"t{number}", "verify": f"test -e t{number}"} for number in range(count)]
+
+
+def leftovers(team, kind):
+    found = [
+        p.pid
+        for p in psutil.process_iter(["environ"])
+        if team.project.id in (p.info["environ"] or {}).get("SWARM_SANDBOX", "")
+    ]
+    found += list(team.project.disks.glob("*"))
+    if kind == "docker":
+        with closing(docker.connect()) as client:
+            ours = {"label": f"{docker.PROJECT_LABEL}={team.project.id}"}
+            found += [c["Id"] for c in client.api.containers(all=True, filters=ours)]
+            found += [volume["Name"] for volume in client.api.volumes(ours)["Volumes"] or ()]
+    return found
+
+
+def test_ctrl_c_saves_the_work_and_the_next_run_resumes(team, kind):
+    team.configure(DAWDLE, kind, agents=2, tasks=tasks(2)).start()
+    team.until(lambda: team.logs().count("ready") == 2)
+    os.killpg(team.process.pid, signal.SIGINT)
+
+    team.finish(3)
+    assert team.status()["goal"]["state"] == "paused"
+    assert (team.locks(), leftovers(team, kind), len(team.events(WorkRescued))) == ([], [], 2)
+    team.start().finish()
+    assert leftovers(team, kind) == []
+
+
+def test_after_kill_9_the_next_run_leaves_no_orphan_and_spares_other_projects(new_team, kind):
+    team, neighbour = (new_team(name).configure(DAWDLE, kind, tasks=tasks(1)).start() for name in ("a", "b"))
+    for each in (team, neighbour):
+        each.until(lambda each=each: "ready" in each.logs())
+    theirs = leftovers(neighbour, kind)
+    team.process.kill()
+    team.process.wait()
+    assert team.status()["goal"]["state"] == "paused"
+
+    team.start().finish()
+
+    assert [end.outcome for end in team.events(SessionEnded)] == [Outcome.INTERRUPTED, Outcome.FINISHED]
+    assert (team.locks(), leftovers(team, kind)) == ([], [])
+    assert neighbour.events(SessionEnded) == []
+    assert theirs and {str(item) for item in theirs if "gate" not in str(item)} <= set(
+        map(str, leftovers(neighbour, kind))
+    )
+
+
+def test_clean_removes_what_a_killed_run_left_but_keeps_unsaved_work(team):
+    team.configure(DAWDLE, require("docker"), agents=2, tasks=tasks(1)).start()
+    team.until(lambda: "ready" in team.logs())
+    team.process.kill()
+    team.process.wait()
+
+    assert "Kept 1 workspace" in team.swarm("clean")
+    assert len(leftovers(team, "docker")) == 2  # that workspace's volume, and its home's
+    team.swarm("clean", "--all", "--force")
+    assert leftovers(team, "docker") == []
+    assert not team.project.state.exists() and team.git("remote") == ""
+
+
+# The real `swarm run`, made to die just before or just after the nth write to the journal.
+CRASH = """
+import os, signal, sys
+from orchestrator.commands import main
+from orchestrator.journal.store import Journal
+steps, record = int(sys.argv.pop()), Journal.record
+def step():
+    global steps
+    if (steps := steps - 1) == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+Journal.record = lambda self, *events: (step(), record(self, *events), step())
+main()
+"""
+
+
+@pytest.mark.parametrize("first", range(1, 31, 5))
+def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team, first):
+    for step in range(first, first + 5):
+        team = new_team(str(step)).configure(QUICK, tasks=tasks(1))
+        crash = [sys.executable, "-c", CRASH, "run", str(step)]
+        subprocess.run(crash, cwd=team.root, env=team.environment, capture_output=True)
+        before = team.git("ls-remote", str(team.project.upstream), "main", check=False).split()[:1]
+
+        team.swarm("run")
+
+        assert len(team.events(TaskDone)) == 1, step
+        assert set(before) <= set(team.upstream("rev-list", "--first-parent", "main").split()), step
+        assert ("t0" in team.files(), team.locks(), leftovers(team, "none")) == (True, [], []), step
+
+
+def test_a_team_survives_repeated_kills_of_its_supervisor(team):
+    team.configure(QUICK, require("docker"), agents=3, tasks=tasks(9), tests=[CHECKS], files={"checks/a.sh": "true\n"})
+    chance = random.Random(7)
+    for _ in range(3):
+        goal = len(team.events(object)) + chance.randint(4, 16)
+        team.start().until(lambda goal=goal: len(team.events(object)) >= goal)
+        team.process.kill()
+        team.process.wait()
+
+    team.start().finish()
+    assert sorted(done.task for done in team.events(TaskDone)) == [task["id"] for task in tasks(9)]
+    assert (team.locks(), leftovers(team, "docker")) == ([], [])
+
+
+def test_an_agent_that_kills_every_process_costs_one_session(team, isolated):
+    script = f'[ "$SWARM_SESSION" = 1 ] && kill -9 -1; {QUICK}'
+    team.configure(script, isolated, agents=2, tasks=tasks(3)).start().finish()
+
+    outcomes = [end.outcome for end in team.events(SessionEnded)]
+    assert sorted(outcomes) == [Outcome.FINISHED] * 3 + [Outcome.KILLED]
+    assert len(team.events(Claimed)) == 4
+
+
+def test_processes_that_a_session_leaves_behind_do_not_reach_the_next(team, isolated):
+    script = f"""
+    if [ "$SWARM_SESSION" = 1 ]; then setsid sleep 300 & echo $! > ~/stray; else kill -0 $(cat ~/stray) && exit 1; fi
+    {QUICK}"""
+    team.configure(script, isolated, tasks=tasks(2)).start().finish()
+
+    assert [end.outcome for end in team.events(SessionEnded)] == [Outcome.FINISHED] * 2
+
+
+def test_a_second_run_is_refused_and_stop_ends_the_first(team):
+    team.configure().start().puppet()
+
+    assert f"pid {team.process.pid}" in team.swarm("run", status=2)
+    assert "Stopped" in team.swarm("stop")
+    team.finish(3)
+    assert "No run is up" in team.swarm("stop")

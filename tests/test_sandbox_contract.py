@@ -1,0 +1,186 @@
+"""One contract for every back end. `none` is held to all of it that is not isolation."""
+
+import asyncio
+import os
+import socket
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from orchestrator.config.schema import Sandbox
+from orchestrator.project import Project
+from orchestrator.sandbox import docker
+from orchestrator.sandbox.choose import open_backend, sweep
+from orchestrator.sandbox.contract import SOCKET_NAME, Spec, running
+from tests.conftest import require
+
+LIMITS = Sandbox.model_validate({"memory": "200m", "processes": 64})
+
+
+class Bench:
+    def __init__(self, kind, folder, door):
+        self.project, self.door = Project.at(folder), door
+        self.backend = open_backend(kind, self.project, LIMITS, None, print)
+        self._count = 0
+
+    def spec(self, script, disk="one", seed=None, **environment):
+        self._count += 1
+        return Spec(f"box-{self._count}", ["sh", "-c", script], disk, environment, self.door, seed)
+
+    async def exit_of(self, script, **options):
+        async with running(self.backend, self.spec(script, **options)) as sandbox:
+            return await sandbox.wait()
+
+    def run(self, script, **options):
+        return asyncio.run(self.exit_of(script, **options))
+
+    def output(self, script, **options):
+        exit = self.run(script, **options)
+        assert exit.status == 0, exit.output
+        return exit.output.strip()
+
+
+@pytest.fixture
+def bench_for(tmp_path):
+    benches = []
+    with tempfile.TemporaryDirectory() as door:
+        os.chmod(door, 0o755)
+
+        def create(kind):
+            benches.append(Bench(kind, tmp_path / str(len(benches)), Path(door)))
+            return benches[-1]
+
+        yield create
+        for bench in benches:
+            asyncio.run(sweep(bench.project))
+
+
+async def serve_door(bench, handler):
+    server = await asyncio.start_unix_server(handler, bench.door / SOCKET_NAME)
+    (bench.door / SOCKET_NAME).chmod(0o666)
+    return server
+
+
+KNOCK = """python3 -c '
+import os, socket
+door = socket.create_connection(("127.0.0.1", os.environ["SWARM_DOOR"].rpartition(":")[2]))
+door.sendall(b"knock\\n")
+print(door.recv(99).decode(), flush=True)'"""
+
+
+def test_status_and_output_come_back_and_the_tools_are_there(bench_for, kind):
+    exit = bench_for(kind).run("git --version && python3 -V && harness --help >/dev/null && task --help >&2; exit 7")
+
+    assert exit.status == 7 and exit.exhausted is None
+    assert all(word in exit.output for word in ("git version", "Python 3", "task claim"))
+
+
+def test_only_the_given_environment_gets_in(bench_for, kind, monkeypatch):
+    monkeypatch.setenv("A_KEY_OF_THE_USERS", "secret")
+    output = bench_for(kind).output("env", GIVEN="a b '$(c)'")
+
+    assert "GIVEN=a b '$(c)'" in output and "secret" not in output
+
+
+def test_a_disk_outlives_its_sandbox_is_private_and_can_seed_another(bench_for, kind):
+    bench = bench_for(kind)
+    bench.output("echo work > file; echo home > ~/file")
+
+    assert bench.output("cat file ~/file") == "work\nhome"
+    assert bench.output("ls -A . ~ | grep -c file || true", disk="two") == "0"
+    assert bench.output('cat "$SWARM_SEED"/*/file', disk="three", seed="one") == "home\nwork"
+    asyncio.run(bench.backend.remove_disk("one"))
+    assert asyncio.run(bench.backend.disks()) == {"two", "three"}
+
+
+def test_the_door_is_on_loopback(bench_for, kind):
+    bench = bench_for(kind)
+
+    async def answer(reader, writer):
+        writer.write(b"heard " + await reader.readline())
+        writer.close()
+
+    async def story():
+        async with await serve_door(bench, answer):
+            return await bench.exit_of(KNOCK)
+
+    assert asyncio.run(story()).output.strip() == "heard knock"
+
+
+def test_removal_ends_every_process_and_spares_other_projects(bench_for, kind):
+    ours, theirs = bench_for(kind), bench_for(kind)
+
+    async def story():
+        callers = asyncio.Queue()
+        async with await serve_door(ours, lambda *streams: callers.put_nowait(streams)):
+            script = f"setsid {KNOCK} & sleep 100"
+            async with running(theirs.backend, theirs.spec(script)) as other:
+                _, their_line = await callers.get()
+                async with running(ours.backend, ours.spec(script)) as sandbox:
+                    our_line, _ = await callers.get()
+                    await ours.backend.remove_sandboxes()
+                    assert (await sandbox.wait()).status != 0
+                    await our_line.read()  # ends only when the detached process has
+                still_waiting = asyncio.create_task(other.wait())
+                assert not (await asyncio.wait([still_waiting], timeout=0.3))[0] and not their_line.is_closing()
+            await still_waiting
+
+    asyncio.run(story())
+
+
+def test_endless_output_is_capped(bench_for, kind):
+    exit = bench_for(kind).run("yes $(printf %01000d 0) | head -c 8000000; echo; echo last")
+
+    assert exit.output.endswith("last\n") and len(exit.output) <= 8192
+
+
+def test_it_is_not_root_and_has_no_capabilities(bench_for, isolated):
+    facts = bench_for(isolated).output("id -u; pwd; grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status").split()
+
+    assert facts == ["1000", "/workspace", "CapEff:", "0" * 16, "CapBnd:", "0" * 16, "NoNewPrivs:", "1"]
+
+
+def test_it_has_no_network_and_no_view_of_the_host(bench_for, isolated, tmp_path):
+    (tmp_path / "secret").touch()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"import socket; print(socket.socket().connect_ex(('127.0.0.1', {server.getsockname()[1]})) != 0)"
+        script = f"""python3 -c "{connect}"; tail -n +2 /proc/net/route; ls {tmp_path} 2>/dev/null; echo end"""
+        assert bench_for(isolated).output(script).split() == ["True", "end"]
+
+
+def test_nothing_outside_its_disk_is_writable(bench_for, isolated):
+    bench = bench_for(isolated)
+    bench.output("true")
+    script = "for place in / /usr /etc $SWARM_TOOLS /run/swarm /seed/workspace /tmp; do touch $place/x 2>/dev/null && echo $place; done"
+
+    assert bench.output(script, disk="two", seed="one") == "/tmp"
+
+
+def test_memory_is_limited(bench_for, isolated):
+    exit = bench_for(isolated).run("""exec python3 -c 'import time; x = b"x" * 400_000_000; time.sleep(30)'""")
+
+    assert exit.status != 0 and exit.exhausted == "memory"
+
+
+def test_processes_are_limited(bench_for, isolated):
+    exit = bench_for(isolated).run("for n in $(seq 100); do sleep 30 & done; sleep 20; echo all started")
+
+    assert exit.status != 0 and "all started" not in exit.output
+
+
+def test_a_container_is_labelled_and_its_log_is_limited_and_it_can_be_removed_frozen(bench_for):
+    bench = bench_for(require("docker"))
+
+    async def story(client):
+        async with running(bench.backend, bench.spec("sleep 100")) as sandbox:
+            client.api.pause(sandbox.id)
+            return client.api.inspect_container(sandbox.id)
+
+    with closing(docker.connect()) as client:
+        facts = asyncio.run(story(client))
+        assert not client.api.containers(all=True, filters={"id": facts["Id"]})
+    assert facts["Config"]["Labels"][docker.PROJECT_LABEL] == bench.project.id
+    assert facts["HostConfig"]["LogConfig"]["Config"]["max-size"] == "1m"
+    assert not [mount for mount in facts["Mounts"] if mount["Type"] == "bind" and mount["RW"]]
