@@ -1,6 +1,7 @@
 """The `harness` command: reads the call, starts the run, prints the outcome and chooses the exit status."""
 
 import argparse
+import gc
 import json
 import os
 import re
@@ -16,6 +17,7 @@ from test_harness.config import ConfigError, parse_duration, parse_suites
 from test_harness.files import describe
 from test_harness.history import History
 from test_harness.job import Search
+from test_harness.names import from_root, require_tests
 from test_harness.output import clip, one_line
 from test_harness.project import CONFIG_NAME, Project, find_project, read_ids
 from test_harness.results import Status, UsageError
@@ -36,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(50_000)  # a large suite makes many objects and no cycles
     commands = {"show": _show, "split": _split}
     try:
         status = commands[arguments[0]](arguments[1:]) if arguments and arguments[0] in commands else _test(arguments)
@@ -60,7 +63,7 @@ def _test(arguments: list[str]) -> int:
     project = find_project(options.config)
     if not project.suites:
         raise UsageError(f"found no tests in {project.root}; describe them under `tests:` in {CONFIG_NAME}")
-    patterns = [_from_root(pattern, project) for pattern in options.tests]
+    patterns = [from_root(pattern, project) for pattern in options.tests]
     named = Patterns(patterns, read_ids(options.ids) if options.ids else ()) if patterns or options.ids else None
     os.chdir(project.root)
     known = histories.load()
@@ -69,7 +72,7 @@ def _test(arguments: list[str]) -> int:
     outcome = run.execute()
     histories.save(history)
     if named is not None and named.patterns:
-        _require_tests(named.patterns, outcome, run.seen)
+        require_tests(named.patterns, outcome, run.seen)
     return _report(outcome, options.json)
 
 
@@ -80,7 +83,7 @@ def _show(arguments: list[str]) -> int:
     parser.add_argument("test", metavar="ID")
     options = parser.parse_args(arguments)
     project = find_project(options.config)
-    pattern = _from_root(options.test, project)
+    pattern = from_root(options.test, project)
     os.chdir(project.root)
     _print(show(pattern, histories.load()))
     return 0
@@ -157,17 +160,9 @@ def _agent(text: str) -> int:
     return int(text)
 
 
-def _from_root(pattern: str, project: Project) -> str:
-    """A path may be given from the current folder, or in full, as a shell completes it."""
-    path, separator, rest = pattern.partition("::")
-    if not path or not os.path.exists(path) or any(path == suite.name for suite in project.suites):
-        return pattern
-    relative = os.path.relpath(path, project.root)
-    return ("*" if relative == "." else relative) + separator + rest
-
-
 def _selection(options: argparse.Namespace, named: Patterns | None, project: Project, history: History) -> Selection:
-    failed = (test for test, record in histories.records(history) if record.status is Status.FAILED)
+    failed = {test for test, record in histories.records(history) if record.status is Status.FAILED}
+    failed -= history.keys()  # a build that failed is no reason to run its whole suite
     selection = Selection(named, None, Patterns(project.task_tests, failed))
     unasked = "SWARM_AGENT" in os.environ and named is None and not options.full
     if options.within:
@@ -177,29 +172,6 @@ def _selection(options: argparse.Namespace, named: Patterns | None, project: Pro
     else:
         return selection
     return selection if sample.is_everything else selection._replace(sample=sample)
-
-
-def _require_tests(patterns: Sequence[str], outcome: Outcome, seen: list[str]) -> None:
-    """A named test that did not run must never look like one that passed."""
-    if any(result.blocking for result in outcome.results):
-        return
-    named = Patterns(patterns)
-    statuses: dict[str, set[Status]] = {pattern: set() for pattern in patterns}
-    for result in outcome.results:
-        for pattern in (*named.matching(result.id), result.suite):
-            statuses.setdefault(pattern, set()).add(result.status)
-    unsampled = {pattern for test in seen for pattern in named.matching(test)} if outcome.sample is not None else ()
-    if outcome.sample is not None and not outcome.results:
-        raise UsageError("none of the named tests is in the sample; run them with --full")
-    for pattern in patterns:
-        if not statuses[pattern] and pattern not in unsampled:
-            from difflib import get_close_matches
-
-            close = get_close_matches(pattern, seen[:5000], n=1, cutoff=0.8)
-            remedy = f"did you mean {close[0]!r}?" if close else "give an id, a prefix or glob of ids, or a suite"
-            raise UsageError(f"no test matches {pattern!r}; {remedy}")
-        if statuses[pattern] == {Status.SKIPPED} and not outcome.failures:
-            raise UsageError(f"every test that matches {pattern!r} was skipped, so nothing was shown to pass")
 
 
 def _report(outcome: Outcome, as_json: bool) -> int:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from test_harness.files import read_regular, replace_file
+from test_harness.job import Job
 from test_harness.log import STATE, Place, state_folder
-from test_harness.results import Status
+from test_harness.results import Result, Status
 
 _NAME = "history.json"
 _VERSION = 1
@@ -63,3 +64,28 @@ def save(history: History) -> None:
 def records(history: History) -> Iterator[tuple[str, Record]]:
     for suite in history.values():
         yield from suite.tests.items()
+
+
+def after_run(
+    job: Job, before: SuiteHistory | None, results: list[Result], details: dict[str, Place], seconds: float
+) -> SuiteHistory:
+    """The suite's history after this run. Tests that ran side by side share the wall time that they took."""
+    before = before or SuiteHistory(0.0, 0, {})
+    blocked = any(result.blocking and result.id == job.suite.name for result in results)
+    tests = dict(before.tests)
+    tests.pop(job.suite.name, None)
+    if job.selection.is_everything and not blocked:
+        tests = {}
+    elif job.selection.named is None and not blocked:
+        # Every earlier failure was in the sample, so one that gave no result is gone.
+        tests = {test: record for test, record in tests.items() if record.status is not Status.FAILED}
+    selectable = job.suite.preset or job.suite.cases
+    busy = sum(result.seconds for result in results) if selectable else 0.0
+    share = min(1.0, (seconds - job.build_seconds) / busy) if busy else 0.0
+    for result in results:
+        cost = round(result.seconds * share, 5)
+        tests[result.id] = Record(result.status, cost, result.reason, details.get(result.id))
+    overhead = before.overhead if blocked else round(seconds - busy * share, 3)
+    if blocked or (job.selection.named is not None and not job.suite.files):
+        return SuiteHistory(overhead, before.size, tests)
+    return SuiteHistory(overhead, max(len(job.listed or ()), len(results)), tests)

@@ -11,7 +11,7 @@ from tempfile import mkdtemp
 from test_harness import process
 from test_harness.config import Suite
 from test_harness.files import describe
-from test_harness.history import History, Record, SuiteHistory
+from test_harness.history import History, SuiteHistory, after_run
 from test_harness.job import Job, Search
 from test_harness.log import Log, Place
 from test_harness.progress import Progress
@@ -86,7 +86,7 @@ class Run:
             results.append(
                 Result(test, found.status, found.seconds, reason, "", found.file, found.blocking, found.cause, name)
             )
-        self._history[name] = _remember(job, before, results, details, time.monotonic() - started)
+        self._history[name] = after_run(job, before, results, details, time.monotonic() - started)
         self.seen += job.listed or ()
         wanted = [result for result in results if self._is_wanted(result)]
         self._compare(wanted, before)
@@ -160,28 +160,3 @@ def _results_of(job: Job, files: dict[str, str]) -> Iterator[Result]:
     module = import_module(f"test_harness.presets.{suite.preset}" if suite.preset else f"test_harness.suites.{kind}")
     results: Iterator[Result] = module.run(job, files) if suite.files else module.run(job)
     return results
-
-
-def _remember(
-    job: Job, before: SuiteHistory | None, results: list[Result], details: dict[str, Place], seconds: float
-) -> SuiteHistory:
-    """The suite's history after this run. Tests that ran side by side share the wall time that they took."""
-    before = before or SuiteHistory(0.0, 0, {})
-    blocked = any(result.blocking and result.id == job.suite.name for result in results)
-    tests = dict(before.tests)
-    tests.pop(job.suite.name, None)
-    if job.selection.is_everything and not blocked:
-        tests = {}
-    elif job.selection.named is None and not blocked:
-        # Every earlier failure was in the sample, so one that gave no result is gone.
-        tests = {test: record for test, record in tests.items() if record.status is not Status.FAILED}
-    selectable = job.suite.preset or job.suite.cases
-    busy = sum(result.seconds for result in results) if selectable else 0.0
-    share = min(1.0, (seconds - job.build_seconds) / busy) if busy else 0.0
-    for result in results:
-        cost = round(result.seconds * share, 5)
-        tests[result.id] = Record(result.status, cost, result.reason, details.get(result.id))
-    overhead = before.overhead if blocked else round(seconds - busy * share, 3)
-    if blocked or (job.selection.named is not None and not job.suite.files):
-        return SuiteHistory(overhead, before.size, tests)
-    return SuiteHistory(overhead, max(len(job.listed or ()), len(results)), tests)

@@ -43,6 +43,10 @@ class Patterns:
     def __contains__(self, test_id: str) -> bool:
         return test_id in self.ids or bool(self.patterns and self.matching(test_id))
 
+    def cover(self, test_id: str) -> bool:
+        """Whether the test is named, or lies within an exact id: that of a module or binary which failed whole."""
+        return test_id in self or bool(self.ids and not self.ids.isdisjoint(_prefixes(test_id)))
+
     def matching(self, test_id: str) -> list[str]:
         """The patterns that name this test."""
         found = [pattern for prefix in _prefixes(test_id) for pattern in self._literals.get(prefix, ())]
@@ -54,7 +58,7 @@ class Patterns:
             self._parents = {prefix for name in (*self._literals, *self.ids) for prefix in _prefixes(name)}
         return (
             group in self._parents
-            or group in self
+            or self.cover(group)
             or any(group.startswith(start) or group in _prefixes(start) for start in self._glob_starts)
         )
 
@@ -100,9 +104,9 @@ class Selection(NamedTuple):
         return self.named is None and self.sample is None
 
     def wants(self, test_id: str) -> bool:
-        if self.named is not None and test_id not in self.named:
+        if self.named is not None and not self.named.cover(test_id):
             return False
-        return self.sample is None or self.sample.holds(test_id) or test_id in self.always
+        return self.sample is None or self.sample.holds(test_id) or self.always.cover(test_id)
 
     def wants_within(self, parent: str) -> bool:
         """Like `wants`, for a test whose subtests are known only once it runs."""

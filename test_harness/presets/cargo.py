@@ -55,7 +55,7 @@ def _invocations(job: Job) -> list[list[str]]:
 
 
 def _cargo(job: Job, arguments: list[str]) -> tuple["_Transcript", Finished]:
-    command, *for_libtest = re.split(r" -- ", job.suite.run or "cargo test", maxsplit=1)
+    command, *for_libtest = re.split(r" -- ", job.suite.run or "cargo test --workspace", maxsplit=1)
     for_cargo, ours = (arguments, []) if arguments[:1] != ["--"] else ([], arguments[1:])
     line = " ".join([command, *_OPTIONS, *for_cargo, "--", *for_libtest])
     transcript = _Transcript(job)

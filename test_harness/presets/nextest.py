@@ -16,7 +16,7 @@ _BUILD_FAILED = 101
 
 def run(job: Job) -> Iterator[Result]:
     job.build()
-    command = job.suite.run or "cargo nextest run"
+    command = job.suite.run or "cargo nextest run --workspace"
     listing = _list(job, command)
     names: list[str] = []
     if listing is not None:

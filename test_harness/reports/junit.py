@@ -1,7 +1,6 @@
 """Reads JUnit XML as a stream, counting test cases and believing no header."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 from xml.parsers import expat
 
@@ -132,7 +131,8 @@ def _reason(message: str, trace: str, output: str) -> str:
 
 
 def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        if 0 <= (seconds := float(text)) < 1e7:
-            return seconds
-    return 0.0
+    try:
+        seconds = float(text)
+    except ValueError:
+        return 0.0
+    return seconds if 0 <= seconds < 1e7 else 0.0

@@ -1,10 +1,11 @@
 """Compares a case's output with what was expected, and words the first difference."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 from test_harness.config import Comparison
 from test_harness.output import EXCERPT_BYTES, Excerpt, clip
@@ -76,16 +77,18 @@ def _as_text(expected: bytes, actual: bytes) -> str | None:
         if got and not error_line(wanted or "") and (complaint := error_line(got)):
             return complaint
         start = max(0, _shared(wanted or "", got or "") - _SHOWN // 2)
-        return f"line {number}: expected {_quote(wanted, start)}, got {_quote(got, start)}"
+        look_alike = normalize("NFC", wanted or "") == normalize("NFC", got or "")
+        spell = ascii if look_alike else repr
+        return f"line {number}: expected {_quote(wanted, start, spell)}, got {_quote(got, start, spell)}"
     return None
 
 
-def _quote(line: str | None, start: int) -> str:
+def _quote(line: str | None, start: int, spell: Callable[[str], str] = repr) -> str:
     if line is None:
         return "the end of the output"
     shown = ("…" if start else "") + line[start : start + _SHOWN] + ("…" if len(line) > start + _SHOWN else "")
     # Reasons are folded to single spaces, which would hide a difference in spacing.
-    return repr(shown).replace("  ", " \\x20")
+    return spell(shown).replace("  ", " \\x20")
 
 
 def _as_json(expected: bytes, actual: bytes) -> str | None:

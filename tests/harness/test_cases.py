@@ -39,6 +39,11 @@ def test_output_is_compared_with_a_sibling_file_however_it_was_saved(project):
     }
 
 
+def test_lines_that_look_alike_are_spelled_out(project):
+    configure(project, {"a.sh": "echo \xe9", "a.out": "e\u0301"}, expect="a.out")
+    assert project.reasons() == {"a.sh": r"line 1: expected 'e\u0301', got '\xe9'"}
+
+
 def test_expected_output_comes_from_comments(project):
     files = {"good.sh": "echo 1 # expect: 1\necho 2 # expect: 2", "bad.sh": "echo 1 # expect: 3", "loud.sh": "echo 1"}
     configure(project, files, expect={"comment": "# expect:"})

@@ -76,6 +76,8 @@ def test_cargo_names_a_crashed_binary_and_runs_the_others(project):
         "unit::calc::quits": "stopped after 0 of 1 tests: no reason given",
         "unit::calc::own": "passed",
     }
+    project.write({"Cargo.toml": MANIFEST})
+    assert project.statuses(*project.ids("unit::calc::crash")) == {"unit::calc::crash": "failed"}
 
 
 @needs("cargo-nextest")
