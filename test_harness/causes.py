@@ -44,9 +44,14 @@ def group(failures: Iterable[Result]) -> list[Cause]:
     return list(causes.values())
 
 
-@lru_cache(maxsize=1024)
 def signature(reason: str) -> str:
     """The reason with its names, numbers and paths masked."""
+    # Most floods of failures differ in numbers alone, so levelling those first lets the cache answer.
+    return _mask(re.sub(r"\b\d+\b", "0", reason))
+
+
+@lru_cache(maxsize=1024)
+def _mask(reason: str) -> str:
     # A quotation of several words is a message, which tells causes apart, unless it is one side of a comparison.
     compares = re.search(_COMPARISON, re.sub(_QUOTED, "", reason))
     masked = re.sub(_QUOTED, lambda quoted: "_" if compares or " " not in quoted[0] else quoted[0], reason)

@@ -38,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) is not signal.SIG_IGN:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
-    gc.set_threshold(50_000)  # a large suite makes many objects and no cycles
+    gc.set_threshold(1_000_000)  # a large suite makes many objects and no cycles
     commands = {"show": _show, "split": _split}
     try:
         status = commands[arguments[0]](arguments[1:]) if arguments and arguments[0] in commands else _test(arguments)

@@ -58,7 +58,8 @@ def load() -> History:
 
 
 def save(history: History) -> None:
-    replace_file(state_folder() / _NAME, json.dumps({"version": _VERSION, "suites": history}).encode())
+    text = json.dumps({"version": _VERSION, "suites": history}, check_circular=False)
+    replace_file(state_folder() / _NAME, text.encode())
 
 
 def records(history: History) -> Iterator[tuple[str, Record]]:

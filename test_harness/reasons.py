@@ -1,6 +1,7 @@
 """Picks, from a failure's output, the line that an engineer would read first."""
 
 import re
+from functools import cache
 
 from test_harness.output import clip, one_line, plain
 from test_harness.process import Exit
@@ -72,5 +73,11 @@ def _readable(output: str) -> str:
 
 
 def _find(sign: str, text: str) -> str | None:
-    found = re.search(sign, text, re.MULTILINE)
+    found = _compiled(sign).search(text)
     return tidy(" ".join(filter(None, found.groups())).replace(" --> ", " at ")) if found else None
+
+
+@cache
+def _compiled(sign: str) -> re.Pattern[str]:
+    """Compiled on first use, since a green run needs none."""
+    return re.compile(sign, re.MULTILINE)

@@ -88,6 +88,8 @@ class TapReader:
             self.is_tap = True
 
     def _level(self, indent: int) -> _Level:
+        if self._levels[-1].indent == indent:
+            return self._levels[-1]
         level = next((level for level in self._levels if level.indent == indent), None)
         if level is None:
             level = _Level(indent)
