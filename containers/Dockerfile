@@ -13,7 +13,7 @@ ENV LANG=C.UTF-8
 # With one: the user's base, plus whatever it lacks of git and Python.
 FROM ${BASE} AS layered
 ARG UID
-USER root
+USER 0
 COPY prepare-base.sh /opt/swarm/
 RUN sh /opt/swarm/prepare-base.sh "${UID}"
 COPY cli/ /opt/swarm/cli/

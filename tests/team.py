@@ -190,7 +190,7 @@ class Team:
         return json.loads(self.swarm("status", "--json"))
 
     def logs(self):
-        return "".join(file.read_text() for file in sorted(self.project.logs.glob("*.log")))
+        return "".join(file.read_text() for file in sorted(self.project.logs.glob("*.log"), key=os.path.getmtime))
 
     def events(self, kind):
         return [event for _, event in read_events(self.project.journal) if isinstance(event, kind)]

@@ -11,7 +11,7 @@ def test_a_history_with_hidden_dependencies_red_commits_and_renames_is_replayed(
         {"checks/uses.sh": "grep v3 library\n"},  # applies at once, and fails until v3 has landed
         {"flag": "broken\n"},  # red when it was made
         {"unrelated": "1\n"},
-        {"checks/flag.sh": "grep broken flag\n"},
+        {"checks/flag.sh": "grep broken flag\n", "flag": "broken on purpose\n"},
         {"checks/old.sh": None, "checks/new.sh": "true\n"},
         {"thing": None},
         {"thing/now a folder é": b"\0\xff\r\n"},
@@ -24,7 +24,8 @@ def test_a_history_with_hidden_dependencies_red_commits_and_renames_is_replayed(
     output = team.swarm("rehearse", "--last", "10", "-n", "8")
 
     assert "ended on the original tree" in output and "scripted" in output
-    assert all(news in output for news in ("tried again after", "is joined to", "retiring them", "3 tests passing"))
+    for news in ("tried again after", "is joined to", "retiring them", "3 tests passing"):
+        assert news in output
     assert (team.git("status", "--porcelain", "--ignored"), team.git("remote")) == ("", "")
 
 

@@ -81,8 +81,6 @@ class Overview:
 def overview(state: State, running: bool, now: float) -> Overview:
     goal = Goal(state.goal_state, state.run.goal if state.run else "", state.goal_reason)
     is_live = state.goal_state is GoalState.PURSUING
-    if is_live and not running:
-        goal, is_live = Goal(GoalState.PAUSED, goal.outcome, "the supervisor was killed. `swarm run` resumes."), False
     counts = Counter(statuses(state).values())
     unverified = sum(state.done.get(task.id) is False and not task.marked_done for task in state.tasks.values())
     working = sorted(state.open_sessions.values(), key=lambda session: (len(session.agent), session.agent))

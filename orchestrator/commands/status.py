@@ -12,7 +12,7 @@ from orchestrator.commands import say
 from orchestrator.commands.overview import Overview, overview
 from orchestrator.config.load import load_config
 from orchestrator.config.task_list import parse_tasks
-from orchestrator.journal.events import TasksListed
+from orchestrator.journal.events import GoalState, Interrupted, TasksListed
 from orchestrator.journal.store import read_state
 from orchestrator.project import Project
 from orchestrator.text import duration, one_line
@@ -40,11 +40,14 @@ def status(as_json: bool) -> None:
 
 def _look(root: Path) -> Overview:
     project = Project.at(root)
-    state = read_state(project.journal)
+    was_running, state = project.is_running(), read_state(project.journal)
+    running = project.is_running()
+    if state.goal_state is GoalState.PURSUING and not (was_running or running):
+        state.apply(Interrupted(), time.time())
     if state.run:
-        return overview(state, project.is_running(), time.time())
+        return overview(state, running, time.time())
     config = load_config(root)
     if (root / config.tasks).is_file():
         state.apply(TasksListed(parse_tasks((root / config.tasks).read_bytes(), config.tasks)), time.time())
-    seen = overview(state, project.is_running(), time.time())
+    seen = overview(state, running, time.time())
     return replace(seen, goal=replace(seen.goal, outcome=config.goal.outcome))

@@ -1,6 +1,7 @@
 """Reads `swarm.yaml`, and words each mistake with its line."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def parse_config(content: bytes) -> Config:
         if not isinstance(document, yaml.MappingNode):
             raise SetupError(f"{CONFIG_FILE} holds no settings. It needs at least `agent: {{cli: claude}}`.")
         _check_shape(document)
-        settings = _without_blanks(yaml.safe_load(content))
+        settings = yaml.safe_load(content)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise SetupError(
@@ -59,18 +60,13 @@ def parse_config(content: bytes) -> Config:
     return config
 
 
-def _without_blanks(settings: object) -> object:
-    """A key with nothing after it, as when its lines are commented out, takes its default."""
-    if not isinstance(settings, dict):
-        return settings
-    return {key: _without_blanks(value) for key, value in settings.items() if value is not None}
-
-
 def _check_shape(document: yaml.Node) -> None:
     """Refuse a key given twice, which YAML would settle silently, and aliases that multiply without end."""
     for count, node in enumerate(_walk(document)):
         if count > MAX_VALUES:
             raise SetupError(f"{CONFIG_FILE} expands to more than {MAX_VALUES} values. Use fewer aliases.")
+        if isinstance(node, yaml.ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
+            raise SetupError(f"{CONFIG_FILE}:{node.start_mark.line + 1}: this value holds a NUL or half a character.")
         seen = set()
         for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if (name := str(key.value)) in seen:

@@ -69,6 +69,14 @@ Variable = Annotated[str, AfterValidator(_variable)]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, settings: object) -> object:
+        """A key with nothing after it, as when its lines are commented out, takes its default."""
+        if not isinstance(settings, dict):
+            return settings
+        return {key: value for key, value in settings.items() if value is not None or key not in cls.model_fields}
+
 
 class Goal(Section):
     outcome: str = ""

@@ -4,7 +4,7 @@ import asyncio
 import ipaddress
 import socket
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import aiohttp
 from aiohttp import web
@@ -68,28 +68,30 @@ class Hosts:
 
 
 async def _tunnel(request: web.BaseRequest, addresses: Sequence[str], port: int) -> web.StreamResponse:
-    reader, writer = await _connect(addresses, port)
-    transport = request.transport
-    assert transport
-
-    async def send() -> None:
-        with suppress(ConnectionError, aiohttp.ClientError):
-            async for chunk in request.content.iter_any():
-                writer.write(chunk)
-                await writer.drain()
-        writer.close()
-
-    # Written by hand: what follows is not an HTTP body, and must not be framed as one.
-    transport.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-    sending = asyncio.create_task(send())
+    """What follows the request is not HTTP, so the connection is taken from aiohttp until it closes."""
+    from_host, to_host = await _connect(addresses, port)
+    if (transport := request.transport) is None:
+        to_host.close()
+        raise ConnectionResetError
+    from_sandbox = asyncio.StreamReader()
+    protocol = asyncio.StreamReaderProtocol(from_sandbox)
+    transport.set_protocol(protocol)
+    protocol.connection_made(transport)
+    to_sandbox = asyncio.StreamWriter(transport, protocol, from_sandbox, asyncio.get_running_loop())
+    to_sandbox.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
     try:
-        while chunk := await reader.read(64 * 1024):
-            await request.writer.write(chunk)
+        await asyncio.gather(_copy(from_sandbox, to_host), _copy(from_host, to_sandbox))
     finally:
-        sending.cancel()
-        writer.close()
         transport.close()
+        request.protocol.connection_lost(None)
     return web.Response()
+
+
+async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+    with closing(sink), suppress(OSError):
+        while chunk := await source.read(64 * 1024):
+            sink.write(chunk)
+            await sink.drain()
 
 
 async def _connect(addresses: Sequence[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

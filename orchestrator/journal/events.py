@@ -44,6 +44,11 @@ class RunEnded:
 
 
 @dataclass(frozen=True)
+class Interrupted:
+    """The last run's supervisor died, some time after its last event."""
+
+
+@dataclass(frozen=True)
 class UpstreamCreated:
     branch: str
     commit: str
@@ -219,6 +224,7 @@ class HostRefused:
 Event = (
     RunStarted
     | RunEnded
+    | Interrupted
     | UpstreamCreated
     | BranchMoved
     | UserPushed

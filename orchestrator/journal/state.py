@@ -90,7 +90,7 @@ class State:
         return [claim for claim in self.claims.values() if claim.session == session]
 
     def apply(self, event: ev.Event, time: float) -> None:
-        if self.goal_state is GoalState.PURSUING and not isinstance(event, ev.RunStarted):
+        if self.goal_state is GoalState.PURSUING and not isinstance(event, ev.Interrupted):
             self.seconds += max(0, time - self.time)
         self.time = time
         self._apply_to_run(event)
@@ -106,6 +106,8 @@ class State:
                 self.is_measured, self.goal_failures = False, None
             case ev.RunEnded(state, reason):
                 self.goal_state, self.goal_reason = state, reason
+            case ev.Interrupted():
+                self.goal_state, self.goal_reason = GoalState.PAUSED, "the supervisor was killed. `swarm run` resumes."
             case ev.UpstreamCreated(branch, commit):
                 self.branch, self.base, self.tip = branch, commit, commit
             case ev.BranchMoved(commit):

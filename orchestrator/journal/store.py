@@ -12,7 +12,7 @@ from typing import get_args
 from pydantic import TypeAdapter
 
 from orchestrator.errors import SetupError, SwarmError
-from orchestrator.journal.events import Event
+from orchestrator.journal.events import Event, GoalState, Interrupted
 from orchestrator.journal.state import State
 
 FORMAT = 1
@@ -37,6 +37,8 @@ class Journal:
         self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
         if _format(self._database) == 0:
             self._database.executescript(_SCHEMA)
+        if self.state.goal_state is GoalState.PURSUING:  # whoever wrote last has lost the lock without a word
+            self.record(Interrupted())
 
     def record(self, *events: Event) -> None:
         """Store the events, all or none, and only then change the state."""

@@ -100,5 +100,5 @@ def _build(client: DockerClient, context: IO[bytes], tag: str, base: str | None,
         log = "".join(str(part.get("stream", "")) for part in error.build_log if isinstance(part, dict))
         raise SetupError(
             f"swarm's tools could not be added to {base or 'the built-in image'}: {one_line(error.msg)}\n"
-            f"{last_lines(log)}\nUse a base that has sh, git and Python 3.10 or later."
+            f"{last_lines(log, 6)}\nUse a base that has sh, git and Python 3.10 or later."
         ) from None

@@ -95,8 +95,6 @@ class Supervisor:
             raise SetupError(
                 f"the last run left unsaved work. Run once with `sandbox.kind: {last.sandbox}` to save it."
             )
-        if run.state.goal_state is GoalState.PURSUING:  # first, so that the time since does not count as running
-            run.journal.record(RunEnded(GoalState.PAUSED, "the last supervisor was killed"))
         await secure_all(run, "the supervisor was killed", retry_kept=True)
         await dispatcher.release_ended()
 

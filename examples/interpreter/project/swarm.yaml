@@ -9,7 +9,7 @@ tests:
   - name: programs
     cases: tests/programs/*.wisp
     # -S and -E skip site packages and PYTHON* variables, for a quick start. Errors are part of the expected output.
-    run: python3 -SE run.py {case} 2>&1 || echo "exit $?"
+    run: ${SWARM_PYTHON:-python3} -SE run.py {case} 2>&1 || echo "exit $?"
     expect: "{case}.expected"
 
 protected: ["tests/**", SPEC.md]

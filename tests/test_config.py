@@ -1,0 +1,97 @@
+"""`swarm.yaml`, as people write and save it."""
+
+import pytest
+
+from orchestrator.config.load import parse_config
+from orchestrator.errors import SetupError
+
+EVERYTHING = """\
+goal: A compiler für C
+tasks: ./plans/list.json
+agents: 16
+agent:
+  cli: claude
+  model: claude-sonnet-4-5
+  timeout: 1h 30m
+  stall: 10m
+sandbox:
+  image: rust:1.85
+  allow: [crates.io, "*.Crates.io"]
+  env: {RUST_BACKTRACE: 1}
+  memory: 1.5 GiB
+tests:
+  - name: unit
+    run: pytest --junitxml={report}
+  - name: programs
+    build: cargo build
+    cases: tests/programs/*.c
+    run: target/debug/cc {case} -o {tmp}/a && {tmp}/a
+    expect: "{case}.expected"
+protected: tests/**
+gate:
+budget: {usd: 50, hours: 8, sessions: 200}
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "  \n"])
+def test_it_reads_the_same_however_it_was_saved(encoding, newline):
+    config = parse_config(EVERYTHING.replace("\n", newline).encode(encoding))
+
+    assert (config.goal.outcome, config.tasks, config.agent.timeout) == ("A compiler für C", "plans/list.json", 5400)
+    assert (config.sandbox.env, config.sandbox.memory) == ({"RUST_BACKTRACE": "1"}, 3 * 2**29)
+    assert (config.sandbox.allow[1], config.protected, len(config.tests)) == ("*.crates.io", ("tests/**",), 2)
+
+
+def test_only_agent_is_required_and_the_limits_are_finite():
+    budget = parse_config(b"agent: {cli: codex}").budget
+
+    assert (budget.hours, budget.sessions) == (8, 200)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("agents: 16", "agnets: 16", ":3: agnets: unknown key. The nearest known key is `agents`"),
+        ("  stall:", "  stal:", ":8: agent.stal: unknown key. The nearest known key is `stall`"),
+        ("gate:", "gaet:", ":23: gaet: unknown key. The nearest known key is `gate`"),
+        ("    expect:", "    expcet:", ":21: tests.1.expcet: "),
+        ("stall: 10m", "stall: 10", ":8: agent.stall: write a number with its unit"),
+        ("agents: 16", "agents: 0", ":3: agents: "),
+        ("agents: 16", "agents: 16\nagents: 2", ":4: `agents` is given twice"),
+        ("claude-sonnet-4-5", "sonnet", ":4: agent: `model` must be a full id"),
+        ("cli: claude", "cli: command", "needs `command`"),
+        ("  stall", "\tstall", ":8: found character"),
+        ('"*.Crates.io"', "*.crates.io", "quote values"),
+        ("[crates.io,", '["https://crates.io",', "give a host name"),
+        ("./plans", "../plans", "inside the repository"),
+        ("usd: 50", "usd: .inf", ":24: budget.usd: "),
+        ("  stall: 10m", "  key_env: sk-ant-secret", "not its value"),
+        ("A compiler für C", '"a\\0b"', ":1: this value holds a NUL"),
+    ],
+)
+def test_a_mistake_is_named_with_its_line(old, new, message):
+    with pytest.raises(SetupError) as error:
+        parse_config(EVERYTHING.replace(old, new).encode())
+
+    assert message in str(error.value) and "secret" not in str(error.value)
+
+
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "holds no settings"),
+        (b"agent: claude", "expected keys under it"),
+        ("goal: für".encode("cp1252"), "Save it as UTF-8"),
+        (b"#" * 300_000, "larger than 256 KB"),
+        (b"a: " + b"[" * 2000, "nest less deeply"),
+        (LAUGHS.encode(), "fewer aliases"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_configuration_is_refused(content, message):
+    with pytest.raises(SetupError, match=message):
+        parse_config(content)

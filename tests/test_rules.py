@@ -1,0 +1,116 @@
+"""The pure decisions."""
+
+import pytest
+
+from orchestrator.agents import Claude, Codex
+from orchestrator.journal import events as ev
+from orchestrator.journal.state import State
+from orchestrator.rules.endings import pause_after
+from orchestrator.rules.failures import failure_tasks
+from orchestrator.rules.paths import Protection
+from orchestrator.rules.ratchet import Cause, Report, Result, regressions, retirable
+from orchestrator.rules.schedule import ranked, statuses
+from orchestrator.tasks import Task
+from tests.test_task_list import REFERENCE
+
+
+def state_after(*events):
+    state = State()
+    for time, event in enumerate(events):
+        state.apply(event, time)
+    return state
+
+
+def task(name, *needs, **fields):
+    return Task(name, name, depends_on=needs, **fields)
+
+
+def test_the_longest_chain_goes_first_then_priority_then_the_lists_order():
+    tasks = [task("plain"), task("later", priority=2), task("urgent", priority=1), task("wide"), task("deep")]
+    tasks += [task("w1", "wide"), task("w2", "wide"), task("w3", "wide"), task("d1", "deep"), task("d2", "d1")]
+
+    order = [task.id for task in ranked({task.id: task for task in tasks})]
+    assert order[:6] == ["deep", "wide", "d1", "urgent", "later", "plain"]
+
+
+def test_what_needs_a_blocked_task_is_blocked_until_the_next_run():
+    events = [ev.TasksListed((task("c", "b"), task("b", "a"), task("a"), task("d"))), ev.TaskBlocked("a", "hard")]
+
+    assert statuses(state_after(*events)) == {"a": "blocked", "b": "blocked", "c": "blocked", "d": "open"}
+    assert set(statuses(state_after(*events, ev.RunStarted("", 1, "", ""))).values()) == {"open"}
+
+
+def test_time_between_runs_is_not_counted():
+    state = State()
+    start, end = ev.RunStarted("", 1, "", ""), ev.RunEnded(ev.GoalState.PAUSED, "")
+    for time, event in [
+        (0, start),
+        (10, end),
+        (500, start),
+        (507, ev.GoalChecked(())),
+        (9000, ev.Interrupted()),
+        (9001, start),
+    ]:
+        state.apply(event, time)
+
+    assert state.seconds == 17
+
+
+def test_a_test_that_passed_may_not_fail_vanish_or_be_skipped():
+    results = [Result("fails", "failed", "why"), Result("skipped", "skipped"), Result("fine", "passed")]
+    lost = regressions(["fails", "skipped", "gone", "fine"], Report((*results, Result("never passed", "failed"))))
+
+    assert (lost.broken, lost.missing) == ({"fails": "why"}, ("skipped", "gone"))
+
+
+def test_only_tests_known_to_be_outside_protected_files_can_be_retired():
+    passing = {"a": "tests/test_a.py", "b": "src/b.py", "c": ""}
+
+    assert retirable(passing, ["*"], Protection((), ["tests/**"])) == {"b"}
+    assert retirable(passing, ["a", "c"], Protection((), ())) == {"a", "c"}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "covered", "free"),
+    [
+        ("tests/**", "tests/a/b\n.py", "src/tests/a.py"),
+        ("tests", "src/tests/a.py", "tests2/a.py"),
+        ("./tests/", "tests/a.py", "src/tests/a.py"),
+        ("*.expected", "a/b.expected", "a/b.expected.py"),
+        ("src/*.c", "src/a.c", "src/deep/a.c"),
+        ("**/golden/*", "golden/a", "goldens/a"),
+    ],
+)
+def test_protected_patterns(pattern, covered, free):
+    protection = Protection((), [pattern])
+
+    assert protection.forbids(covered, is_new=False) and not protection.forbids(covered, is_new=True)
+    assert not protection.covers(free)
+
+
+def test_failures_wait_while_a_listed_task_might_own_them():
+    state, causes = state_after(ev.TasksListed((task("vague"),))), [Cause("abc", "boom", ("t1", "t2"))]
+
+    assert failure_tasks(state, causes) == ()
+    assert [task.id for task in failure_tasks(state, causes, finishing=["vague"])] == ["fix-abc"]
+
+
+def test_a_failure_task_closes_when_its_tests_pass_and_reopens_under_the_same_id():
+    assigned = ev.FailuresAssigned(failure_tasks(State(), [Cause("abc", "boom", ("t1",))]))
+
+    assert statuses(state_after(assigned, ev.FailuresAssigned(()))) == {"fix-abc": "done"}
+    assert statuses(state_after(assigned, ev.FailuresAssigned(()), assigned)) == {"fix-abc": "open"}
+
+
+def test_the_pause_after_failures_doubles_up_to_a_minute():
+    assert [pause_after(count) for count in (0, 1, 2, 3, 4, 9, 10**6)] == [0, 0, 0.5, 1, 2, 60, 60]
+
+
+@pytest.mark.skipif(not REFERENCE.is_dir(), reason="the reference streams are not beside this checkout")
+@pytest.mark.parametrize("ending", ["success", "401", "429", "context-overflow", "budget-spent"])
+@pytest.mark.parametrize(("name", "cli"), [("claude", Claude(None)), ("codex", Codex(None))])
+def test_captured_streams_have_one_result_which_is_an_error_unless_they_succeeded(name, cli, ending):
+    lines = (REFERENCE.parent / f"streams/{name}-{ending}.jsonl").read_text().splitlines()
+
+    (result,) = [reading for reading in map(cli.read, lines) if reading.is_result]
+    assert (result.error is None) == (ending == "success")
