@@ -22,18 +22,27 @@ def find_files(include: Iterable[str], exclude: Iterable[str] = ()) -> list[str]
 
 def open_regular(path: str | Path) -> BinaryIO:
     """Open a file to read. Anything that could block or never end is an `OSError`."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
-        os.close(descriptor)
-        raise OSError(errno.EINVAL, "Not a regular file", str(path))
-    return open(descriptor, "rb")
+    return open(_open(path)[0], "rb")
 
 
 def read_regular(path: str | Path, limit: int = READ_LIMIT) -> bytes:
-    with open_regular(path) as file:
-        if os.fstat(file.fileno()).st_size > limit:
+    descriptor, size = _open(path)
+    try:
+        if size > limit:
             raise OSError(errno.EFBIG, f"Larger than {limit >> 20} MB", str(path))
-        return file.read()
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
+def _open(path: str | Path) -> tuple[int, int]:
+    """A regular file's descriptor and size."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    status = os.fstat(descriptor)
+    if not stat.S_ISREG(status.st_mode):
+        os.close(descriptor)
+        raise OSError(errno.EINVAL, "Not a regular file", str(path))
+    return descriptor, status.st_size
 
 
 def replace_file(path: Path, content: bytes) -> None:

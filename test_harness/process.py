@@ -164,6 +164,8 @@ def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) ->
 
 def _pump(readers: dict[int, Sink], seconds: float) -> None:
     """Copy from the pipes to their sinks for so long, or until all have closed. Closed ones leave `readers`."""
+    if not readers:
+        return
     until = time.monotonic() + seconds
     poll = select.poll()
     for reader in readers:

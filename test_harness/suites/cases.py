@@ -49,13 +49,18 @@ def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int
         except Exception as error:
             done.put(error)
 
-    for _ in range(min(jobs, len(tests))):
-        threading.Thread(target=work).start()
-    for _ in tests:
-        result = done.get()
-        if isinstance(result, Exception):
-            raise result
-        yield result
+    workers = [threading.Thread(target=work) for _ in range(min(jobs, len(tests)))]
+    for worker in workers:
+        worker.start()
+    while workers:
+        # Results are collected in batches, since waking for each takes the processor from a case.
+        workers[0].join(timeout=0.1)
+        workers = [worker for worker in workers if worker.is_alive()]
+        while not done.empty():
+            result = done.get()
+            if isinstance(result, Exception):
+                raise result
+            yield result
 
 
 def _judge(test: str, case: Case, expected: Expectation) -> Result:
