@@ -7,7 +7,7 @@ AGENT ?= scripted
 BIN := .venv/bin
 export N AGENT PROJECT
 
-.PHONY: swarm install test lint bench versions
+.PHONY: swarm install test clis lint bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -21,6 +21,9 @@ install: .venv/installed
 
 test: .venv/installed-test
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+clis: install
+	$(BIN)/python -m orchestrator.agents.install
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

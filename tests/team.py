@@ -198,7 +198,8 @@ class Team:
     def until(self, condition, what="the condition"):
         def holds():
             is_up = self.process.poll() is None
-            assert (value := condition()) or is_up, f"the run ended before {what}:\n{self.output}{self.logs()}"
+            value = condition()
+            assert value or is_up, f"the run ended before {what}:\n{self.output}{self.logs()}"
             return value
 
         return wait_for(holds, what)

@@ -1,9 +1,13 @@
 """`swarm.yaml`, as people write and save it."""
 
+import re
+
 import pytest
 
 from orchestrator.config.load import parse_config
+from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
+from orchestrator.shipped import shipped
 
 EVERYTHING = """\
 goal: A compiler für C
@@ -95,3 +99,12 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" f
 def test_what_is_no_configuration_is_refused(content, message):
     with pytest.raises(SetupError, match=message):
         parse_config(content)
+
+
+def test_the_manual_lists_exactly_the_keys_of_the_schema():
+    keys = {"goal"}
+    for name, field in Config.model_fields.items():
+        inner = getattr(field.annotation, "model_fields", None)
+        keys |= {f"{name}.{key}" for key in inner} if inner else {name}
+
+    assert set(re.findall(r"^\| `([\w.]+)` \|", shipped("docs/configuration.md").read_text(), re.M)) == keys

@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator.agents import Claude, Codex
+from orchestrator.inside.check import is_shown_by
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 from orchestrator.rules.endings import pause_after
@@ -114,3 +115,21 @@ def test_captured_streams_have_one_result_which_is_an_error_unless_they_succeede
 
     (result,) = [reading for reading in map(cli.read, lines) if reading.is_result]
     assert (result.error is None) == (ending == "success")
+
+
+@pytest.mark.parametrize(
+    ("command", "is_shown"),
+    [
+        ("harness 'a/*' b", True),
+        ("harness a/one c", False),
+        ("harness a/one absent", False),
+        ("harness a/one && false", False),
+        ("harness a/one\nfalse", False),
+        ("harness --fast a/one", False),
+        ("harness", False),
+    ],
+)
+def test_a_verify_is_skipped_only_when_the_suite_has_just_shown_that_it_passes(command, is_shown):
+    results = [{"id": test, "status": "failed" if test == "c" else "passed"} for test in ("a/one", "a/two", "b", "c")]
+
+    assert is_shown_by(results, command) is is_shown

@@ -65,7 +65,7 @@ def test_an_unverified_task_does_not_achieve_the_goal_unless_the_user_accepts_it
 
 
 def test_with_no_tasks_agents_name_their_own_work_until_the_goals_check_passes(team):
-    script = 'test -z "$SWARM_TASK" && task claim "step $SWARM_SESSION" && touch $SWARM_SESSION && git add . && git commit -qm w && task done'
+    script = f'test -z "$SWARM_TASK" && task claim "step $SWARM_SESSION" && SWARM_TASK=$SWARM_SESSION && {WORK}'
     team.configure(script, goal={"outcome": "Two files", "verify": "test -e 2"}).swarm("run")
 
     assert [claim.task for claim in team.events(Claimed)] == ["step 1", "step 2"]

@@ -153,7 +153,8 @@ def test_it_has_no_network_and_no_view_of_the_host(bench_for, isolated, tmp_path
 def test_nothing_outside_its_disk_is_writable(bench_for, isolated):
     bench = bench_for(isolated)
     bench.output("true")
-    script = "for place in / /usr /etc $SWARM_TOOLS /run/swarm /seed/workspace /tmp; do touch $place/x 2>/dev/null && echo $place; done"
+    places = "/ /usr /etc $SWARM_TOOLS /run/swarm /seed/workspace /tmp"
+    script = f"for place in {places}; do touch $place/x 2>/dev/null && echo $place; done"
 
     assert bench.output(script, disk="two", seed="one") == "/tmp"
 

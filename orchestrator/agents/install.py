@@ -9,7 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from orchestrator.agents.claude import Claude
 from orchestrator.agents.cli import Package
+from orchestrator.agents.codex import Codex
 from orchestrator.errors import SwarmError
 from orchestrator.shipped import cache_folder
 from orchestrator.text import last_lines
@@ -38,3 +40,8 @@ def installed(package: Package, say: Callable[[str], None]) -> Path:
                 )
             (Path(scratch) / package.folder).rename(folder)
     return folder
+
+
+if __name__ == "__main__":
+    for cli in (Claude, Codex):
+        print(installed(cli.package, print))

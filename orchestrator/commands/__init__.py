@@ -1,5 +1,6 @@
 """The `swarm` command. Each subcommand is a module, loaded only when it is used."""
 
+import io
 import shutil
 import sys
 from importlib import import_module
@@ -29,6 +30,8 @@ def swarm() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         swarm(prog_name="swarm")
     except SwarmError as error:

@@ -148,7 +148,7 @@ class Config(Section):
     goal: Annotated[Goal, BeforeValidator(lambda goal: {"outcome": goal} if isinstance(goal, str) else goal)] = Goal()
     tasks: RepositoryPath = "feature_list.json"
     prompt: RepositoryPath = "AGENT_PROMPT.md"
-    agents: int = Field(default=4, ge=1, le=MAX_AGENTS, strict=True)
+    agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     agent: Agent
     sandbox: Sandbox = Sandbox()
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ import time
 from orchestrator.inside import workspace
 from orchestrator.inside.door import Refused, call
 from orchestrator.inside.workspace import own_file, write
+from test_harness.selection import matches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,8 +59,21 @@ def _check(job: dict[str, Any]) -> dict[str, Any]:
             return {"breakdown": f"`sandbox.setup` failed:\n{output}"}
         workspace.setup_done(mark)
     report = _run_suite(job["tests"], environment) if job["harness"]["tests"] and job["tests"] != [] else {}
-    outputs = {name: _failure_of(command, environment) for name, command in job["checks"].items()}
+    results = report.get("results", []) if job["tests"] is None else []
+    checks = {name: command for name, command in job["checks"].items() if not is_shown_by(results, command)}
+    outputs = {name: _failure_of(command, environment) for name, command in checks.items()}
     return report | {"failed_checks": {name: output for name, output in outputs.items() if output}}
+
+
+def is_shown_by(results: list[dict[str, str]], command: str) -> bool:
+    """Whether the command is a plain `harness TEST…` whose tests have all just passed, and need not run again."""
+    if not re.fullmatch(r"harness(?: +(?:\w[\w./:*-]*|'\w[^']*'))+", command):
+        return False
+    words = shlex.split(command)[1:]
+    found = (
+        {result["status"] for result in results if matches(word, result["id"], result.get("suite"))} for word in words
+    )
+    return words[0] not in ("show", "split") and all(statuses == {"passed"} for statuses in found)
 
 
 def _run_suite(tests: list[str] | None, environment: dict[str, str]) -> dict[str, Any]:

@@ -106,10 +106,11 @@ def test_a_frozen_agent_cannot_land_after_its_task_was_reassigned(team, tmp_path
     assert successor.task == "only"
 
     # Its sandbox is gone, so the old token and commit are brought to the door from outside.
-    as_frozen = f"cd '{tmp_path}/thawed' && HOME=/ git -c 'http.extraHeader=Authorization: Bearer {frozen.environment['SWARM_TOKEN']}'"
+    token = frozen.environment["SWARM_TOKEN"]
+    as_frozen = f"cd '{tmp_path}/thawed' && HOME=/ git -c 'http.extraHeader=Authorization: Bearer {token}'"
     assert "your session has ended" in successor.fail(f"{as_frozen} push $SWARM_DOOR/git HEAD:refs/for/main")
     assert "may not use" in successor.fail(f"{as_frozen} fetch $SWARM_DOOR/git")
-    assert "may not use" in successor.fail(f"SWARM_TOKEN={frozen.environment['SWARM_TOKEN']} task claim other")
+    assert "may not use" in successor.fail(f"SWARM_TOKEN={token} task claim other")
     assert "late.py" not in team.files()
     assert late in team.upstream("rev-list", "refs/rescue/agent-01/1")
     assert team.state.claims["only"].session == 2
