@@ -41,6 +41,8 @@ def run(job: Job, paths: dict[str, str]) -> Iterator[Result]:
 def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int) -> Iterator[Result]:
     waiting = iter(tests)
     done: SimpleQueue[Result | Exception] = SimpleQueue()
+    # Not `Thread.join`: interrupted by a signal, it lets Python exit before that thread has ended its case.
+    retired = threading.Semaphore(0)
 
     def work() -> None:
         try:
@@ -48,14 +50,14 @@ def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int
                 done.put(judge(test))
         except Exception as error:
             done.put(error)
+        retired.release()
 
-    workers = [threading.Thread(target=work) for _ in range(min(jobs, len(tests)))]
-    for worker in workers:
-        worker.start()
-    while workers:
+    working = min(jobs, len(tests))
+    for _ in range(working):
+        threading.Thread(target=work).start()
+    while working:
         # Results are collected in batches, since waking for each takes the processor from a case.
-        workers[0].join(timeout=0.1)
-        workers = [worker for worker in workers if worker.is_alive()]
+        working -= retired.acquire(timeout=0.1)
         while not done.empty():
             result = done.get()
             if isinstance(result, Exception):
