@@ -32,6 +32,7 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 bench: .venv/installed-test
+	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/harness.py
 
 versions:

@@ -29,6 +29,15 @@ class Task:
     marked_done: bool = False
     origin: Origin = Origin.LISTED
 
+    def asks_the_same_as(self, other: "Task") -> bool:
+        """Lists reuse ids such as US-001 for new work."""
+        return (self.title, self.details, self.verify, self.tests) == (
+            other.title,
+            other.details,
+            other.verify,
+            other.tests,
+        )
+
 
 def task_key(name: str) -> str:
     """What all spellings of one task share: `Parse-If` and `parse_if` are the same."""

@@ -6,6 +6,7 @@ from orchestrator.agents import Claude, Codex
 from orchestrator.inside.check import is_shown_by
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
+from orchestrator.rules.batching import patience
 from orchestrator.rules.endings import pause_after
 from orchestrator.rules.failures import failure_tasks
 from orchestrator.rules.paths import Protection
@@ -90,14 +91,22 @@ def test_protected_patterns(pattern, covered, free):
 
 
 def test_failures_wait_while_a_listed_task_might_own_them():
-    state, causes = state_after(ev.TasksListed((task("vague"),))), [Cause("abc", "boom", ("t1", "t2"))]
+    state, report = state_after(ev.TasksListed((task("vague"),))), Report(causes=(Cause("abc", "boom", ("t1", "t2")),))
 
-    assert failure_tasks(state, causes) == ()
-    assert [task.id for task in failure_tasks(state, causes, finishing=["vague"])] == ["fix-abc"]
+    assert failure_tasks(state, report) == ()
+    assert [task.id for task in failure_tasks(state, report, finishing=["vague"])] == ["fix-abc"]
+
+
+def test_a_task_that_names_a_suite_owns_its_failures():
+    state = state_after(ev.TasksListed((task("all", tests=("unit",)),)))
+    results = (Result("a.py::t", "failed", suite="unit"), Result("b.c", "failed", suite="cases"))
+
+    (made,) = failure_tasks(state, Report(results, (Cause("abc", "boom", ("a.py::t", "b.c")),)))
+    assert made.tests == ("b.c",)
 
 
 def test_a_failure_task_closes_when_its_tests_pass_and_reopens_under_the_same_id():
-    assigned = ev.FailuresAssigned(failure_tasks(State(), [Cause("abc", "boom", ("t1",))]))
+    assigned = ev.FailuresAssigned(failure_tasks(State(), Report(causes=(Cause("abc", "boom", ("t1",)),))))
 
     assert statuses(state_after(assigned, ev.FailuresAssigned(()))) == {"fix-abc": "done"}
     assert statuses(state_after(assigned, ev.FailuresAssigned(()), assigned)) == {"fix-abc": "open"}
@@ -133,3 +142,9 @@ def test_a_verify_is_skipped_only_when_the_suite_has_just_shown_that_it_passes(c
     results = [{"id": test, "status": "failed" if test == "c" else "passed"} for test in ("a/one", "a/two", "b", "c")]
 
     assert is_shown_by(results, command) is is_shown
+
+
+def test_the_gate_waits_for_company_only_where_sessions_are_short_beside_the_suite():
+    assert patience([3, 4, 900], suite_seconds=4) == 8
+    assert patience([1000, 1100, 5], suite_seconds=60) == 0
+    assert patience([0.1], suite_seconds=0) == 0

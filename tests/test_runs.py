@@ -152,3 +152,44 @@ def test_tests_that_belong_to_a_listed_task_do_not_become_a_second_one(team):
     listed.commit({"listed": "1\n"})
     listed.run("task done")
     assert team.state.done == {"listed": True}
+
+
+def test_deleting_a_failing_test_does_not_finish_its_task_and_mending_a_build_does(team):
+    suite = CHECKS | {"build": "cat mended"}
+    agent = team.configure(tests=[suite], files={"checks/bad.sh": "false\n", "checks/a.sh": "true\n"}).start().puppet()
+    agent.commit({"mended": "1\n"})
+    agent.run("task done")
+    agent.exit()
+
+    agent = team.puppet(2)
+    agent.commit({"checks/bad.sh": None})
+    assert "ERROR checks/bad.sh: there is no such test" in agent.fail("task done")
+
+
+def test_an_id_that_is_reused_for_new_work_is_not_done(team):
+    team.configure(WORK, tasks=verified("US-001")).swarm("run")
+    team.git("pull", "swarm", "main")
+
+    team.configure(WORK, tasks=[{"id": "US-001", "verify": "false"}], attempts=1).swarm("run", status=3)
+    assert team.status()["tasks"]["done"] == 0
+
+
+def test_an_agents_own_task_neither_achieves_the_goal_nor_stands_in_for_the_users(team):
+    script = "task add b --verify true; task claim b; task done b"
+    team.configure(script, budget={"sessions": 1}).swarm("run", status=3)
+    assert team.state.done == {"b": True}
+
+    team.configure("task done", tasks=[{"id": "b", "verify": "false"}], attempts=1).swarm("run", status=3)
+    assert team.status()["tasks"]["blocked"] == 1
+
+
+def test_what_the_set_up_writes_into_the_workspace_stays_and_is_never_committed(team):
+    setup = "mkdir -p modules; for n in $(seq 600); do echo 1 > modules/$n; done; echo 1 > 'a [b]'"
+    files = {"checks/a.sh": "cat modules/1 'a [b]'\n"}
+    team.configure(
+        f"harness && {{ {WORK}; }}", tasks=verified("a", "b"), tests=[CHECKS], files=files, sandbox={"setup": setup}
+    )
+
+    team.swarm("run")
+    assert team.files() == ["a", "b", "checks/a.sh", "feature_list.json", "swarm.yaml"]
+    assert team.state.rescued == {}

@@ -1,6 +1,7 @@
 """The `swarm` command. Each subcommand is a module, loaded only when it is used."""
 
 import io
+import os
 import shutil
 import sys
 from importlib import import_module
@@ -43,4 +44,8 @@ def main() -> None:
 
 
 def say(text: str) -> None:
-    click.echo(printable(text))
+    """A closed terminal or pipe must not take a run down with it."""
+    try:
+        click.echo(printable(text))
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -48,8 +48,8 @@ def _check_nothing_is_lost(checkout: Checkout, state: State, unsaved: set[str]) 
         problem = f"the team's work is only in .swarm/. Run `git pull {REMOTE} {state.branch}` first"
     elif unsaved:
         problem = "some workspaces hold unsaved work. `swarm run` saves it"
-    elif any(left.rescue_ref for task, left in state.handovers.items() if not state.is_done(task)):
-        problem = "unfinished tasks have rescued work, which `swarm status` lists. Fetch what you want of it"
+    elif state.rescued:
+        problem = "some sessions left rescued work, which `swarm status` lists. Fetch what you want of it"
     else:
         return
     raise SetupError(f"nothing was removed: {problem}, or add --force to lose it.")

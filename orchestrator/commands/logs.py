@@ -12,6 +12,7 @@ from orchestrator.errors import SetupError
 from orchestrator.journal.store import read_state
 from orchestrator.project import Project
 from orchestrator.tasks import task_key
+from orchestrator.text import printable
 
 _NAME = re.compile(r"agent_(?P<commit>\w{6})_(?P<agent>agent-\d+)_(?P<session>\d+)\.log")
 
@@ -56,5 +57,5 @@ def _print_new_lines(path: Path, prefix: str, printed: dict[Path, int]) -> None:
             file.seek(printed[path])
             for line in file:
                 if line.endswith(b"\n"):
-                    say(f"{prefix:<13}| {line[:-1].decode(errors='replace')}")
+                    click.echo(printable(f"{prefix:<13}| {line[:-1].decode(errors='replace')}"))
                     printed[path] += len(line)

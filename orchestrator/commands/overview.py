@@ -64,7 +64,7 @@ class Overview:
     queued: int
     agents: list[Activity]
     blocked: dict[str, str]
-    rescued: dict[str, str]  # unfinished tasks, and the refs that hold work on them
+    rescued: dict[str, list[str]]  # refs with unlanded work, and the unfinished tasks that it is for
     kept_workspaces: list[str]
 
     @property
@@ -103,11 +103,7 @@ def overview(state: State, running: bool, now: float) -> Overview:
         queued=sum(len(session.queued) for session in state.sessions.values()),
         agents=[_activity(session, now) for session in working if is_live],
         blocked={task: reason for task, reason in state.blocked.items() if not state.is_done(task)},
-        rescued={
-            task: left.rescue_ref
-            for task, left in state.handovers.items()
-            if left.rescue_ref and not state.is_done(task)
-        },
+        rescued=state.rescued,
         kept_workspaces=[session.kept_at for session in state.sessions.values() if session.kept_at],
     )
 

@@ -78,7 +78,8 @@ def checked_provider(config: Config) -> Provider | None:
 
 
 def protection_of(config: Config) -> Protection:
-    return Protection((CONFIG_FILE, config.prompt, config.tasks), config.protected)
+    # A commit in the state folders would plant the harness's cached answers, or overwrite the journal on a pull.
+    return Protection((CONFIG_FILE, config.prompt, config.tasks, ".harness", ".swarm", "agent_logs"), config.protected)
 
 
 def installed_cli(cli: AgentCli) -> Path | None:

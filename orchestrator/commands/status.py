@@ -33,7 +33,10 @@ def status(as_json: bool) -> None:
     lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
     lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
     lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
-    lines += [f"Rescued: {task}: git fetch swarm {ref}" for task, ref in list(seen.rescued.items())[:ROWS_SHOWN]]
+    rescued = list(seen.rescued.items())[-ROWS_SHOWN:]
+    lines += [
+        f"Rescued{''.join(f' for {task}' for task in tasks[:1])}: git fetch swarm {ref}" for ref, tasks in rescued
+    ]
     lines += [f"Unsaved work is in {place}" for place in seen.kept_workspaces]
     say("\n".join(lines))
 

@@ -11,6 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from orchestrator.commands import say
 from orchestrator.commands.overview import Overview, overview
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
@@ -70,14 +71,14 @@ class _View:
             line = Text.assemble(
                 (time.strftime("%H:%M:%S "), "dim"), f"{agent:<9}", (f"{verb:<9}", _STYLES.get(verb, ""))
             )
-            with suppress(OSError):  # a closed terminal or pipe must not end the run in the middle of a landing
-                self._show(line.append(one_line(rest, 300)))
+            self._show(line.append(one_line(rest, 300)))
 
     def _show(self, line: Text) -> None:
-        if self._console.is_terminal:
+        if not self._console.is_terminal:
+            say(line.plain)
+            return
+        with suppress(OSError):  # a closed terminal must not end the run in the middle of a landing
             self._console.print(line, no_wrap=True, overflow="ellipsis")
-        else:
-            print(line.plain, flush=True)
 
 
 def _tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:

@@ -1,51 +1,56 @@
 """The queue. Whatever waits is tested together, and the tree that was tested is the tree that lands."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections import deque
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from orchestrator.config.schema import Config
 from orchestrator.door.passes import Answer, Verdict
 from orchestrator.errors import SetupError
 from orchestrator.gate.runner import Job, Runner
+from orchestrator.gate.trials import Stack, Trial, Trials
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import goal, ratchet, verdicts
+from orchestrator.rules import batching, goal, ratchet, verdicts
 from orchestrator.rules.failures import failure_tasks
 from orchestrator.rules.paths import Protection
 from orchestrator.rules.ratchet import Report
 from orchestrator.rules.verdicts import Objection, Request
-from orchestrator.text import counted, last_lines, one_line
+from orchestrator.text import last_lines, one_line
 from orchestrator.upstream.writer import Writer
 
 
-@dataclass(frozen=True)
-class Stack:
-    """Requests merged in order onto the tip. `commits[n]` holds the first n of them."""
-
-    requests: Sequence[Request]
-    commits: Sequence[str]
-
-
 class Gate:
+    """Only the user's pushes change the code behind its back, and each makes the run in progress worthless."""
+
     def __init__(
         self, config: Config, protection: Protection, journal: Journal, writer: Writer, runner: Runner
     ) -> None:
-        self._config, self._protection, self._writer, self._runner = config, protection, writer, runner
+        self._config, self._writer, self._runner = config, writer, runner
         self._journal, self._state = journal, journal.state
+        self._trials = Trials(journal.state, writer.repository, runner, protection, config.gate.enabled)
         self._waiting: dict[Request, asyncio.Future[Verdict]] = {}
         self._batch_limit: int | None = None
+        self._user_pushes = 0  # when the present round began
+        self._latest = Report()  # of the whole suite, on the tip
+        self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
 
     def submit(self, request: Request) -> asyncio.Future[Verdict]:
         """Pushing the same thing again joins the request that is already waiting."""
         if request not in self._waiting:
             self._waiting[request] = asyncio.get_running_loop().create_future()
+            self._work_seconds.append(time.time() - self._state.sessions[request.session].started)
             self._journal.record(ev.PushQueued(request.session, request.commit))
         return self._waiting[request]
 
     async def serve(self) -> None:
         while True:
             await self._journal.until(lambda: self._waiting or goal.awaits_the_gate(self._state, self._config))
+            if self._waiting and self._batch_limit is None:
+                await self._gather()
+            self._user_pushes = self._state.user_pushes
             if not self._state.is_measured:
                 await self._measure()
             elif self._waiting:
@@ -53,125 +58,91 @@ class Gate:
             else:
                 await self._check_goal()
 
+    @property
+    def _is_stale(self) -> bool:
+        return self._user_pushes != self._state.user_pushes
+
+    async def _gather(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(batching.patience(self._work_seconds, self._state.suite_seconds or 0)):
+                await self._journal.until(lambda: batching.is_everyone_here(self._state))
+
     async def _measure(self) -> None:
-        """Set the ratchet's baseline from the tip."""
-        version = self._state.user_pushes
-        report = await self._runner.run(
-            Job(self._state.tip, self._whole_suite(), {"set-up": ":"} if self._config.sandbox.setup else {})
-        )
-        if version != self._state.user_pushes:
+        """Set the ratchet's baseline from the tip. Even with no tests, this shows whether the set-up works."""
+        checks = {"set-up": "true"} if self._config.sandbox.setup else {}
+        report = await self._runner.run(Job(self._state.tip, None if self._config.gate.enabled else [], checks))
+        if self._is_stale:
             return
         if report.breakdown:
             raise SetupError(f"the branch cannot be tested as it stands: {last_lines(report.breakdown, 12)}")
         lost = ratchet.regressions(self._state.passing, report).tests
         retired = [ev.Retired(tuple(lost), "they do not pass on the branch itself")] if lost else []
         self._runner.keep_warm()
-        self._journal.record(*retired, *self._results(report, finishing=()))
+        self._latest = report
+        self._journal.record(*retired, ratchet.measured(self._state, report), *self._failure_tasks(finishing=()))
 
     async def _check_goal(self) -> None:
-        version, commands = self._state.user_pushes, self._config.goal.verify
-        report = await self._runner.run(Job(self._state.tip, [], {command: command for command in commands}))
+        checks = {command: command for command in self._config.goal.verify}
+        report = await self._runner.run(Job(self._state.tip, [], checks))
         failures = [f"`{one_line(name)}`: {last_lines(output, 4)}" for name, output in report.failed_checks.items()]
-        if version == self._state.user_pushes:
+        if not self._is_stale:
             self._journal.record(ev.GoalChecked((report.breakdown,) if report.breakdown else tuple(failures)))
 
     async def _judge(self, batch: Sequence[Request]) -> None:
         """Each call settles a request, or lowers the batch limit for the next."""
-        version = self._state.user_pushes
-        stack = await self._stack(batch)
+        stack = await self._trials.stack(batch)
+        for request, reason in stack.unmergeable.items():
+            await self._refuse(request, reason)
         if not stack.requests:
             return
-        report, objection = await self._test(stack.commits[-1], stack.requests)
-        if len(stack.requests) > 1 and not objection and ratchet.new_failures(self._state, report):
+        trial = await self._trials.test(stack)
+        if trial.objection:
+            await self._find_culprit(stack, trial.objection)
+        elif len(stack.requests) > 1 and ratchet.new_failures(self._state, trial.report):
             self._batch_limit = len(stack.requests) // 2  # one push may be breaking a test that another adds
-        elif not objection:
-            await self._land(stack, report, version)
-        elif blamed := await self._culprit(stack, objection):
-            request, objection = blamed
-            if await self._branch_still_passes(stack.commits[0], objection.lost) and version == self._state.user_pushes:
-                await self._refuse(request, verdicts.refusal(objection), objection)
+        else:
+            await self._land(stack, trial)
 
-    async def _stack(self, batch: Sequence[Request]) -> Stack:
-        """A request that conflicts only with one ahead of it waits: that one may not land."""
-        repository = self._writer.repository
-        requests: list[Request] = []
-        commits = [self._state.tip]
-        for request in batch:
-            merge = await asyncio.to_thread(repository.merge, commits[-1], request.commit)
-            if not merge.conflicts:
-                parents = [commits[-1], request.commit]
-                commits.append(await asyncio.to_thread(repository.commit, merge.tree, parents, "Try a push"))
-                requests.append(request)
-            elif not requests:
-                await self._refuse(request, verdicts.conflict(merge.conflicts, self._state.branch))
-        return Stack(requests, commits)
-
-    async def _test(
-        self, commit: str, requests: Sequence[Request], only: Objection | None = None
-    ) -> tuple[Report, Objection]:
-        """Run everything that these requests have to pass, or only what `only` found failing."""
-        finishing = [task for request in requests for task in request.finishes]
-        required = set(self._state.passing) - self._retired_by(requests)
-        tests = self._whole_suite() if any(request.has_work for request in requests) else []
-        if only is not None and not only.breakdown:
-            finishing = [task for task in finishing if task.id in only.unverified or task.id in only.unfinished]
-            tests = sorted(required.intersection(only.lost))
-        if any(map(verdicts.is_judged_by_tests, finishing)):
-            tests = None
-        report = await self._runner.run(Job(commit, tests, {task.id: task.verify for task in finishing if task.verify}))
-        return report, verdicts.objection(self._state, required if tests is None else set(tests), finishing, report)
-
-    async def _culprit(self, stack: Stack, objection: Objection) -> tuple[Request, Objection] | None:
-        """A request that fails all by itself. If it takes company to fail, those ahead of it go first."""
-        requests = stack.requests
-        if len(requests) == 1:
-            return requests[0], objection
-        failed = {*objection.unverified, *objection.unfinished}
-        suspects = [n for n, request in enumerate(requests) if any(task.id in failed for task in request.finishes)]
-        passes, fails = (suspects[0], suspects[0] + 1) if suspects else (0, len(requests))
-        while fails - passes > 1:
-            middle = (passes + fails) // 2
-            _, found = await self._test(stack.commits[middle], requests[:middle], only=objection)
-            passes, fails = (passes, middle) if found else (middle, fails)
-        alone = await self._stack([requests[passes]]) if passes else Stack(requests[:1], stack.commits[:2])
-        if alone.requests:
-            _, found = await self._test(alone.commits[-1], alone.requests, only=objection)
-            if found:
-                return requests[passes], found
-            self._batch_limit = passes or len(requests) // 2
-        return None
-
-    async def _branch_still_passes(self, tip: str, tests: Sequence[str]) -> bool:
-        """A test that has begun to fail on the branch itself is no push's fault."""
-        if tests and ratchet.regressions(tests, await self._runner.run(Job(tip, tests, {}))).tests:
+    async def _find_culprit(self, stack: Stack, objection: Objection) -> None:
+        """Only a push that fails by itself is refused. If it takes company to fail, those ahead of it go first."""
+        position = await self._trials.suspect(stack, objection)
+        request = stack.requests[position]
+        if len(stack.requests) > 1:
+            alone = await self._trials.stack([request])
+            objection = (await self._trials.test(alone, only=objection)).objection if alone.requests else Objection()
+        if not objection:
+            self._batch_limit = position or len(stack.requests) // 2
+            return
+        if await self._trials.fail_on_the_tip(objection.lost):
             await self._measure()  # the whole suite, since some tests pass only in company
-        return any(test in self._state.passing for test in tests) or not tests
+        if all(test in self._state.passing for test in objection.lost) and not self._is_stale:
+            await self._refuse(request, verdicts.refusal(objection), objection)
 
-    async def _land(self, stack: Stack, report: Report, version: int) -> None:
-        requests = stack.requests
+    async def _land(self, stack: Stack, trial: Trial) -> None:
         async with self._writer.turn:
-            if version != self._state.user_pushes:
+            if self._is_stale:
                 return
-            # A task that was released while its push waited is no longer this push's to finish.
             done = {
-                task.id: ev.TaskDone(task.id, request.session, verified=bool(task.verify or task.tests))
-                for request in requests
-                for task in request.finishes
-                if task.id in self._state.claims and self._state.claims[task.id].session == request.session
+                event.task: event for request in stack.requests for event in verdicts.finished(self._state, request)
             }
-            events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in requests]
+            events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in stack.requests]
             events += done.values()
-            if retired := ratchet.regressions(self._retired_by(requests), report).tests if report.results else []:
-                events.append(ev.Retired(tuple(sorted(retired)), "a commit retired them"))
-            if self._config.gate.enabled and any(request.has_work for request in requests):
-                events += self._results(report, finishing=done)
-            layout = await self._writer.with_code_of(stack.commits[-1])
-            merged = [request.commit for request in requests]
-            tip = await self._writer.advance(self._message(requests), events, layout=layout, merged=merged)
+            if trial.is_of_whole_suite:
+                if retired := ratchet.regressions(self._trials.retired_by(stack), trial.report).tests:
+                    events.append(ev.Retired(tuple(sorted(retired)), "a commit retired them"))
+                events.append(ratchet.measured(self._state, trial.report))
+                self._latest = trial.report
+            await self._writer.advance(
+                verdicts.landing_message(self._state, stack.requests),
+                [*events, *self._failure_tasks(finishing=done)],
+                layout=await self._writer.with_code_of(stack.commits[-1]),
+                merged=[request.commit for request in stack.requests],
+            )
         self._runner.keep_warm()
-        for request in requests:
-            finished = "".join(f" {task.id} is done." for task in request.finishes if task.id in done)
-            self._settle(request, Verdict(Answer.ACCEPTED, f"Landed on {self._state.branch} as {tip[:7]}.{finished}"))
+        landed = f"Landed on {self._state.branch} as {self._state.tip[:7]}."
+        for request in stack.requests:
+            finished = [f"{task.id} is done." for task in request.finishes if task.id in done]
+            self._settle(request, Verdict(Answer.ACCEPTED, " ".join([landed, *finished])))
 
     async def _refuse(self, request: Request, message: str, objection: Objection | None = None) -> None:
         session = self._state.sessions[request.session]
@@ -186,20 +157,7 @@ class Gate:
         self._waiting.pop(request).set_result(verdict)
         self._batch_limit = None
 
-    def _results(self, report: Report, finishing: Sequence[str] | dict[str, ev.TaskDone]) -> list[ev.Event]:
-        events: list[ev.Event] = [ratchet.measured(self._state, report)]
-        if self._config.failure_tasks and (report.causes or self._state.failing):
-            events.append(ev.FailuresAssigned(failure_tasks(self._state, report.causes, finishing)))
-        return events
-
-    def _whole_suite(self) -> list[str] | None:
-        return None if self._config.gate.enabled else []
-
-    def _retired_by(self, requests: Sequence[Request]) -> set[str]:
-        patterns = [pattern for request in requests for pattern in request.retires]
-        return ratchet.retirable(self._state.passing, patterns, self._protection)
-
-    def _message(self, requests: Sequence[Request]) -> str:
-        subject = requests[0].subject if len(requests) == 1 else counted(len(requests), "push").replace("hs", "hes")
-        lines = [f"{self._state.sessions[request.session].holder}: {request.subject}" for request in requests]
-        return "\n".join([f"Land {subject}" if len(requests) > 1 else f"Land: {subject}", "", *lines])
+    def _failure_tasks(self, finishing: Collection[str]) -> list[ev.Event]:
+        if self._config.failure_tasks and (self._latest.causes or self._state.failing):
+            return [ev.FailuresAssigned(failure_tasks(self._state, self._latest, finishing))]
+        return []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -12,6 +13,9 @@ from contextlib import suppress
 
 from orchestrator.inside.task import QUEUED
 from orchestrator.inside.workspace import read
+
+# A name with no slash is a tool. A path may be what the team is yet to build.
+_MISSING_PROGRAM = re.compile(r": [\w.+-]+: (command )?not found|No module named pytest")
 
 
 def main() -> int:
@@ -79,10 +83,5 @@ def _check_failures() -> None:
     output = subprocess.run(["harness", "--full"], capture_output=True, text=True, errors="replace").stdout
     print(output, flush=True)
     for line in output.splitlines():
-        is_missing = line.endswith(("not found", "No module named pytest")) or ": not found" in line
-        if (
-            is_missing
-            and line.startswith("ERROR ")
-            and not any(f"{start}/" in line.split(": ", 1)[-1] for start in (".", "target", "build"))
-        ):
+        if line.startswith("ERROR ") and _MISSING_PROGRAM.search(line):
             _report("FAIL", "tests", f"{line[6:]}. Add that program by `sandbox.image` or `sandbox.setup`.")

@@ -1,4 +1,4 @@
-"""Gathers whatever a session did not land into one commit, and pushes it to the session's rescue ref."""
+"""Gathers whatever a session did not land and pushes it to the session's rescue ref, where it is merged."""
 
 from __future__ import annotations
 
@@ -12,25 +12,23 @@ _STATE_FILES = ("rebase-merge/orig-head", "rebase-apply/orig-head", "MERGE_HEAD"
 
 
 def save() -> None:
+    """Commits go first and files after, so that a stray folder too large to push does not hold the commits back."""
     if os.listdir("."):
         configure(os.environ["SWARM_BRANCH"])
         head = git("rev-parse", "--quiet", "--verify", "HEAD^{commit}", check=False)
-        tips = [head, *_other_tips()] if head else _other_tips()
-        snapshot = _snapshot(head)
-        wanted = call("unlanded", commits=list(dict.fromkeys(tips)))
-        if snapshot or wanted["commits"]:
-            parents = dict.fromkeys(filter(None, [head, *wanted["commits"]]))
-            options = [word for parent in parents for word in ("-p", parent)]
-            tree = snapshot or f"{next(iter(parents))}^{{tree}}"
-            commit = git("commit-tree", tree, *options, "-m", "Rescue the unlanded work of a session")
-            git("push", "--quiet", "origin", f"{commit}:{wanted['ref']}")
+        unlanded = call("unlanded", commits=list(dict.fromkeys(filter(None, [head, *_other_tips()]))))
+        for commit in unlanded["commits"]:
+            git("push", "--quiet", "origin", f"{commit}:{unlanded['ref']}")
+        if tree := _snapshot(head):
+            commit = git("commit-tree", tree, *(["-p", head] if head else []), "-m", "Rescue uncommitted files")
+            git("push", "--quiet", "origin", f"{commit}:{unlanded['ref']}")
     call("saved")
 
 
 def _other_tips() -> list[str]:
     """Branches, stashes, other work trees, and detached commits that the agent walked away from."""
     tips = git("for-each-ref", "--format=%(objectname)", "refs/heads").split()
-    tips += [line.split()[1] for line in read(".git/logs/refs/stash").splitlines()]
+    tips += [_whole_stash(line.split()[1]) for line in read(".git/logs/refs/stash").splitlines()]
     tips += [commit for name in _STATE_FILES for commit in read(f".git/{name}").split()]
     if os.path.isdir(".git/worktrees"):
         tips += [line[5:] for line in git("worktree", "list", "--porcelain").splitlines() if line.startswith("HEAD ")]
@@ -40,14 +38,39 @@ def _other_tips() -> list[str]:
     return [tip for tip in tips if tip.strip("0")]
 
 
-def _snapshot(head: str) -> str | None:
-    """The files as they are, untracked ones too, or None if they are what HEAD holds."""
-    if head and os.path.isfile(".git/index") and not git("status", "--porcelain"):
-        return None
+def _whole_stash(stash: str) -> str:
+    """A stash keeps its untracked files in a third parent, where a merge would not find them."""
+    if not (untracked := git("rev-parse", "--quiet", "--verify", f"{stash}^3", check=False)):
+        return stash
+    index = _scratch_index()
+    git("read-tree", stash, untracked, index=index)
+    return git("commit-tree", git("write-tree", index=index), "-p", stash, "-m", "Rescue a stash")
+
+
+def _scratch_index() -> str:
     index = own_file("index")
     os.makedirs(os.path.dirname(index), exist_ok=True)
     remove(index)
     remove(f"{index}.lock")
+    return index
+
+
+def _snapshot(head: str) -> str | None:
+    """The files as they are, untracked ones too, or None if they are what HEAD holds."""
+    if head and os.path.isfile(".git/index") and not git("status", "--porcelain") and not _nested_repositories(None):
+        return None
+    index = _scratch_index()
     git("read-tree", head or "--empty", index=index)
+    while nested := _nested_repositories(index):  # git would record a bare commit id for each, and no files
+        for folder in nested:
+            os.rename(f"{folder}/.git", f"{folder}/rescued.git")
+            git("update-index", "--force-remove", "--", folder, index=index)
     git("add", "--all", index=index)
     return git("write-tree", index=index) if git("ls-files", index=index) else None
+
+
+def _nested_repositories(index: str | None) -> list[str]:
+    entries = git("ls-files", "-z", "--stage", "--others", "--exclude-standard", index=index).split("\0")
+    links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]
+    untracked = [entry[:-1] for entry in entries if entry.endswith("/")]
+    return [folder for folder in (*links, *untracked) if os.path.lexists(f"{folder}/.git")]

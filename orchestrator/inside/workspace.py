@@ -11,6 +11,7 @@ MANIFESTS = (
     *("package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml"),
     *("Cargo.toml", "Cargo.lock", "go.mod", "go.sum"),
 )
+MAX_FILES_NAMED = 500
 
 # `git push` sends HEAD from any branch. The second line serves `git push origin <branch>`: it is written as a pattern
 # because git skips a pattern whose destination is taken, where two plain lines would be an error.
@@ -97,7 +98,9 @@ def git(*arguments: str, index: str | None = None, check: bool = True) -> str:
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if check and done.returncode:
-        raise Failed(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        lines = done.stderr.decode(errors="replace").strip().splitlines()
+        answer = [line[8:].strip() for line in lines if line.startswith("remote: ")]
+        raise Failed(f"git {arguments[0]} failed: {' '.join(answer or lines)}")
     return os.fsdecode(done.stdout).strip()
 
 
@@ -109,6 +112,7 @@ def configure(branch: str) -> None:
         os.makedirs(folder, exist_ok=True)
     if not os.path.isfile(".git/HEAD"):
         write(".git/HEAD", f"ref: refs/heads/{branch}\n")
+    write(".git/info/exclude", read(own_file("setup-output")))
     write(".git/config", _CONFIG.format(url=url(), branch=branch.replace('"', '\\"')))
 
 
@@ -124,7 +128,7 @@ def check_out(branch: str, commit: str) -> None:
     git("fetch", "--quiet", "--no-tags", "origin", f"+{commit}:refs/remotes/origin/{branch}")
     git("update-index", "-q", "--refresh", check=False)  # so that unchanged files keep their times
     git("checkout", "--quiet", "--force", "--no-track", "-B", branch, commit)
-    git("clean", "--quiet", "--force", "-d")
+    git("clean", "--quiet", "--force", "--force", "-d")
     os.makedirs("current_tasks", exist_ok=True)
     write(own_file("commit"), f"{commit}\n")
 
@@ -144,6 +148,15 @@ def pending_setup(command: str | None) -> str | None:
 
 
 def setup_done(mark: str) -> None:
+    """What the set-up made is from now on ignored, so that it is not cleaned away, committed or rescued."""
+    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+    made = git(*untracked).split("\0")
+    if len(made) > MAX_FILES_NAMED:
+        made = git(*untracked, "--directory", "--no-empty-directory").split("\0")
+    patterns = ["/" + "".join(c if c.isalnum() or c == "/" else f"\\{c}" for c in path) for path in made if path]
+    ignored = read(own_file("setup-output")) + "".join(f"{pattern}\n" for pattern in patterns)
+    for path in (own_file("setup-output"), ".git/info/exclude"):
+        write(path, ignored)
     write(own_file("setup"), mark)
 
 

@@ -1,6 +1,7 @@
 """What the events add up to. `State.apply` is the only code that changes it."""
 
 from collections import Counter, deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.journal import events as ev
@@ -40,7 +41,6 @@ class Session:
 class Handover:
     """What earlier sessions on a task leave for the next."""
 
-    rescue_ref: str | None = None
     refusal: str | None = None
     release: str | None = None
     notes: deque[str] = field(default_factory=lambda: deque(maxlen=3))
@@ -66,6 +66,7 @@ class State:
     claims: dict[str, ev.Claimed] = field(default_factory=dict)
     handovers: dict[str, Handover] = field(default_factory=dict)
     notes: deque[str] = field(default_factory=lambda: deque(maxlen=NOTES_KEPT))
+    rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done
 
     sessions: dict[int, Session] = field(default_factory=dict)
     open_sessions: dict[int, Session] = field(default_factory=dict)  # running, or their work is yet to be saved
@@ -88,6 +89,10 @@ class State:
 
     def claims_of(self, session: int) -> list[ev.Claimed]:
         return [claim for claim in self.claims.values() if claim.session == session]
+
+    def rescues_for(self, task: str | None) -> list[str]:
+        """Oldest first."""
+        return [ref for ref, tasks in self.rescued.items() if task in tasks]
 
     def apply(self, event: ev.Event, time: float) -> None:
         if self.goal_state is GoalState.PURSUING and not isinstance(event, ev.Interrupted):
@@ -127,7 +132,7 @@ class State:
     def _apply_to_tasks(self, event: ev.Event) -> None:
         match event:
             case ev.TasksListed(tasks):
-                self._set_tasks([*tasks, *(task for task in self.tasks.values() if task.origin is not Origin.LISTED)])
+                self._relist(tasks)
             case ev.TaskAdded(task):
                 self._set_tasks([*self.tasks.values(), task])
             case ev.FailuresAssigned(tasks):
@@ -148,6 +153,10 @@ class State:
                 del self.claims[task]
                 self.done[task] = verified
                 self.handovers.pop(task, None)
+                for ref in self.rescues_for(task):
+                    self.rescued[ref].remove(task)
+                    if not self.rescued[ref]:
+                        del self.rescued[ref]
             case ev.Noted(session, about, text):
                 note = f"{self.sessions[session].agent}{f' on {about}' if about else ''}: {text}"
                 self.notes.append(note)
@@ -173,8 +182,7 @@ class State:
                 self.sessions[number].kept_at = place
                 self.open_sessions.pop(number, None)
             case ev.WorkRescued(number, ref):
-                for handover in self._handovers_from(number):
-                    handover.rescue_ref = ref
+                self.rescued[ref] = sorted(self.sessions[number].claimed - set(self.done))
             case ev.Claimed(task, number):
                 self.sessions[number].claimed.add(task)
                 self.sessions[number].task = self.sessions[number].task or task
@@ -198,6 +206,16 @@ class State:
             self.failing.difference_update(event.passing, event.gone)
             self.passing.update(event.passing)
             self.failing.update(event.failing)
+
+    def _relist(self, listed: Sequence[Task]) -> None:
+        """The user's task wins over an agent's of the same name, and one that asks for something new starts afresh."""
+        for task in listed:
+            if task.id not in self.tasks or not task.asks_the_same_as(self.tasks[task.id]):
+                for history in (self.done, self.blocked, self.tries):
+                    history.pop(task.id, None)
+        keys = {task_key(task.id) for task in listed}
+        others = [t for t in self.tasks.values() if t.origin is not Origin.LISTED and task_key(t.id) not in keys]
+        self._set_tasks([*listed, *others])
 
     def _set_tasks(self, tasks: list[Task]) -> None:
         self.tasks = {task.id: task for task in tasks}

@@ -1,7 +1,8 @@
 """Lists a history's commits as tasks, and lists them anew when the gate sends one back."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -58,7 +59,7 @@ class Director:
             if step.id in state.blocked and step in self._steps:
                 self._reconsider(step, state)
         if self._listed is None or self._steps != before:
-            self._listed = tuple(_task(step, self._steps[:position]) for position, step in enumerate(self._steps))
+            self._listed = tuple(_as_tasks(self._steps))
         return self._listed
 
     def _reconsider(self, step: Step, state: State) -> None:
@@ -91,14 +92,18 @@ class Director:
         self._say(f"Rehearsal: {step.commits[0].id[:7]} {news}.")
 
 
-def _task(step: Step, earlier: Sequence[Step]) -> Task:
+def _as_tasks(steps: Sequence[Step]) -> Iterator[Task]:
     """Steps that touch the same path keep their order, which is what makes the last tree the original one."""
-    paths = step.paths
-    folders = {str(folder) for path in paths for folder in PurePosixPath(path).parents}
-
-    def collides(path: str) -> bool:  # a file may also have become a folder, or a folder a file
-        return path in paths or path in folders or any(str(folder) in paths for folder in PurePosixPath(path).parents)
-
-    needs = tuple(other.id for other in earlier if step.in_order or any(map(collides, other.paths)))
-    orders = {"ref": HISTORY_REF, "commits": [commit.id for commit in step.commits], "retires": step.retires}
-    return Task(step.id, step.commits[-1].subject or step.id, json.dumps(orders), needs)
+    last_to_touch: dict[str, str] = {}
+    touched_within: dict[str, set[str]] = defaultdict(set)
+    for position, step in enumerate(steps):
+        # A file may also become a folder, or a folder a file.
+        folders = {str(folder) for path in step.paths for folder in PurePosixPath(path).parents}
+        needs = {last_to_touch[path] for path in step.paths | folders if path in last_to_touch}
+        needs.update(*(touched_within.get(path, ()) for path in step.paths))
+        needs.update(older.id for older in (steps[:position] if step.in_order else ()))
+        last_to_touch |= dict.fromkeys(step.paths, step.id)
+        for folder in folders:
+            touched_within[folder].add(step.id)
+        orders = {"ref": HISTORY_REF, "commits": [commit.id for commit in step.commits], "retires": step.retires}
+        yield Task(step.id, step.commits[-1].subject or step.id, json.dumps(orders), tuple(sorted(needs)))

@@ -4,6 +4,7 @@ from orchestrator.config.schema import Config
 from orchestrator.journal.events import GoalState, RunEnded
 from orchestrator.journal.state import State
 from orchestrator.rules.schedule import is_ready, names_own_work
+from orchestrator.tasks import Origin, Task
 from orchestrator.text import counted
 
 SPARE_FAILURES = 5
@@ -27,16 +28,16 @@ def is_work_finished(state: State) -> bool:
 
 
 def is_achieved(state: State, config: Config) -> bool:
-    has_evidence = state.tasks or state.passing or config.goal.verify
+    has_evidence = _listed(state) or state.passing or config.goal.verify  # an agent's own tasks prove nothing
     checks_pass = not config.goal.verify or state.goal_failures == ()
     return bool(has_evidence) and is_work_finished(state) and checks_pass and not unverified(state, config)
 
 
 def unverified(state: State, config: Config) -> list[str]:
-    """Tasks that are done on an agent's word alone, unless the user takes that."""
+    """The user's tasks that are done on an agent's word alone, unless the user takes that."""
     if config.unverified == "accept":
         return []
-    return [task.id for task in state.tasks.values() if state.done.get(task.id) is False and not task.marked_done]
+    return [task.id for task in _listed(state) if state.done.get(task.id) is False and not task.marked_done]
 
 
 def awaits_the_gate(state: State, config: Config) -> bool:
@@ -68,6 +69,10 @@ def achievement(state: State, config: Config) -> RunEnded:
         "the goal's checks pass" if config.goal.verify else "",
     ]
     return RunEnded(GoalState.ACHIEVED, ", ".join(filter(None, evidence)))
+
+
+def _listed(state: State) -> list[Task]:
+    return [task for task in state.tasks.values() if task.origin is Origin.LISTED]
 
 
 def _limited(limit: str, key: str) -> RunEnded:

@@ -7,7 +7,8 @@ from orchestrator.errors import Refusal
 from orchestrator.journal.events import Claimed, ClaimRefused
 from orchestrator.journal.state import Session, State
 from orchestrator.rules.schedule import MAX_CLAIMS, claim_problem, task_id_for
-from orchestrator.tasks import LOCK_FOLDER, LOCK_SUFFIX, task_key, task_named_by
+from orchestrator.tasks import LOCK_FOLDER, LOCK_SUFFIX, MAX_LOCK_NAME, task_key, task_named_by
+from orchestrator.text import one_line
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,13 @@ def read_intent(state: State, session: Session, changes: Sequence[LockChange], h
     intent = Intent()
     refused_again: list[ClaimRefused] = []
     for change in changes:
-        path = f"{LOCK_FOLDER}/{change.name}"
+        path = one_line(f"{LOCK_FOLDER}/{change.name}")
         if not is_lock(change.name):
             raise Refusal(
                 f"{path} is not a lock. Only {LOCK_FOLDER}/<task>{LOCK_SUFFIX} belongs there: undo that change."
             )
+        if change.after and (not change.name.isprintable() or len(change.name.encode()) > MAX_LOCK_NAME):
+            raise Refusal(f"a lock's name must be printable UTF-8, of {MAX_LOCK_NAME} bytes at most. Rename {path}.")
         task = task_id_for(state, task_named_by(change.name))
         held = state.claims.get(task)
         if held and held.session == session.number:

@@ -10,14 +10,17 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 @dataclass(frozen=True)
 class Protection:
-    always: Sequence[str]  # exact paths, which may not be created either
+    always: Sequence[str]  # exact files or folders, which may not be created either
     patterns: Sequence[str]  # globs; new files that match are welcome
 
     def covers(self, path: str) -> bool:
-        return path in self.always or any(_compiled(pattern).fullmatch(path) for pattern in self.patterns)
+        return self._is_fixed(path) or any(_compiled(pattern).fullmatch(path) for pattern in self.patterns)
 
     def forbids(self, path: str, is_new: bool) -> bool:
-        return path in self.always if is_new else self.covers(path)
+        return self._is_fixed(path) if is_new else self.covers(path)
+
+    def _is_fixed(self, path: str) -> bool:
+        return any(path == fixed or path.startswith(f"{fixed}/") for fixed in self.always)
 
 
 @cache

@@ -16,6 +16,7 @@ class Result:
     status: Literal["passed", "failed", "skipped"]
     reason: str | None = None
     file: str | None = None
+    suite: str | None = None
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def briefing(state: State, config: Config, session: Session) -> str:
     sections = [
         ("The goal", goal, 1500),
         ("Your task", _task(state, session), 2800),
-        ("Earlier sessions on this task", _earlier(handover), 2000),
+        ("Earlier sessions on this task", _earlier(handover, state.rescues_for(session.task)), 2000),
         ("The team", _team(state, config, session), 700),
         ("Recent notes, newest first", [f"- {n}" for n in reversed(state.notes) if n not in handover.notes], 900),
     ]
@@ -38,11 +38,10 @@ def _task(state: State, session: Session) -> list[str]:
     return [claimed, describe(state.tasks[session.task]) if session.task in state.tasks else session.task]
 
 
-def _earlier(handover: Handover) -> list[str]:
-    rescue = f"- Its unlanded work is saved. To go on from it: `git pull --no-rebase origin {handover.rescue_ref}`"
+def _earlier(handover: Handover, rescues: list[str]) -> list[str]:
     return [
         f"- {one_line(handover.release, 400)}" if handover.release else "",
-        rescue if handover.rescue_ref else "",
+        *(f"- Unlanded work is saved. To go on from it: `git pull --no-rebase origin {ref}`" for ref in rescues[-4:]),
         *(f"- {one_line(note, 400)}" for note in handover.notes),
         f"- The gate's last word:\n{handover.refusal}" if handover.refusal else "",
     ]

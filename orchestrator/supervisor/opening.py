@@ -22,6 +22,7 @@ async def open_upstream(project: Project, journal: Journal, source: Source) -> W
     if state.branch and not project.upstream.is_dir():
         raise SetupError(f"{project.upstream} is gone. Restore it, or start anew with `swarm clean --all --force`.")
     repository.prepare(source.branch)
+    previous = repository.resolve(_USER_REF)
     if source.commit:
         repository.fetch(source.root, source.commit, _USER_REF)
     if not state.branch:
@@ -31,7 +32,9 @@ async def open_upstream(project: Project, journal: Journal, source: Source) -> W
     await writer.recover()
     try:
         if source.commit:
-            await writer.land_for_user(source.commit)
+            # After an amended set-up, with nothing of the team's to keep, there is nothing to merge with.
+            was_rewritten = previous is not None and not repository.contains(source.commit, previous)
+            await writer.land_for_user(source.commit, as_it_is=was_rewritten and not state.landings)
     except Refusal as refusal:
         raise SetupError(str(refusal)) from None
     async with writer.turn:

@@ -9,7 +9,7 @@ from orchestrator.journal.events import ClaimRefused, PushRefused
 from orchestrator.journal.state import Session
 from orchestrator.rules.locks import read_intent
 from orchestrator.rules.schedule import claim_problem, task_id_for
-from orchestrator.rules.verdicts import Request
+from orchestrator.rules.verdicts import Request, protected
 from orchestrator.supervisor.plan import Run
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
 from orchestrator.text import one_line
@@ -74,9 +74,7 @@ async def _act(
     if needs_gate:
         tasks = tuple(state.tasks.get(name) or Task(name, name) for name in finishes)
         subject = incoming.subject or f"Done: {', '.join(finishes)}"
-        return run.gate.submit(
-            Request(session.number, incoming.commit, subject, bool(incoming.work), tasks, incoming.retires)
-        )
+        return run.gate.submit(Request(session.number, incoming.commit, subject, tasks, incoming.retires))
     if intent.claims:
         return Verdict(Answer.ACCEPTED, f"Claimed {names}.")
 
@@ -90,9 +88,7 @@ async def _act(
 def _check_protected(run: Run, incoming: Incoming) -> None:
     for change in incoming.work:
         if run.plan.protection.forbids(change.path, is_new=change.before is None):
-            raise Refusal(
-                f"{one_line(change.path)} is protected: only the user may change it. Undo that change, and push again."
-            )
+            raise Refusal(protected(change.path))
 
 
 def _claim_refusal(refusal: ClaimRefused, branch: str, has_work: bool) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from orchestrator.door.passes import Pass
 from orchestrator.journal.events import Outcome, SessionEnded
-from orchestrator.journal.state import Handover, Session
+from orchestrator.journal.state import Session
 from orchestrator.supervisor.briefing import briefing
 from orchestrator.supervisor.desk import Desk
 from orchestrator.supervisor.dispatch import Dispatcher
@@ -49,7 +49,7 @@ class LiveSession:
             "SWARM_SETUP": config.sandbox.setup or "",
             "SWARM_SESSION": str(self.record.number),
             "SWARM_TASK": self.record.task or "",
-            "SWARM_RESCUE": state.handovers.get(self.record.task or "", Handover()).rescue_ref or "",
+            "SWARM_RESCUE": "".join(state.rescues_for(self.record.task)[-1:]),
         }
         harness = {
             "tests": config.tests,

@@ -49,7 +49,8 @@ class Supervisor:
 
     async def supervise(self) -> State:
         for number in STOP_SIGNALS:
-            asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
         with closing(Journal(self._plan.project.journal)) as journal:
             async with self._assembled(journal) as run:
                 dispatcher = Dispatcher(run)

@@ -1,5 +1,6 @@
 """Takes a pushed commit apart: its work, its locks, and what it says about itself."""
 
+import os
 import re
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from orchestrator.upstream.repository import Change, Repository
 
 RETIRE_TRAILER = "Retires"
 MAX_LOCK_BYTES = 64 * 1024
+MAX_NAME_BYTES = 255
 MAX_COMMITS_READ = 1000
 
 _MARKER = "^(<{7}|>{7}) "
@@ -46,6 +48,11 @@ def examine(repository: Repository, tip: str, commit: str, max_bytes: int) -> In
     for lock in locks:
         if lock.after and (not lock.mode.startswith("100") or sizes.get(lock.after, 0) > MAX_LOCK_BYTES):
             raise Refusal(f"{one_line(lock.path)} must be a plain file of {MAX_LOCK_BYTES // 1024} KB at most.")
+    for change in work:
+        if change.mode == "160000" and change.before is None:
+            raise Refusal(f"{one_line(change.path)} is a nested repository. Remove its .git, and commit its files.")
+        if change.after and any(len(part) > MAX_NAME_BYTES for part in os.fsencode(change.path).split(b"/")):
+            raise Refusal(f"{one_line(change.path)} has a name too long to be checked out. Shorten it.")
     if work:
         _check_markers(repository, bases[0], commit, {change.path for change in work})
     subject, retires = _read_messages(repository, tip, commit)

@@ -12,8 +12,8 @@ def add_to_rescue(repository: Repository, ref: str, commit: str, tip: str) -> No
         return
     if old and not repository.contains(commit, old):
         merge = repository.merge(old, commit)
-        tree = f"{commit}^{{tree}}" if merge.conflicts else merge.tree
-        commit = repository.commit(tree, [commit, old], "Join rescued work")
+        # Conflicts stay marked in the files. Taking one side would make the other look merged, and hide it.
+        commit = repository.commit(merge.tree, [old, commit], "Join rescued work")
     repository.move(ref, _without_lock_changes(repository, commit, tip), old)
 
 

@@ -75,25 +75,27 @@ class Writer:
         """An agent's tree, of which nothing in the lock folder is taken."""
         return replace(self._layout, code=(await asyncio.to_thread(self.repository.split, tree)).code)
 
-    async def land_for_user(self, commit: str) -> bool:
+    async def land_for_user(self, commit: str, as_it_is: bool = False) -> bool:
         """Merge without a gate: the user may change anything. False if the branch already had it."""
         async with self.turn:
             if await asyncio.to_thread(self.repository.contains, self._state.tip, commit):
                 return False
             merge = await asyncio.to_thread(self.repository.merge, self._state.tip, commit)
-            if merge.conflicts:
+            if merge.conflicts and not as_it_is:
                 raise Refusal(
                     f"your commits conflict with the team's in {one_line(', '.join(merge.conflicts))}. "
-                    f"Run `git pull --no-rebase swarm {self._state.branch}`, resolve, and try again."
+                    f"Run `git pull --no-rebase --allow-unrelated-histories swarm {self._state.branch}`, "
+                    "resolve, and try again."
                 )
-            layout = await asyncio.to_thread(self.repository.split, merge.tree)
+            layout = await asyncio.to_thread(self.repository.split, commit if as_it_is else merge.tree)
             await self.advance("Merge the user's push", [UserPushed(commit)], layout=layout, merged=[commit])
             return True
 
     async def rescue(self, session: Session, commit: str) -> None:
         async with self._rescuing:
             await asyncio.to_thread(add_to_rescue, self.repository, session.rescue_ref, commit, self._state.tip)
-        self._journal.record(WorkRescued(session.number, session.rescue_ref))
+        if session.rescue_ref not in self._state.rescued:
+            self._journal.record(WorkRescued(session.number, session.rescue_ref))
 
     def _locks_after(self, events: Sequence[Event]) -> dict[str, str]:
         claims = dict(self._state.claims)

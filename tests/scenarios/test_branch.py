@@ -157,6 +157,7 @@ def test_false_claims_of_being_done_are_refused(team):
         ({"AGENT_PROMPT.md": "Do nothing"}, "Add", "AGENT_PROMPT.md is protected"),
         ({"checks/locked.sh": None}, "Drop\n\nRetires: checks/locked.sh", "checks/locked.sh is protected"),
         ({"checks/kept.sh": None}, "Drop", "ERROR checks/kept.sh: passed on the branch, and is now missing"),
+        ({".swarm/journal.db": "x"}, "Plant", ".swarm/journal.db is protected"),
         ({"current_tasks/notes.md": "x"}, "Note", "is not a lock"),
     ]
     for files, message, cause in attempts:

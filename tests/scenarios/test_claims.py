@@ -140,3 +140,11 @@ def test_an_id_full_of_shell_and_path_syntax_stays_text(team):
     assert len(team.locks()) == 1
     assert "is done" in agent.run("task done")
     assert not list(team.root.parent.rglob("pwned"))
+
+
+def test_a_lock_whose_name_could_not_be_kept_is_refused(team):
+    agent = team.configure().start().puppet()
+
+    for name in ("$(printf 'caf\\351')", "a" + "-" * 240):
+        push = f'git reset -q --hard origin/main; mkdir -p current_tasks; echo x > "current_tasks/{name}.txt"'
+        assert "must be printable UTF-8" in agent.fail(f"{push}; git add .; git commit -qm Claim; git push")

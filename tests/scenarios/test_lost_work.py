@@ -94,3 +94,47 @@ def test_an_agent_that_deletes_its_repository_loses_no_files(team):
 
     assert "precious" in team.files(team.event(WorkRescued).ref)
     team.until(lambda: any(path.name != "1.json" for path in team.stage.glob("*.json")), "a working session")
+
+
+def test_pulling_a_rescue_ref_brings_all_of_the_work_and_undoes_nobody_elses(team):
+    team.configure(tasks=["only"]).commit({"landed": "1\n"})
+    agent = team.start().puppet()
+    agent.commit({"mine": "1\n"})
+    agent.run("git switch -qc side && echo 1 > aside && git add . && git commit -qm Aside")
+    agent.run("echo 1 > stashed && git stash -q --include-untracked && git checkout -q origin/main~2 && echo 1 > loose")
+    agent.exit()
+
+    team.puppet(2).run('git pull -q origin "$SWARM_RESCUE" && git push')
+    assert {"landed", "mine", "aside", "stashed", "loose"} <= set(team.files())
+
+
+def test_commits_are_rescued_even_when_the_loose_files_are_too_large(team):
+    agent = team.configure(tasks=["only"], gate={"max_push": "1m"}).start().puppet()
+    agent.commit({"small": "1\n"})
+    agent.run("head -c 2000000 /dev/urandom > huge")
+    agent.exit()
+
+    assert "over the limit of 1 MB" in team.event(WorkspaceKept).reason
+    assert "small" in team.files(team.puppet(2).environment["SWARM_RESCUE"])
+
+
+def test_a_nested_repository_is_rescued_as_files_and_neither_lands_nor_lingers(team):
+    agent = team.configure(tasks=["only"]).start().puppet()
+    for name in ("committed", "untracked"):
+        agent.run(f"git init -q {name} && cd {name} && echo 1 > file && git add . && git commit -qm In")
+    agent.run("git add committed && git commit -qm Link")
+    assert "committed is a nested repository" in agent.fail("git push")
+    agent.exit()
+
+    successor = team.puppet(2)
+    assert {"committed/file", "untracked/file"} <= set(team.files(successor.environment["SWARM_RESCUE"]))
+    assert successor.run("git status --porcelain") == ""
+
+
+def test_every_rescue_stays_in_sight_and_holds_back_clean(team):
+    team.configure('echo 1 > "$SWARM_SESSION"; cat', tasks=["only"], attempts=2).swarm("run", status=3)
+    assert all(f"refs/rescue/agent-01/{session}" in team.swarm("status") for session in (1, 2))
+
+    team.swarm("clean", "--all", "--force")
+    team.configure("echo 1 > unclaimed", tasks=[], budget={"sessions": 1}).swarm("run", status=3)
+    assert "rescued work" in team.swarm("clean", "--all", status=2)

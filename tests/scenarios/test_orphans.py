@@ -13,7 +13,7 @@ import pytest
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
 from orchestrator.sandbox import docker
 from tests.conftest import require
-from tests.team import CHECKS
+from tests.team import CHECKS, SWARM
 
 DAWDLE = """
 if [ -n "$SWARM_RESCUE" ]; then git pull -q --no-rebase origin "$SWARM_RESCUE" && exec task done; fi
@@ -154,3 +154,18 @@ def test_a_second_run_is_refused_and_stop_ends_the_first(team):
     assert "Stopped" in team.swarm("stop")
     team.finish(3)
     assert "No run is up" in team.swarm("stop")
+
+
+def test_ctrl_c_still_stops_the_run_when_nobody_reads_its_output_and_nohup_is_respected(team):
+    team.configure()
+    team.process = subprocess.Popen(
+        ["nohup", SWARM, "run"], cwd=team.root, env=team.environment, stdout=subprocess.PIPE
+    )
+    agent = team.puppet()
+    team.process.stdout.close()
+    team.process.send_signal(signal.SIGHUP)
+    agent.exit()
+    team.puppet(2)
+
+    team.process.send_signal(signal.SIGINT)
+    team.finish(3)

@@ -132,3 +132,11 @@ def test_commits_made_between_runs_are_brought_in(team):
     team.commit({"agent.sh": WORK})
     team.swarm("run")
     assert len(team.events(UserPushed)) == 1
+
+
+def test_a_set_up_that_is_amended_after_a_fruitless_run_is_taken_as_it_is(team):
+    team.configure("exit 0", tasks=TASKS, attempts=1).swarm("run", status=3)
+    team.configure(WORK, commit=False).git("commit", "-qa", "--amend", "--no-edit")
+
+    team.swarm("run")
+    team.git("pull", "--ff-only", "swarm", "main")
