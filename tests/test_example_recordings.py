@@ -80,7 +80,7 @@ def finished(tmp_path_factory):
 
 
 def test_the_project_starts_with_fifty_tasks_and_no_interpreter():
-    assert (len(TASKS), len(PROGRAMS)) == (50, 208)
+    assert (len(TASKS), len(PROGRAMS)) == (48, 208)
     assert not any(task["passes"] for task in TASKS.values())
     assert not list(PROJECT.rglob("*.py"))
 

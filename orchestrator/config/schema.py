@@ -119,7 +119,7 @@ class Sandbox(Section):
     memory: Bytes = 4 * 1024**3
     processes: int = Field(default=2048, ge=32)
     log_size: Bytes = 64 * 1024**2
-    frozen_after: Seconds = 15
+    frozen_after: Annotated[Seconds, Field(ge=5)] = 15
 
 
 class Gate(Section):

@@ -65,7 +65,7 @@ class Gate:
     async def _gather(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(batching.patience(self._work_seconds, self._state.suite_seconds or 0)):
-                await self._journal.until(lambda: batching.is_everyone_here(self._state))
+                await self._journal.until(lambda: batching.is_everyone_here(self._state, self._config))
 
     async def _measure(self) -> None:
         """Set the ratchet's baseline from the tip. Even with no tests, this shows whether the set-up works."""

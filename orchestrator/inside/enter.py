@@ -13,8 +13,8 @@ from contextlib import suppress
 
 from orchestrator.inside.door import Refused, call
 
-PULSE_SECONDS = 1
-PULSES_MISSED = 5
+PULSE_SECONDS = 2
+PULSES_MISSED = 3
 
 
 def main() -> int:

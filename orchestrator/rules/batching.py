@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 from statistics import median
 
+from orchestrator.config.schema import Config
 from orchestrator.journal.state import State
+from orchestrator.rules.goal import may_start_session
+from orchestrator.rules.schedule import is_ready
 
 PUSHES_REMEMBERED = 32
 SHORT_SESSION = 5  # in test runs
@@ -14,5 +17,11 @@ def patience(work_seconds: Sequence[float], suite_seconds: float) -> float:
     return 2 * suite_seconds if median(work_seconds) <= SHORT_SESSION * suite_seconds else 0
 
 
-def is_everyone_here(state: State) -> bool:
-    return all(session.queued for session in state.open_sessions.values())
+def is_everyone_here(state: State, config: Config) -> bool:
+    """Every agent waits at the gate, or has nothing to do."""
+    if not all(session.queued for session in state.open_sessions.values()):
+        return False
+    if len(state.open_sessions) >= config.agents or not may_start_session(state, config):
+        return True
+    is_being_freed = any(not state.sessions[claim.session].queued for claim in state.claims.values())
+    return not is_being_freed and not any(is_ready(state, task) for task in state.tasks.values())
