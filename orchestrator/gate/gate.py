@@ -46,6 +46,13 @@ class Gate:
         return self._waiting[request]
 
     async def serve(self) -> None:
+        """Until cancelled."""
+        try:
+            await self._serve()
+        finally:
+            await self._runner.close()
+
+    async def _serve(self) -> None:
         while True:
             await self._journal.until(lambda: self._waiting or goal.awaits_the_gate(self._state, self._config))
             if self._waiting and self._batch_limit is None:

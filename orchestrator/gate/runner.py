@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from orchestrator.config.schema import Config
 from orchestrator.door.passes import Pass, Passes
@@ -28,38 +29,54 @@ class _Worker:
     def __init__(self, orders: dict[str, object]) -> None:
         self._orders = orders
         self.has_begun = False
-        self.findings: Report | None = None
+        self.findings: asyncio.Future[Report] = asyncio.get_running_loop().create_future()
 
     async def job(self) -> dict[str, object]:
         self.has_begun = True
         return self._orders
 
     async def report(self, report: Report) -> None:
-        self.findings = report
+        if not self.findings.done():
+            self.findings.set_result(report)
 
     async def pulse(self) -> None:
         pass
 
 
+@dataclass(frozen=True)
+class _Attempt:
+    disk: str
+    life: asyncio.Task[Exit | None]  # ends when the sandbox is gone; None if it ran out of time
+
+
 class Runner:
-    """Each run starts from a copy of the last one that was kept, which is how builds stay warm."""
+    """Each run starts from a copy of the last one that was kept, which is how builds stay warm.
+
+    A report is returned at once. Its sandbox and disk are removed while the gate goes on.
+    """
 
     def __init__(self, config: Config, branch: str, backend: Backend, passes: Passes, door: Path) -> None:
         self._config, self._branch, self._backend, self._passes, self._door = config, branch, backend, passes, door
-        self._warm: str | None = None
-        self._last: str | None = None
-        self._spent: list[str] = []
+        self._warm: _Attempt | None = None
+        self._last: _Attempt | None = None
+        self._attempts: list[_Attempt] = []
 
     async def run(self, job: Job) -> Report:
+        self._last = None
         if not job.checks and (job.tests == [] or not self._config.tests):
-            self._retire(self._last)
-            self._last = None
             return Report()
         for _ in range(TRIES):
-            worker, exit = await self._try(job)
-            if worker.findings:
-                return worker.findings
-            if exit is None:
+            hosts_token = self._passes.issue(Pass(hosts=True))
+            worker = _Worker(self._orders(job, hosts_token))
+            disk = f"gate-{secrets.token_hex(4)}"
+            self._last = _Attempt(disk, asyncio.create_task(self._live(disk, worker, hosts_token)))
+            self._attempts.append(self._last)
+            await self._remove_spent_disks()
+            endings: list[asyncio.Future[Any]] = [worker.findings, self._last.life]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            if worker.findings.done():
+                return worker.findings.result()
+            if (exit := self._last.life.result()) is None:
                 return Report(breakdown=f"the tests ran past `gate.timeout` ({duration(self._config.gate.timeout)}).")
         assert exit
         if not worker.has_begun:
@@ -69,37 +86,38 @@ class Runner:
 
     def keep_warm(self) -> None:
         """The last run's tree is now the branch's, so its build output can be trusted."""
-        if self._last:
-            self._retire(self._warm)
-            self._warm, self._last = self._last, None
+        self._warm = self._last or self._warm
 
-    async def _try(self, job: Job) -> tuple[_Worker, Exit | None]:
-        self._retire(self._last)
-        self._last = disk = f"gate-{secrets.token_hex(4)}"
-        hosts_token = self._passes.issue(Pass(hosts=True))
-        orders: dict[str, object] = {"commit": job.commit, "tests": job.tests, "checks": job.checks}
-        orders |= {"setup": self._config.sandbox.setup, "harness": {"tests": self._config.tests}}
-        worker = _Worker(orders | {"hosts_token": hosts_token})
+    async def close(self) -> None:
+        for attempt in self._attempts:
+            attempt.life.cancel()
+        await asyncio.gather(*(attempt.life for attempt in self._attempts), return_exceptions=True)
+
+    def _orders(self, job: Job, hosts_token: str) -> dict[str, object]:
+        setting = {"setup": self._config.sandbox.setup, "harness": {"tests": self._config.tests}}
+        return {"commit": job.commit, "tests": job.tests, "checks": job.checks, "hosts_token": hosts_token, **setting}
+
+    async def _live(self, disk: str, worker: _Worker, hosts_token: str) -> Exit | None:
         token = self._passes.issue(
             Pass({"job": worker.job, "report": worker.report, "pulse": worker.pulse}, fetch=True)
         )
         environment = self._config.sandbox.env | {"SWARM_TOKEN": token, "SWARM_BRANCH": self._branch}
         try:
-            async with running(
-                self._backend, Spec(disk, ["swarm-check"], disk, environment, self._door, self._warm)
-            ) as box:
-                async with asyncio.timeout(self._config.gate.timeout):
-                    exit, _ = await asyncio.gather(box.wait(), self._remove_spent_disks())
-                    return worker, exit
+            if seed := self._warm:
+                await asyncio.shield(seed.life)  # nothing may still be writing to it
+            spec = Spec(disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None)
+            async with running(self._backend, spec) as sandbox, asyncio.timeout(self._config.gate.timeout):
+                return await sandbox.wait()
         except TimeoutError:
-            return worker, None
+            return None
         finally:
             self._passes.revoke(token)
             self._passes.revoke(hosts_token)
 
-    def _retire(self, disk: str | None) -> None:
-        self._spent += [disk] if disk else []
-
     async def _remove_spent_disks(self) -> None:
-        while self._spent:
-            await asyncio.shield(self._backend.remove_disk(self._spent.pop()))
+        earlier = self._attempts[:-1]
+        await asyncio.gather(*(asyncio.shield(attempt.life) for attempt in earlier))
+        for attempt in earlier:
+            if attempt is not self._warm:
+                self._attempts.remove(attempt)
+                await self._backend.remove_disk(attempt.disk)

@@ -1,6 +1,7 @@
 """What a run is asked to do, and the parts that it is made of."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,6 +65,8 @@ class Run:
     door: Path
     provider_faults: dict[int, str]
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+    # Starting every sandbox at once would starve the gate's, and the first agents' too.
+    starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(os.cpu_count() or 1))
 
     @property
     def state(self) -> State:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 from orchestrator.door.passes import Pass, Push, Verdict
 from orchestrator.errors import Refusal
@@ -19,6 +19,8 @@ from orchestrator.text import duration, last_lines
 TICK = 0.5
 FALSE_STARTS = 5
 
+_STOPPED = (Outcome.INTERRUPTED, "the run was stopped")
+
 
 async def keep_seat(run: Run, dispatcher: Dispatcher, agent: str) -> None:
     disk = _new_name(agent)
@@ -27,7 +29,7 @@ async def keep_seat(run: Run, dispatcher: Dispatcher, agent: str) -> None:
         loop = Loop(run, dispatcher, agent, disk)
         _, detail = await loop.live()
         false_starts = 0 if loop.has_asked else false_starts + 1
-        if false_starts >= FALSE_STARTS:
+        if false_starts >= FALSE_STARTS and not run.stopping.is_set():
             raise SandboxError(f"{agent}'s sandbox does not start. Run `swarm doctor`.\n{detail}")
         if session := loop.session:
             if not session.record.saved:
@@ -57,7 +59,11 @@ class Loop:
         calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
         token = run.passes.issue(Pass(calls, fetch=True, push=self.push))  # type: ignore[arg-type]
         spec = run.spec(_new_name(self._agent), ["agent-loop.sh"], self._agent, self._disk, token)
-        async with running(run.plan.backend, spec) as sandbox:
+        async with AsyncExitStack() as stack:
+            async with run.starting:
+                if run.stopping.is_set():
+                    return _STOPPED
+                sandbox = await stack.enter_async_context(running(run.plan.backend, spec))
             exit = asyncio.create_task(sandbox.wait())
             ending = await self._watch(exit)
             self._is_over.set()
@@ -74,7 +80,7 @@ class Loop:
             while True:
                 before = time.monotonic()
                 if (await asyncio.wait([exit, *alarms], timeout=TICK, return_when=asyncio.FIRST_COMPLETED))[0]:
-                    return _ending_of(exit.result()) if exit.done() else (Outcome.INTERRUPTED, "the run was stopped")
+                    return _ending_of(exit.result()) if exit.done() else _STOPPED
                 # Time for which the supervisor itself stood still is not held against anyone.
                 if ending := self._tick(min(time.monotonic() - before, 2 * TICK)):
                     return ending
