@@ -52,7 +52,8 @@ def open_backend(kind: str, project: Project, settings: schema.Sandbox, cli: Pat
         return bubblewrap.Bubblewrap(project, settings, tools, cli)
     try:
         with closing(docker.connect()) as client:
-            return docker.Docker(project.id, settings, ensure_image(client, settings.image, tools, cli, say))
+            image = ensure_image(client, settings.image, tools, cli, say)
+            return docker.Docker(project.id, settings, image, client.info()["Driver"])
     except (DockerException, OSError) as error:
         raise SandboxError(f"the image could not be built: {one_line(str(error), 400)}. Check `docker info`.") from None
 

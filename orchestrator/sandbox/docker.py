@@ -1,7 +1,9 @@
 """Sandboxes as containers on a Docker engine, with volumes as their disks."""
 
 import asyncio
+import io
 import sys
+import tarfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -136,9 +138,9 @@ class DockerDisks:
 
 
 class Docker(DockerDisks):
-    def __init__(self, project: str, settings: schema.Sandbox, image: Image) -> None:
+    def __init__(self, project: str, settings: schema.Sandbox, image: Image, storage_driver: str) -> None:
         super().__init__(project)
-        self._settings, self._image = settings, image
+        self._settings, self._image, self._storage_driver = settings, image, storage_driver
 
     async def start(self, spec: Spec) -> Container:
         def start(client: DockerClient) -> str:
@@ -165,6 +167,8 @@ class Docker(DockerDisks):
                 use_config_proxy=False,  # the user's proxy settings can hold a password
             )
             try:
+                if self._storage_driver == "fuse-overlayfs":
+                    container.put_archive("/", _root_without_group_rights())
                 container.start()
             except APIError:
                 container.remove(force=True)
@@ -180,6 +184,18 @@ class Docker(DockerDisks):
             mounts += [Mount(f"{contract.SEED}/{p}", self._volume(spec.seed, p), read_only=True) for p in _PARTS]
         lent = {contract.DOOR: str(spec.door)} | {path: path for path in self._image.lent}
         return mounts + [Mount(target, source, type="bind", read_only=True) for target, source in lent.items()]
+
+
+def _root_without_group_rights() -> bytes:
+    """While `/` has group rights, the kernel asks FUSE for its ACL on every absolute path that a non-owner uses.
+
+    That nearly doubles the time of a suite of short programs.
+    """
+    root, content = tarfile.TarInfo("/"), io.BytesIO()
+    root.type, root.mode = tarfile.DIRTYPE, 0o705
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        archive.addfile(root)
+    return content.getvalue()
 
 
 def _tail(client: DockerClient, container: str) -> str:

@@ -11,7 +11,6 @@ tests:
     # -S and -E skip site packages and PYTHON* variables, for a quick start. Errors are part of the expected output.
     run: ${SWARM_PYTHON:-python3} -SE run.py {case} 2>&1 || echo "exit $?"
     expect: "{case}.expected"
-    jobs: 4  # The programs are so short that much of their time is spent waiting on the file system.
 
 protected: ["tests/**", SPEC.md]
 budget: {hours: 1, sessions: 200}
