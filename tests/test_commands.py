@@ -179,7 +179,7 @@ def test_sixteen_scripted_agents_build_the_example_in_containers(team):
 def test_the_example_falls_back_to_plain_processes_and_says_so(team, tmp_path):
     without_sandboxes(team, tmp_path)
     demo = subprocess.Popen(
-        [SWARM, "demo", "example"], cwd=team.root, env=team.environment, stdout=subprocess.PIPE, text=True
+        [SWARM, "demo", "example", "-n", "1"], cwd=team.root, env=team.environment, stdout=subprocess.PIPE, text=True
     )
     seen = "".join(line if "done     core" not in line else demo.terminate() or line for line in demo.stdout)
 

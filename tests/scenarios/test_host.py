@@ -85,7 +85,7 @@ def public_python():
     if not os.path.exists(python):
         unavailable("no Python of this version is readable by other users")
     with tempfile.TemporaryDirectory() as folder:
-        unneeded = shutil.ignore_patterns("*mypy*", "pip", "hypothesis", "*pytest*", "*.pth", "grimp")
+        unneeded = shutil.ignore_patterns("*mypy*", "pip", "hypothesis", "*pytest*", "*.pth", "grimp", "orchestrator")
         shutil.copytree(sysconfig.get_path("purelib"), folder, ignore=unneeded, dirs_exist_ok=True)
         for name in ("orchestrator", "test_harness", "containers"):
             shutil.copytree(shipped(name), f"{folder}/{name}")

@@ -1,5 +1,6 @@
 """However a run ends, the next one goes on from there, and nothing is left running."""
 
+import itertools
 import os
 import random
 import signal
@@ -8,7 +9,6 @@ import sys
 from contextlib import closing
 
 import psutil
-import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
 from orchestrator.sandbox import docker
@@ -85,34 +85,50 @@ def test_clean_removes_what_a_killed_run_left_but_keeps_unsaved_work(team):
     assert not team.project.state.exists() and team.git("remote") == ""
 
 
-# The real `swarm run`, made to die just before or just after the nth write to the journal.
-CRASH = """
+# For each folder named on stdin: the real `swarm run`, made to die just before or after its nth write to the journal,
+# or left alone if n is 0. It forks, because starting Python each time would take longer than the runs.
+CRASHER = """
 import os, signal, sys
+import orchestrator.commands.run
 from orchestrator.commands import main
 from orchestrator.journal.store import Journal
-steps, record = int(sys.argv.pop()), Journal.record
+
 def step():
     global steps
     if (steps := steps - 1) == 0:
         os.kill(os.getpid(), signal.SIGKILL)
+
+record = Journal.record
 Journal.record = lambda self, *events: (step(), record(self, *events), step())
-main()
+for order in sys.stdin:
+    steps, folder = int(order.split()[0]), order.split(maxsplit=1)[1].strip()
+    if os.fork() == 0:
+        os.dup2(2, 1)
+        os.chdir(folder)
+        main()
+    print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
 """
 
 
-@pytest.mark.parametrize("first", range(1, 31, 5))
-def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team, first):
-    for step in range(first, first + 5):
-        team = new_team(str(step)).configure(QUICK, tasks=tasks(1))
-        crash = [sys.executable, "-c", CRASH, "run", str(step)]
-        subprocess.run(crash, cwd=team.root, env=team.environment, capture_output=True)
-        before = team.git("ls-remote", str(team.project.upstream), "main", check=False).split()[:1]
+def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", CRASHER, "run"], env=new_team().environment, **pipes) as crasher:
 
-        team.swarm("run")
+        def run(team, step):
+            print(step, team.root, file=crasher.stdin, flush=True)
+            return int(crasher.stdout.readline())
 
-        assert len(team.events(TaskDone)) == 1, step
-        assert set(before) <= set(team.upstream("rev-list", "--first-parent", "main").split()), step
-        assert ("t0" in team.files(), team.locks(), leftovers(team, "none")) == (True, [], []), step
+        for step in itertools.count(1):
+            team = new_team(str(step)).configure(QUICK, tasks=tasks(1))
+            if run(team, step) == 0:  # the run has fewer steps than this
+                break
+            before = team.git("ls-remote", str(team.project.upstream), "main", check=False).split()[:1]
+
+            assert run(team, 0) == 0, step
+            assert len(team.events(TaskDone)) == 1, step
+            assert set(before) <= set(team.upstream("rev-list", "--first-parent", "main").split()), step
+            assert ("t0" in team.files(), team.locks(), leftovers(team, "none")) == (True, [], []), step
+    assert step > 20
 
 
 def test_a_team_survives_repeated_kills_of_its_supervisor(team):
