@@ -12,6 +12,7 @@ import yaml
 from orchestrator.journal.store import read_events, read_state
 from orchestrator.project import Project
 from orchestrator.shipped import cache_folder
+from tests.forked import Forked
 
 SWARM = str(Path(sys.executable).with_name("swarm"))
 PATIENCE = 120
@@ -155,22 +156,17 @@ class Team:
         return self
 
     def swarm(self, *arguments, status=0):
-        done = shell([SWARM, *arguments], self.root, self.environment, check=False)
-        assert done.returncode == status, done.stdout + self.logs()
-        assert "Traceback" not in done.stdout, done.stdout
-        return done.stdout
+        file = self._output.with_name("command-output")
+        process = Forked(arguments, self.root, self.environment, file)
+        try:
+            found, output = process.wait(), file.read_text()
+        finally:
+            process.kill()
+        assert found == status and "Traceback" not in output, output + self.logs()
+        return output
 
     def start(self, *arguments):
-        with self._output.open("wb") as output:
-            self.process = subprocess.Popen(
-                [SWARM, "run", *arguments],
-                cwd=self.root,
-                env=self.environment,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-            )
+        self.process = Forked(("run", *arguments), self.root, self.environment, self._output)
         return self
 
     def finish(self, status=0):

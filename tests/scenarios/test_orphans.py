@@ -9,6 +9,7 @@ import sys
 from contextlib import closing
 
 import psutil
+import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
 from orchestrator.sandbox import docker
@@ -110,6 +111,7 @@ for order in sys.stdin:
 """
 
 
+@pytest.mark.timeout(500)
 def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CRASHER, "run"], env=new_team().environment, **pipes) as crasher:
