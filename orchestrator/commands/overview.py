@@ -24,6 +24,10 @@ class Tasks:
     blocked: int
     unverified: int
 
+    @property
+    def total(self) -> int:
+        return self.open + self.claimed + self.done + self.blocked
+
 
 @dataclass(frozen=True)
 class Tests:
@@ -70,7 +74,7 @@ class Overview:
     @property
     def progress(self) -> str:
         tasks, tests = self.tasks, self.tests
-        parts = [f"{tasks.done}/{tasks.open + tasks.claimed + tasks.done + tasks.blocked} tasks done"]
+        parts = [f"{tasks.done}/{tasks.total} tasks done"]
         parts += [f"{tasks.unverified} unverified"] if tasks.unverified else []
         parts += [f"{tasks.blocked} blocked"] if tasks.blocked else []
         parts += [f"{tests.passing}/{total} tests pass"] if (total := tests.passing + tests.failing) else []
@@ -82,7 +86,7 @@ def overview(state: State, running: bool, now: float) -> Overview:
     goal = Goal(state.goal_state, state.run.goal if state.run else "", state.goal_reason)
     is_live = state.goal_state is GoalState.PURSUING
     counts = Counter(statuses(state).values())
-    unverified = sum(state.done.get(task.id) is False and not task.marked_done for task in state.tasks.values())
+    unverified = sum(map(state.is_unverified, state.tasks.values()))
     working = sorted(state.open_sessions.values(), key=lambda session: (len(session.agent), session.agent))
     return Overview(
         running=running,

@@ -122,7 +122,7 @@ def _tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
 
 def _panel(seen: Overview, height: int) -> Group:
     tasks = seen.tasks
-    bar = ProgressBar(total=max(1, tasks.open + tasks.claimed + tasks.done + tasks.blocked), completed=tasks.done)
+    bar = ProgressBar(total=max(1, tasks.total), completed=tasks.done)
     room = max(1, height - _LINES_BESIDE_AGENTS)
     more = f", {len(seen.agents) - room} not shown" if len(seen.agents) > room else ""
     footer = (

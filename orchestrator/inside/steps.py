@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import select
+import shlex
 import signal
 import socket
 import subprocess
@@ -37,8 +38,8 @@ def claim() -> None:
     workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])
     environment = brief["environment"] | workspace.proxy_environment(brief["token"])
     environment |= {"SWARM_TOKEN": brief["token"], "HARNESS_CONFIG": own_file("harness.json")}
-    quoted = {name: value.replace("'", "'\\''") for name, value in environment.items()}
-    write(own_file("environment"), "".join(f"export {name}='{value}'\n" for name, value in quoted.items()))
+    exports = (f"export {name}={shlex.quote(value)}\n" for name, value in environment.items())
+    write(own_file("environment"), "".join(exports))
     write(own_file("harness.json"), json.dumps(brief["harness"]))
     write(own_file("prompt"), brief["prompt"])
 

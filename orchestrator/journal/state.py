@@ -87,6 +87,10 @@ class State:
     def is_done(self, task_id: str) -> bool:
         return task_id in self.done or (task_id in self.tasks and self.tasks[task_id].marked_done)
 
+    def is_unverified(self, task: Task) -> bool:
+        """Done on an agent's word alone."""
+        return self.done.get(task.id) is False and not task.marked_done
+
     def claims_of(self, session: int) -> list[ev.Claimed]:
         return [claim for claim in self.claims.values() if claim.session == session]
 

@@ -37,7 +37,7 @@ def unverified(state: State, config: Config) -> list[str]:
     """The user's tasks that are done on an agent's word alone, unless the user takes that."""
     if config.unverified == "accept":
         return []
-    return [task.id for task in _listed(state) if state.done.get(task.id) is False and not task.marked_done]
+    return [task.id for task in _listed(state) if state.is_unverified(task)]
 
 
 def awaits_the_gate(state: State, config: Config) -> bool:

@@ -18,6 +18,8 @@ MAX_FAILING_SENT = 5000
 
 Ending = tuple[Outcome, str]
 
+_FLOODED = (Outcome.FLOODED, "it printed more than `sandbox.log_size`")
+
 
 class LiveSession:
     def __init__(self, run: Run, dispatcher: Dispatcher, record: Session) -> None:
@@ -70,7 +72,7 @@ class LiveSession:
         """Advance the clocks, which stand still while the gate has a push of this session's. Says when time is up."""
         agent = self._run.config.agent
         if self._transcript.is_full:
-            return Outcome.FLOODED, "it printed more than `sandbox.log_size`"
+            return _FLOODED
         if self.record.queued:
             self._silence = 0
             return None
@@ -102,7 +104,7 @@ class LiveSession:
         """Decided from the exit status, the CLI's result and the gateway, and never from what a tool printed."""
         result = self._transcript.result
         if self._transcript.is_full:
-            return Outcome.FLOODED, "it printed more than `sandbox.log_size`"
+            return _FLOODED
         if status == 0 and not (result and result.error):
             return Outcome.FINISHED, ""
         if fault := self._run.provider_faults.get(self.record.number):
