@@ -5,10 +5,11 @@ export SWARM_LOOP=$$
 session=$HOME/.swarm
 
 # Waits at the door, at no cost, until there is work. Then /workspace is on the branch's tip, with the claim in it.
-while swarm-step claim; do
+swarm-step claim
+while true; do
     (
         . "$session/environment"  # $SWARM_TASK, $SWARM_COMMAND, and a token for this session alone
         exec swarm-step run sh -c "$SWARM_COMMAND" < "$session/prompt"
     )
-    swarm-step save  # ends leftover processes, and pushes unlanded work to a rescue ref
+    swarm-step save claim  # ends leftover processes, pushes unlanded work to a rescue ref, and waits for more
 done

@@ -46,6 +46,9 @@ class Checkout:
     def differs_from_head(self, path: str) -> bool:
         return bool(self.git.status("--porcelain", "--ignored", "--", f":(literal){path}"))
 
+    def has_ever_held(self, path: Path) -> bool:
+        return bool(self.head() and self.git.rev_list("-1", "--full-history", "HEAD", "--", f":(literal){path}"))
+
     def check_usable(self, config: Config) -> None:
         """Refuse what sandboxes would get only a part of."""
         if self.git.rev_parse("--is-shallow-repository") == "true":

@@ -15,6 +15,7 @@ class Origin(StrEnum):
     LISTED = "listed"
     ADDED = "added"  # by `task add`
     FAILURE = "failure"  # one cause among the branch's failing tests
+    FLAKY = "flaky"  # a quarantined test
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class Task:
     tests: tuple[str, ...] = ()
     marked_done: bool = False
     origin: Origin = Origin.LISTED
+
+    @property
+    def is_from_the_gate(self) -> bool:
+        return self.origin in (Origin.FAILURE, Origin.FLAKY)
 
     def asks_the_same_as(self, other: "Task") -> bool:
         """Lists reuse ids such as US-001 for new work."""

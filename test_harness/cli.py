@@ -53,6 +53,7 @@ def _test(arguments: list[str]) -> int:
     parser = _parser("harness", "Run the project's tests, and print one line for each cause of failure.", _EPILOG)
     parser.add_argument("tests", nargs="*", metavar="TEST", help="a test's id, a prefix or glob of ids, or a suite")
     parser.add_argument("--ids", metavar="FILE", help="run the exact ids in this JSON list")
+    parser.add_argument("--also", action="append", default=[], metavar="TEST", help="with --ids; may match nothing")
     extent = parser.add_mutually_exclusive_group()
     extent.add_argument("--fast", nargs="?", type=_percent, metavar="PERCENT", help="run a sample (default: 10)")
     extent.add_argument("--within", type=_duration, metavar="TIME", help="run the sample that fits a time, such as 30s")
@@ -64,15 +65,16 @@ def _test(arguments: list[str]) -> int:
     if not project.suites:
         raise UsageError(f"found no tests in {project.root}; describe them under `tests:` in {CONFIG_NAME}")
     patterns = [from_root(pattern, project) for pattern in options.tests]
-    named = Patterns(patterns, read_ids(options.ids) if options.ids else ()) if patterns or options.ids else None
+    ids = read_ids(options.ids) if options.ids else ()
+    named = Patterns([*patterns, *options.also], ids) if patterns or options.ids else None
     os.chdir(project.root)
     known = histories.load()
     history = {suite.name: known[suite.name] for suite in project.suites if suite.name in known}
     run = Run(project, _selection(options, named, project, history), history)
     outcome = run.execute()
     histories.save(history)
-    if named is not None and named.patterns:
-        require_tests(named.patterns, outcome, run.seen)
+    if patterns:
+        require_tests(patterns, outcome, run.seen)
     return _report(outcome, options.json)
 
 

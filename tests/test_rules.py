@@ -3,15 +3,19 @@
 import pytest
 
 from orchestrator.agents import Claude, Codex
-from orchestrator.inside.check import is_shown_by
+from orchestrator.config.schema import Ratchet
+from orchestrator.inside.check import shown_by
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
+from orchestrator.rules.affinity import least_crowded
 from orchestrator.rules.batching import patience
 from orchestrator.rules.endings import pause_after
 from orchestrator.rules.failures import failure_tasks
+from orchestrator.rules.measures import judged, new_baselines, number_in
 from orchestrator.rules.paths import Protection
 from orchestrator.rules.ratchet import Cause, Report, Result, regressions, retirable
-from orchestrator.rules.schedule import ranked, statuses
+from orchestrator.rules.runner_settings import changes_settings, folder_ruled_by
+from orchestrator.rules.schedule import ranks, statuses
 from orchestrator.tasks import Task
 from tests.test_task_list import REFERENCE
 
@@ -31,7 +35,7 @@ def test_the_longest_chain_goes_first_then_priority_then_the_lists_order():
     tasks = [task("plain"), task("later", priority=2), task("urgent", priority=1), task("wide"), task("deep")]
     tasks += [task("w1", "wide"), task("w2", "wide"), task("w3", "wide"), task("d1", "deep"), task("d2", "d1")]
 
-    order = [task.id for task in ranked({task.id: task for task in tasks})]
+    order = list(ranks({task.id: task for task in tasks}))
     assert order[:6] == ["deep", "wide", "d1", "urgent", "later", "plain"]
 
 
@@ -66,10 +70,10 @@ def test_a_test_that_passed_may_not_fail_vanish_or_be_skipped():
 
 
 def test_only_tests_known_to_be_outside_protected_files_can_be_retired():
-    passing = {"a": "tests/test_a.py", "b": "src/b.py", "c": ""}
+    state = state_after(ev.Measured(0, {"a": "tests/test_a.py", "b": "src/b.py", "c": "", "@hidden/d": ""}))
 
-    assert retirable(passing, ["*"], Protection((), ["tests/**"])) == {"b"}
-    assert retirable(passing, ["a", "c"], Protection((), ())) == {"a", "c"}
+    assert retirable(state, ["*"], Protection((), ["tests/**"])) == {"b"}
+    assert retirable(state, ["a", "c", "@hidden"], Protection((), ())) == {"a", "c"}
 
 
 @pytest.mark.parametrize(
@@ -91,14 +95,15 @@ def test_protected_patterns(pattern, covered, free):
 
 
 def test_failures_wait_while_a_listed_task_might_own_them():
-    state, report = state_after(ev.TasksListed((task("vague"),))), Report(causes=(Cause("abc", "boom", ("t1", "t2")),))
+    report, measured = Report(causes=(Cause("abc", "boom", ("t1", "t2")),)), ev.Measured(0, failing=("t1", "t2"))
+    waiting, done = (state_after(ev.TasksListed((task("vague", marked_done=b),)), measured) for b in (False, True))
 
-    assert failure_tasks(state, report) == ()
-    assert [task.id for task in failure_tasks(state, report, finishing=["vague"])] == ["fix-abc"]
+    assert failure_tasks(waiting, report) == ()
+    assert [task.id for task in failure_tasks(done, report)] == ["fix-abc"]
 
 
 def test_a_task_that_names_a_suite_owns_its_failures():
-    state = state_after(ev.TasksListed((task("all", tests=("unit",)),)))
+    state = state_after(ev.TasksListed((task("all", tests=("unit",)),)), ev.Measured(0, failing=("a.py::t", "b.c")))
     results = (Result("a.py::t", "failed", suite="unit"), Result("b.c", "failed", suite="cases"))
 
     (made,) = failure_tasks(state, Report(results, (Cause("abc", "boom", ("a.py::t", "b.c")),)))
@@ -106,7 +111,9 @@ def test_a_task_that_names_a_suite_owns_its_failures():
 
 
 def test_a_failure_task_closes_when_its_tests_pass_and_reopens_under_the_same_id():
-    assigned = ev.FailuresAssigned(failure_tasks(State(), Report(causes=(Cause("abc", "boom", ("t1",)),))))
+    assigned = ev.FailuresAssigned(
+        failure_tasks(State(failing={"t1"}), Report(causes=(Cause("abc", "boom", ("t1",)),)))
+    )
 
     assert statuses(state_after(assigned, ev.FailuresAssigned(()))) == {"fix-abc": "done"}
     assert statuses(state_after(assigned, ev.FailuresAssigned(()), assigned)) == {"fix-abc": "open"}
@@ -141,10 +148,67 @@ def test_captured_streams_have_one_result_which_is_an_error_unless_they_succeede
 def test_a_verify_is_skipped_only_when_the_suite_has_just_shown_that_it_passes(command, is_shown):
     results = [{"id": test, "status": "failed" if test == "c" else "passed"} for test in ("a/one", "a/two", "b", "c")]
 
-    assert is_shown_by(results, command) is is_shown
+    assert (command in shown_by(results, [command])) is is_shown
 
 
 def test_the_gate_waits_for_company_only_where_sessions_are_short_beside_the_suite():
     assert patience([3, 4, 900], suite_seconds=4) == 8
     assert patience([1000, 1100, 5], suite_seconds=60) == 0
     assert patience([0.1], suite_seconds=0) == 0
+
+
+@pytest.mark.parametrize(
+    ("pattern", "near", "far"),
+    [
+        ("tests/**", ["conftest.py", "tests/a/conftest.py", "pytest.py", ".cargo/config.toml"], ["src/conftest.py"]),
+        ("a/tests/test_b.py", ["a/pytest.ini", "a/tests/.mocharc.yml"], ["a/tests/c/conftest.py", "ab/pytest.ini"]),
+        ("a/tests/", ["a/tests/deep/jest.config.js"], ["b/.rspec", "a/tests/my_conftest.py"]),
+        ("*_test.go", ["any/where/go.work"], ["any/main.go"]),
+    ],
+)
+def test_runner_settings_count_where_they_could_rule_a_protected_test(pattern, near, far):
+    def counts(path):
+        return (folder := folder_ruled_by(path)) is not None and Protection((), [pattern]).reaches(folder)
+
+    assert list(filter(counts, near + far)) == near
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "is_change"),
+    [
+        ("pyproject.toml", b"", b"[project]\r\nname = 'a'\r\n", False),
+        ("pyproject.toml", b"[tool.pytest.ini_options]\na = 1", b"\xef\xbb\xbftool.pytest.ini_options.a = 1", False),
+        ("pyproject.toml", b"", b"tool.pytest.ini_options.addopts = '-k nothing'", True),
+        ("pyproject.toml", b"", b"somewhere/else.toml", True),
+        ("setup.cfg", b"[metadata]\nname = a", b"[metadata]\nname = 100%", False),
+        ("tox.ini", b"[tox]", b"[tox]\n[pytest]\naddopts = --co", True),
+        ("package.json", b'{"jest": {}}', b'{"jest": {}, "dependencies": {}}', False),
+        ("package.json", b"", b'{"jest": {"testMatch": []}}', True),
+    ],
+)
+def test_in_a_manifest_only_the_runners_section_counts(name, before, after, is_change):
+    assert changes_settings(name, lambda: (before, after)) is is_change
+
+
+@pytest.mark.parametrize(
+    ("line", "number"),
+    [("12\r", 12), ("4096\ttarget/a1", 4096), ("p95: 1.5e2 ms", 150), ("1,234", None), ("9ms", None), ("1 of 2", None)],
+)
+def test_a_ratchet_reads_one_plain_number(line, number):
+    assert number_in(line) == number
+
+
+def test_where_higher_is_better_a_baseline_rises_only_by_more_than_the_tolerance():
+    ratchet, baselines = Ratchet(name="speed", run="x", better="higher", tolerance=5), {"@measure/speed": 50}
+    reports = [Report(readings={"@measure/speed": text}) for text in ("44", "45", "55", "56")]
+
+    assert [judged(ratchet, report, baselines).status for report in reports] == ["failed", *["passed"] * 3]
+    assert [new_baselines([ratchet], report, baselines) for report in reports] == [{}, {}, {}, {"@measure/speed": 56}]
+
+
+def test_files_that_a_held_tasks_pushes_changed_steer_the_next_choice():
+    tasks = (task("held"), Task("near", "Tidy the codegen"), Task("far", "Tidy the lexer"))
+    events = [ev.TasksListed(tasks), ev.SessionStarted(1, "a", "held", "", ""), ev.Claimed("held", 1, "held.txt", "")]
+
+    assert least_crowded(state_after(*events), tasks[1:]).id == "near"
+    assert least_crowded(state_after(*events, ev.PushQueued(1, "c", ("src/codegen.rs",))), tasks[1:]).id == "far"

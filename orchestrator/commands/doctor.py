@@ -9,10 +9,18 @@ from pathlib import Path
 
 import click
 
+from orchestrator import ids
 from orchestrator.agents import cli_for
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.preparing import UserAgenda, checked_provider, installed_cli, scripted_plan
+from orchestrator.commands.preparing import (
+    UserAgenda,
+    checked_hidden,
+    checked_provider,
+    installed_cli,
+    protection_of,
+    scripted_plan,
+)
 from orchestrator.commands.run import warnings, with_agents
 from orchestrator.commands.scratch import scratch_project
 from orchestrator.commands.view import watch_run
@@ -23,6 +31,7 @@ from orchestrator.journal.events import Measured
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events
 from orchestrator.project import Project
+from orchestrator.rules import measures
 from orchestrator.sandbox.choose import choose_kind
 from orchestrator.supervisor.plan import Source
 from orchestrator.tasks import Task
@@ -83,6 +92,7 @@ def _examine(checkout: Checkout, config: Config, findings: _Findings) -> None:
             findings.add("ok", "key", f"${provider.key_env} is set, for {provider.base_url}. It has not been tried")
     with findings.check("repository"):
         checkout.check_usable(config)
+        protection_of(checkout.root, config, checked_hidden(checkout, config))
         source = Source(checkout.root, checkout.branch(), checkout.head())
         findings.add("ok", "repository", f"{source.branch} at {source.commit[:7] if source.commit else 'no commit'}")
         with findings.check("sandbox"), scratch_project(checkout.root, "doctor") as project:
@@ -111,14 +121,21 @@ def _try_session(project: Project, source: Source, config: Config, findings: _Fi
     if config.tests:
         baseline = next((event for _, event in read_events(project.journal) if isinstance(event, Measured)), None)
         _judge_tests(baseline, log, findings)
+    for ratchet in config.ratchets:
+        if (value := state.values.get(measures.id_of(ratchet))) is None:
+            remedy = "It guards nothing until its command succeeds, with one plain number on its last line."
+            findings.add("note", "ratchet", f"{ratchet.name} gives no number. {remedy}")
+        else:
+            findings.add("ok", "ratchet", f"{ratchet.name} is {value:.10g}")
 
 
 def _judge_tests(baseline: Measured | None, log: str, findings: _Findings) -> None:
     if baseline is None:
         return
-    totals = f"{len(baseline.passing)} pass and {len(baseline.failing)} fail, in {duration(baseline.seconds)}"
+    passing = [test for test in baseline.passing if not ids.is_command(test)]
+    totals = f"{len(passing)} pass and {len(baseline.failing)} fail, in {duration(baseline.seconds)}"
     errors = [line for line in log.splitlines() if line.startswith("ERROR ")][:5]
-    if baseline.passing:
+    if passing:
         findings.add("note" if errors else "ok", "tests", "\n".join([totals, *errors]))
     else:
         remedy = (

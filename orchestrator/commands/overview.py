@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator.journal.events import GoalState
+from orchestrator import ids
+from orchestrator.journal.events import GoalState, Reverted
 from orchestrator.journal.state import Session, State
 from orchestrator.rules.schedule import statuses
 from orchestrator.text import counted, duration
@@ -33,6 +34,12 @@ class Tasks:
 class Tests:
     passing: int
     failing: int
+    quarantined: dict[str, str]  # flaky tests, and how each failed
+    retired: dict[str, str]  # and why
+    measures: dict[str, float]  # the numeric ratchets' baselines
+    verified: str | None  # the last commit on which the whole suite ran
+    unverified_pushes: int  # landed since then, on a sample
+    reverted: list[Reverted]
 
 
 @dataclass(frozen=True)
@@ -78,6 +85,7 @@ class Overview:
         parts += [f"{tasks.unverified} unverified"] if tasks.unverified else []
         parts += [f"{tasks.blocked} blocked"] if tasks.blocked else []
         parts += [f"{tests.passing}/{total} tests pass"] if (total := tests.passing + tests.failing) else []
+        parts += [f"{len(tests.quarantined)} flaky"] if tests.quarantined else []
         parts += [counted(self.spend.sessions, "session"), duration(self.spend.seconds)]
         return ", ".join(parts + ([f"${self.spend.usd:.2f}"] if self.spend.tokens else []))
 
@@ -96,7 +104,16 @@ def overview(state: State, running: bool, now: float) -> Overview:
         tip=state.tip or None,
         goal=goal,
         tasks=Tasks(counts["open"], counts["claimed"], counts["done"], counts["blocked"], unverified),
-        tests=Tests(len(state.passing), len(state.failing)),
+        tests=Tests(
+            state.tests_passing,
+            len(state.failing),
+            state.quarantined,
+            state.retired,
+            {ids.name_in(test): value for test, value in state.values.items()},
+            state.verified,
+            len(state.unaudited),
+            state.reverts,
+        ),
         spend=Spend(
             round(state.usd, 6),
             state.tokens,

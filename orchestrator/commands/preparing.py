@@ -1,6 +1,7 @@
 """Turns the user's files into a plan, refusing whatever is wrong before anything is started or spent."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.agents import cli_for
@@ -9,6 +10,7 @@ from orchestrator.agents.install import installed
 from orchestrator.agents.provider import Provider, provider_for
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
+from orchestrator.config.hidden import HiddenFile, hidden_folder, read_hidden
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.schema import Config
 from orchestrator.config.task_list import parse_tasks
@@ -24,6 +26,7 @@ from orchestrator.tasks import Task
 from orchestrator.upstream.repository import Repository
 
 MAX_PROMPT_BYTES = 2 * 1024**2
+USUAL_SPECS = ("SPEC.md", "spec.md", "app_spec.txt")
 
 
 class UserAgenda:
@@ -77,9 +80,23 @@ def checked_provider(config: Config) -> Provider | None:
     return provider
 
 
-def protection_of(config: Config) -> Protection:
+def checked_hidden(checkout: Checkout, config: Config) -> tuple[HiddenFile, ...]:
+    files, folder = read_hidden(checkout.root, config), hidden_folder(checkout.root, config)
+    if folder and folder.is_relative_to(checkout.root) and checkout.has_ever_held(folder):
+        raise SetupError(
+            f"{CONFIG_FILE}: hidden.folder: {folder} has been committed, so agents can read it in the history. "
+            "Keep hidden tests outside the repository."
+        )
+    return files
+
+
+def protection_of(root: Path, config: Config, hidden: tuple[HiddenFile, ...]) -> Protection:
+    if config.spec and not (root / config.spec).exists():
+        raise SetupError(f"{CONFIG_FILE}: spec: there is no {config.spec}. Check the path.")
+    specs = [config.spec] if config.spec else [name for name in USUAL_SPECS if (root / name).exists()]
     # A commit in the state folders would plant the harness's cached answers, or overwrite the journal on a pull.
-    return Protection((CONFIG_FILE, config.prompt, config.tasks, ".harness", ".swarm", "agent_logs"), config.protected)
+    always = (CONFIG_FILE, config.prompt, config.tasks, *specs, ".harness", ".swarm", "agent_logs")
+    return Protection(always, config.protected, [file.path for file in hidden])
 
 
 def installed_cli(cli: AgentCli) -> Path | None:
@@ -96,6 +113,7 @@ def scripted_plan(
     changes = {"agent": agent, "budget": budget, "goal": goal, "attempts": 1, "unverified": "accept"}
     config = config.model_copy(update=changes | {"failure_tasks": False})
     backend = open_backend(kind, project, config.sandbox, cli, say)
-    return Plan(
+    plan = Plan(
         project, source, config, agenda, Protection((), ()), backend, cli_for(agent), None, "scripted, no model", say
     )
+    return replace(plan, hidden=read_hidden(source.root, config))

@@ -12,6 +12,7 @@ from orchestrator.commands.run import STOPPED_SHORT, agents_option, with_agents
 from orchestrator.commands.scratch import scratch_project
 from orchestrator.commands.view import watch_run
 from orchestrator.config.load import load_config
+from orchestrator.config.schema import Hidden
 from orchestrator.rehearsal.director import Director
 from orchestrator.rehearsal.history import read_history
 from orchestrator.sandbox.choose import choose_kind
@@ -30,6 +31,9 @@ def rehearse(last: int, agents: int | None) -> None:
     """
     checkout = Checkout(Path.cwd())
     config = with_agents(load_config(checkout.root), agents)
+    # Old commits were never held to today's hidden tests or numbers, and a revert would lose one of them.
+    whole = config.gate.model_copy(update={"sample": 100})
+    config = config.model_copy(update={"hidden": Hidden(), "ratchets": (), "gate": whole})
     checkout.check_usable(config)
     history, kind = read_history(checkout, last), choose_kind(config.sandbox, say)
     director = Director(checkout.root, history, say)
@@ -47,7 +51,7 @@ def rehearse(last: int, agents: int | None) -> None:
         sys.exit(STOPPED_SHORT)
     say(f"\nThe rehearsal ended on the original tree, in {duration(state.seconds)} (scripted agents, no model).")
     say(f"{replayed}, {state.landings} landings, {director.retried} retried, {director.joined} joined to the next.")
-    say(f"{counted(len(state.passing), 'test')} passing, {len(state.failing)} failing.")
-    if config.tests and not state.passing:
+    say(f"{counted(state.tests_passing, 'test')} passing, {len(state.failing)} failing.")
+    if config.tests and not state.tests_passing:
         say("No test passes in the sandbox, so this proves nothing about the gate. `swarm doctor` shows why.")
         sys.exit(STOPPED_SHORT)

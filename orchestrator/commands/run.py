@@ -11,7 +11,7 @@ from orchestrator.agents import cli_for
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import say
 from orchestrator.commands.overview import overview
-from orchestrator.commands.preparing import UserAgenda, checked_provider, installed_cli, protection_of
+from orchestrator.commands.preparing import UserAgenda, checked_hidden, checked_provider, installed_cli, protection_of
 from orchestrator.commands.view import watch_run
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.schema import MAX_AGENTS, Config
@@ -50,6 +50,8 @@ def run_team(checkout: Checkout, config: Config, is_scripted: bool = False) -> S
     checkout.check_usable(config)
     source = Source(checkout.root, checkout.branch(), checkout.head())
     agenda, provider, cli = UserAgenda(checkout, config), checked_provider(config), cli_for(config.agent)
+    hidden = checked_hidden(checkout, config)
+    protection = protection_of(checkout.root, config, hidden)
     if config.tests and not config.gate.enabled:  # the suite still decides the goal
         goal = config.goal.model_copy(update={"verify": ("harness --full", *config.goal.verify)})
         config = config.model_copy(update={"goal": goal})
@@ -60,7 +62,7 @@ def run_team(checkout: Checkout, config: Config, is_scripted: bool = False) -> S
         checkout.add_remote(project.upstream, source.branch)
         backend = open_backend(kind, project, config.sandbox, installed_cli(cli), say)
         plan = Plan(
-            project, source, config, agenda, protection_of(config), backend, cli, provider, label, say, config.tasks
+            project, source, config, agenda, protection, backend, cli, provider, label, say, config.tasks, hidden
         )
         _introduce(plan, checkout, agenda.listed)
         state = watch_run(plan)
@@ -97,7 +99,7 @@ def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> lis
             f"{counted(len(unchecked), 'task')} without `verify` will stay unverified, so the goal cannot be achieved. "
             "Give each a `verify` command, or set `unverified: accept`."
         )
-    if not config.tests:
+    if not (config.tests or config.hidden.tests):
         found.append("there are no `tests`, so the gate cannot catch a regression.")
     if not (tasks or config.goal.verify):
         ends = "as soon as the tests pass" if config.tests else "only at a limit"

@@ -9,13 +9,13 @@ import click
 
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.overview import Overview, overview
+from orchestrator.commands.overview import Overview, Tests, overview
 from orchestrator.config.load import load_config
 from orchestrator.config.task_list import parse_tasks
 from orchestrator.journal.events import GoalState, Interrupted, TasksListed
 from orchestrator.journal.store import read_state
 from orchestrator.project import Project
-from orchestrator.text import duration, one_line
+from orchestrator.text import counted, duration, one_line
 
 ROWS_SHOWN = 10
 
@@ -33,12 +33,27 @@ def status(as_json: bool) -> None:
     lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
     lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
     lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
+    lines += _gate_lines(seen.tests)
     rescued = list(seen.rescued.items())[-ROWS_SHOWN:]
     lines += [
         f"Rescued{''.join(f' for {task}' for task in tasks[:1])}: git fetch swarm {ref}" for ref, tasks in rescued
     ]
     lines += [f"Unsaved work is in {place}" for place in seen.kept_workspaces]
     say("\n".join(lines))
+
+
+def _gate_lines(tests: Tests) -> list[str]:
+    since = f", and {counted(tests.unverified_pushes, 'landing')} since on a sample" if tests.unverified_pushes else ""
+    lines = [f"Last fully verified: {tests.verified[:7]}{since}"] if tests.verified else []
+    lines += [f"Ratchet: {name} is {value:.10g}" for name, value in tests.measures.items()]
+    for label, rows in (
+        ("Flaky", [f"{test}: {reason}" for test, reason in tests.quarantined.items()]),
+        ("Retired", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
+        ("Reverted", [f"{revert.subject}, by {revert.commit[:7]}" for revert in tests.reverted]),
+    ):
+        lines += [f"{label}: {one_line(row)}" for row in rows[-ROWS_SHOWN:]]
+        lines += [f"{label}: {len(rows) - ROWS_SHOWN} more, in `swarm status --json`"] if rows[ROWS_SHOWN:] else []
+    return lines
 
 
 def _look(root: Path) -> Overview:

@@ -21,6 +21,7 @@ from orchestrator.supervisor.supervisor import Supervisor
 from orchestrator.text import counted, duration, one_line
 
 _STYLES = {"done": "green", "refused": "yellow", "blocked": "red", "kept": "red", "ended": "red", "claimed": "dim"}
+_STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow"}
 _LINES_BESIDE_AGENTS = 8
 
 
@@ -109,8 +110,18 @@ def _tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
             return session, "added", task.id
         case ev.TaskBlocked(task, reason):
             return None, "blocked", f"{task}: {reason}"
-        case ev.Measured() if state.passing or state.failing:
-            return None, "tests", f"{len(state.passing)} pass, {len(state.failing)} fail"
+        case ev.Measured() if state.tests_passing or state.failing:
+            return None, "tests", f"{state.tests_passing} pass, {len(state.failing)} fail"
+        case ev.Verified(commit, audited) if audited:
+            return None, "verified", f"{commit[:7]}, by the whole suite"
+        case ev.Quarantined(flaky):
+            return None, "flaky", f"quarantined: {', '.join(flaky)}"
+        case ev.Steadied(tests):
+            return None, "steady", f"out of quarantine: {', '.join(tests)}"
+        case ev.Reverted(session, subject=subject, reason=reason):
+            return session, "reverted", f"{subject}: {reason}"
+        case ev.TaskReopened(task):
+            return None, "reopened", task
         case ev.Retired(tests, reason):
             return None, "retired", f"{counted(len(tests), 'test')}, as {reason}: {', '.join(tests[:3])}"
         case ev.UserPushed(commit):

@@ -4,12 +4,13 @@ import difflib
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from orchestrator.config.schema import Config, Price
+from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
 from orchestrator.text import one_line
 from test_harness.config import ConfigError, parse_suites
@@ -51,12 +52,16 @@ def parse_config(content: bytes) -> Config:
 
     try:
         config = Config.model_validate(settings)
-        parse_suites(list(config.tests))
     except ValidationError as error:
         problems = [_at(document, problem["loc"], _explain(problem)) for problem in error.errors()]
         raise SetupError("\n".join(problems[:10])) from None
-    except ConfigError as error:
-        raise SetupError(_at(document, ("tests", *error.path), error.message)) from None
+    for place, suites in ((["tests"], config.tests), (["hidden", "tests"], config.hidden.tests)):
+        try:
+            parse_suites(list(suites))
+        except ConfigError as error:
+            raise SetupError(_at(document, (*place, *error.path), error.message)) from None
+    if not config.gate.enabled and (config.hidden.tests or config.ratchets):
+        raise SetupError(_at(document, ("gate", "enabled"), "`hidden` and `ratchets` need the gate. Remove them too."))
     return config
 
 
@@ -101,7 +106,8 @@ def _keys_of(section: Place) -> list[str]:
     if not section:
         return list(Config.model_fields)
     model = Config.model_fields[str(section[0])].annotation
-    return list((model if isinstance(model, type) and issubclass(model, BaseModel) else Price).model_fields)
+    models = (kind for kind in (model, *get_args(model)) if isinstance(kind, type) and issubclass(kind, BaseModel))
+    return list(next(models).model_fields)
 
 
 def _at(node: yaml.Node, place: Place, message: str) -> str:

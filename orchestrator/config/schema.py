@@ -29,6 +29,26 @@ _seconds = _with_unit(_TIME_UNITS, "90s, 10m or 2h")
 _bytes = _with_unit(_SIZE_UNITS, "512m or 4g")
 
 
+def _percentage(value: object) -> float:
+    text = re.sub(r"\s", "", str(value))
+    # A bare 0.1 could mean a tenth of the suite, or a thousandth.
+    if not re.fullmatch(r"\d+(\.\d+)?%|\d+", text) or not 0 < float(text.removesuffix("%")) <= 100:
+        raise ValueError("write a percentage above 0 and up to 100, with its sign, such as 10%")
+    return float(text.removesuffix("%"))
+
+
+def _tolerance(value: str) -> str:
+    if not re.fullmatch(r"\d+(\.\d+)?%?", text := re.sub(r"\s+%", "%", value.strip())):
+        raise ValueError("write a share such as 5%, or a plain number in the command's own unit")
+    return text
+
+
+def _ratchet_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+-]*", name):
+        raise ValueError("keep to letters, digits, spaces and . _ + -")
+    return name
+
+
 def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -127,6 +147,37 @@ class Gate(Section):
     timeout: Seconds = 30 * 60
     wait: Seconds = 60
     max_push: Bytes = 100 * 1024**2
+    batch: int = Field(default=64, ge=1)
+    reruns: int = Field(default=20, ge=2, le=1000)
+    sample: Annotated[float, BeforeValidator(_percentage)] = 100
+
+    @property
+    def is_sampled(self) -> bool:
+        return self.sample < 100
+
+
+class Hidden(Section):
+    folder: Text | None = None
+    tests: tuple[JsonValue, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if bool(self.folder) != bool(self.tests):
+            raise ValueError("give both `folder`, where the files are, and `tests`, the suites that run them")
+        return self
+
+
+class Ratchet(Section):
+    name: Annotated[str, AfterValidator(_ratchet_name)]
+    run: Text
+    better: Literal["lower", "higher"] = "lower"
+    tolerance: Annotated[str, AfterValidator(_tolerance)] = "0"
+
+
+def _distinct(ratchets: tuple[Ratchet, ...]) -> tuple[Ratchet, ...]:
+    if len({ratchet.name for ratchet in ratchets}) < len(ratchets):
+        raise ValueError("two ratchets have the same name. Rename one")
+    return ratchets
 
 
 class Budget(Section):
@@ -148,11 +199,15 @@ class Config(Section):
     goal: Annotated[Goal, BeforeValidator(lambda goal: {"outcome": goal} if isinstance(goal, str) else goal)] = Goal()
     tasks: RepositoryPath = "feature_list.json"
     prompt: RepositoryPath = "AGENT_PROMPT.md"
+    spec: RepositoryPath | None = None
     agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     agent: Agent
     sandbox: Sandbox = Sandbox()
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness
+    hidden: Hidden = Hidden()
+    ratchets: Annotated[tuple[Ratchet, ...], AfterValidator(_distinct)] = ()
     protected: Texts = ()
+    retired: Texts = ()
     gate: Gate = Gate()
     budget: Budget = Budget()
     prices: dict[str, Price] = {}

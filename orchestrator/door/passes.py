@@ -1,9 +1,12 @@
 """What each token may do. The door knows nothing else about who is asking."""
 
 import secrets
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
+
+DEMOTED_KEPT = 500
 
 Call = Callable[..., Awaitable[object]]
 
@@ -43,14 +46,19 @@ class Passes:
 
     def __init__(self) -> None:
         self._passes: dict[str, Pass] = {}
+        self._demoted: deque[str] = deque()
 
     def issue(self, permissions: Pass) -> str:
         token = f"swarm-{secrets.token_hex(16)}"
         self._passes[token] = permissions
         return token
 
-    def replace(self, token: str, permissions: Pass) -> None:
+    def demote(self, token: str, permissions: Pass) -> None:
+        """For a session that has ended. Only a straggler can still use the token, so the oldest are forgotten."""
         self._passes[token] = permissions
+        self._demoted.append(token)
+        if len(self._demoted) > DEMOTED_KEPT:
+            self.revoke(self._demoted.popleft())
 
     def revoke(self, token: str) -> None:
         self._passes.pop(token, None)

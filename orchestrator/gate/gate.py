@@ -3,100 +3,120 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from orchestrator.config.schema import Config
 from orchestrator.door.passes import Answer, Verdict
 from orchestrator.errors import SetupError
-from orchestrator.gate.runner import Job, Runner
+from orchestrator.gate.audit import Audit
+from orchestrator.gate.baseline import Baseline
+from orchestrator.gate.blame import Blame, Refuse, Shrink
+from orchestrator.gate.examiner import Examiner, Scope
+from orchestrator.gate.inquiry import Flaky, Inquiry, Rotten
+from orchestrator.gate.landing import land
+from orchestrator.gate.runner import Job, Runs
 from orchestrator.gate.trials import Stack, Trial, Trials
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import batching, goal, ratchet, verdicts
-from orchestrator.rules.failures import failure_tasks
+from orchestrator.rules import batching, goal, ratchet, refusals
 from orchestrator.rules.paths import Protection
-from orchestrator.rules.ratchet import Report
 from orchestrator.rules.verdicts import Objection, Request
 from orchestrator.text import last_lines, one_line
 from orchestrator.upstream.writer import Writer
 
 
 class Gate:
-    """Only the user's pushes change the code behind its back, and each makes the run in progress worthless."""
+    """Only the user's pushes change the code behind its back, and each makes the round in progress worthless."""
 
-    def __init__(
-        self, config: Config, protection: Protection, journal: Journal, writer: Writer, runner: Runner
-    ) -> None:
+    def __init__(self, config: Config, protection: Protection, journal: Journal, writer: Writer, runner: Runs) -> None:
         self._config, self._writer, self._runner = config, writer, runner
         self._journal, self._state = journal, journal.state
-        self._trials = Trials(journal.state, writer.repository, runner, protection, config.gate.enabled)
+        self._examiner = examiner = Examiner(config, journal.state, runner)
+        self._trials = Trials(config, journal.state, writer.repository, examiner, protection)
+        self._baseline = Baseline(config, journal)
+        self._blame = Blame(journal, self._trials, Inquiry(examiner, config.gate.reruns))
+        self._round = asyncio.Lock()  # the audit takes it to revert
+        self._audit = Audit(config, journal, writer, examiner, self._trials, self._baseline, self._round)
         self._waiting: dict[Request, asyncio.Future[Verdict]] = {}
         self._batch_limit: int | None = None
         self._user_pushes = 0  # when the present round began
-        self._latest = Report()  # of the whole suite, on the tip
         self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
 
-    def submit(self, request: Request) -> asyncio.Future[Verdict]:
+    def submit(self, request: Request, paths: Sequence[str] = ()) -> asyncio.Future[Verdict]:
         """Pushing the same thing again joins the request that is already waiting."""
         if request not in self._waiting:
             self._waiting[request] = asyncio.get_running_loop().create_future()
             self._work_seconds.append(time.time() - self._state.sessions[request.session].started)
-            self._journal.record(ev.PushQueued(request.session, request.commit))
+            self._journal.record(ev.PushQueued(request.session, request.commit, tuple(paths)))
         return self._waiting[request]
 
     async def serve(self) -> None:
         """Until cancelled."""
+        parts = [asyncio.create_task(self._serve()), asyncio.create_task(self._audit.serve())]
         try:
-            await self._serve()
+            await asyncio.gather(*parts)
         finally:
+            for part in parts:
+                part.cancel()
+            await asyncio.wait(parts)
             await self._runner.close()
 
     async def _serve(self) -> None:
+        state = self._state
         while True:
-            await self._journal.until(lambda: self._waiting or goal.awaits_the_gate(self._state, self._config))
+            await self._journal.until(self._has_work)
             if self._waiting and self._batch_limit is None:
                 await self._gather()
-            self._user_pushes = self._state.user_pushes
-            if not self._state.is_measured:
-                await self._measure()
-            elif self._waiting:
-                await self._judge(list(self._waiting)[: self._batch_limit])
-            else:
-                await self._check_goal()
+            async with self._round:
+                self._user_pushes = state.user_pushes
+                if not state.is_measured:
+                    await self._measure()
+                elif self._waiting:
+                    await self._judge(list(self._waiting)[: self._batch_limit or self._config.gate.batch])
+                elif self._has_work():
+                    await self._check_goal()
+
+    def _has_work(self) -> bool:
+        if not self._state.is_measured:  # an audit that the last run left comes first, or its regressions would stay
+            return not self._state.unaudited
+        return bool(self._waiting) or goal.awaits_the_gate(self._state, self._config)
 
     @property
     def _is_stale(self) -> bool:
         return self._user_pushes != self._state.user_pushes
 
     async def _gather(self) -> None:
+        def is_full() -> bool:
+            return len(self._waiting) >= self._config.gate.batch or batching.is_everyone_here(self._state, self._config)
+
+        run_seconds = (self._state.suite_seconds or 0) * self._config.gate.sample / 100
         with suppress(TimeoutError):
-            async with asyncio.timeout(batching.patience(self._work_seconds, self._state.suite_seconds or 0)):
-                await self._journal.until(lambda: batching.is_everyone_here(self._state, self._config))
+            async with asyncio.timeout(batching.patience(self._work_seconds, run_seconds)):
+                await self._journal.until(is_full)
 
     async def _measure(self) -> None:
-        """Set the ratchet's baseline from the tip. Even with no tests, this shows whether the set-up works."""
-        checks = {"set-up": "true"} if self._config.sandbox.setup else {}
-        report = await self._runner.run(Job(self._state.tip, None if self._config.gate.enabled else [], checks))
+        """Set the ratchet's baseline from the tip."""
+        commit, is_on = self._state.tip, self._config.gate.enabled
+        report = await self._examiner.run_afresh(commit, Scope(None if is_on else []), may_warm=True)
         if self._is_stale:
             return
         if report.breakdown:
             raise SetupError(f"the branch cannot be tested as it stands: {last_lines(report.breakdown, 12)}")
-        lost = ratchet.regressions(self._state.passing, report).tests
-        retired = [ev.Retired(tuple(lost), "they do not pass on the branch itself")] if lost else []
         self._runner.keep_warm()
-        self._latest = report
-        self._journal.record(*retired, ratchet.measured(self._state, report), *self._failure_tasks(finishing=()))
+        verified = [ev.Verified(commit)] if report.results else []
+        self._journal.record(*self._baseline.adopt(report, is_afresh=True), *verified)
+        self._baseline.assign_tasks()
 
     async def _check_goal(self) -> None:
         checks = {command: command for command in self._config.goal.verify}
-        report = await self._runner.run(Job(self._state.tip, [], checks))
+        report, *_ = await self._runner.run(Job(self._state.tip, [], checks=checks))
         failures = [f"`{one_line(name)}`: {last_lines(output, 4)}" for name, output in report.failed_checks.items()]
         if not self._is_stale:
             self._journal.record(ev.GoalChecked((report.breakdown,) if report.breakdown else tuple(failures)))
 
     async def _judge(self, batch: Sequence[Request]) -> None:
-        """Each call settles a request, or lowers the batch limit for the next."""
+        """Each call settles a request, lowers the batch limit, or takes a test out of the ratchet."""
         stack = await self._trials.stack(batch)
         for request, reason in stack.unmergeable.items():
             await self._refuse(request, reason)
@@ -104,47 +124,35 @@ class Gate:
             return
         trial = await self._trials.test(stack)
         if trial.objection:
-            await self._find_culprit(stack, trial.objection)
+            await self._look_into(stack, trial)
         elif len(stack.requests) > 1 and ratchet.new_failures(self._state, trial.report):
             self._batch_limit = len(stack.requests) // 2  # one push may be breaking a test that another adds
         else:
             await self._land(stack, trial)
 
-    async def _find_culprit(self, stack: Stack, objection: Objection) -> None:
-        """Only a push that fails by itself is refused. If it takes company to fail, those ahead of it go first."""
-        position = await self._trials.suspect(stack, objection)
-        request = stack.requests[position]
-        if len(stack.requests) > 1:
-            alone = await self._trials.stack([request])
-            objection = (await self._trials.test(alone, only=objection)).objection if alone.requests else Objection()
-        if not objection:
-            self._batch_limit = position or len(stack.requests) // 2
-            return
-        if await self._trials.fail_on_the_tip(objection.lost):
-            await self._measure()  # the whole suite, since some tests pass only in company
-        if all(test in self._state.passing for test in objection.lost) and not self._is_stale:
-            await self._refuse(request, verdicts.refusal(objection), objection)
+    async def _look_into(self, stack: Stack, trial: Trial) -> None:
+        for ruling in await self._blame.rule_on(stack, trial):
+            if self._is_stale:
+                return
+            match ruling:
+                case Refuse(request, objection, is_intermittent):
+                    await self._refuse(request, refusals.refusal(objection, is_intermittent), objection)
+                case Shrink(limit):
+                    self._batch_limit = limit
+                case Flaky(tests):
+                    self._baseline.quarantine(tests, trial.objection.broken)
+                case Rotten(tests) if self._config.gate.is_sampled:
+                    self._trials.excused.update(tests)
+                case Rotten():
+                    await self._measure()
 
     async def _land(self, stack: Stack, trial: Trial) -> None:
         async with self._writer.turn:
             if self._is_stale:
                 return
-            done = {
-                event.task: event for request in stack.requests for event in verdicts.finished(self._state, request)
-            }
-            events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in stack.requests]
-            events += done.values()
-            if trial.is_of_whole_suite:
-                if retired := ratchet.regressions(self._trials.retired_by(stack), trial.report).tests:
-                    events.append(ev.Retired(tuple(sorted(retired)), "a commit retired them"))
-                events.append(ratchet.measured(self._state, trial.report))
-                self._latest = trial.report
-            await self._writer.advance(
-                verdicts.landing_message(self._state, stack.requests),
-                [*events, *self._failure_tasks(finishing=done)],
-                layout=await self._writer.with_code_of(stack.commits[-1]),
-                merged=[request.commit for request in stack.requests],
-            )
+            retired = self._trials.retired_by(stack.retires)
+            done = await land(self._config, self._writer, self._state, self._baseline, stack, trial, retired)
+            self._baseline.assign_tasks()
         self._runner.keep_warm()
         landed = f"Landed on {self._state.branch} as {self._state.tip[:7]}."
         for request in stack.requests:
@@ -163,8 +171,3 @@ class Gate:
     def _settle(self, request: Request, verdict: Verdict) -> None:
         self._waiting.pop(request).set_result(verdict)
         self._batch_limit = None
-
-    def _failure_tasks(self, finishing: Collection[str]) -> list[ev.Event]:
-        if self._config.failure_tasks and (self._latest.causes or self._state.failing):
-            return [ev.FailuresAssigned(failure_tasks(self._state, self._latest, finishing))]
-        return []

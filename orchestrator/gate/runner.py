@@ -1,123 +1,165 @@
-"""Runs tests on one commit, in a sandbox that has run nothing before."""
+"""Runs commands on one commit, in a sandbox that has run nothing before."""
 
 import asyncio
+import base64
 import secrets
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
+from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.schema import Config
 from orchestrator.door.passes import Pass, Passes
 from orchestrator.rules.ratchet import Report
 from orchestrator.sandbox.contract import Backend, Exit, SandboxError, Spec, running
 from orchestrator.text import duration, last_lines
 
-TRIES = 3
+PAUSES = (0, 0.5, 2)  # before each try
+ROUND_SECONDS = 6  # no further round starts once this much has been spent for each that was asked for
 
 
 @dataclass(frozen=True)
 class Job:
     commit: str
-    tests: Sequence[str] | None  # None for all of them
-    checks: Mapping[str, str]  # name to shell command
+    tests: Sequence[str] | None  # exact ids, or None for all of them
+    patterns: Sequence[str] = ()  # further tests, which need not exist
+    checks: Mapping[str, str] = field(default_factory=dict)  # name to shell command
+    measures: Mapping[str, str] = field(default_factory=dict)  # the same, for commands that print a number
+    rounds: int = 1  # fewer are run if time is short, or once two of them differ
+    is_hidden: bool = False  # of the hidden suites, in place of the project's
+    is_cold: bool = False
+    may_warm: bool = False  # if its tree lands, later jobs can start from what it built
+
+
+class Runs(Protocol):
+    async def run(self, job: Job) -> list[Report]:
+        """One report for each round, and at least one."""
+
+    def keep_warm(self) -> None:
+        """The tree of the last job that `may_warm` is now the branch's, so its build output can be trusted."""
+
+    async def close(self) -> None: ...
 
 
 class _Worker:
     """The door's side of one sandbox."""
 
-    def __init__(self, orders: dict[str, object]) -> None:
-        self._orders = orders
+    def __init__(self, passes: Passes, orders: dict[str, object], hidden: Sequence[HiddenFile]) -> None:
+        self._passes, self._orders, self._hidden = passes, orders, hidden
         self.has_begun = False
-        self.findings: asyncio.Future[Report] = asyncio.get_running_loop().create_future()
+        self.findings: asyncio.Future[list[Report]] = asyncio.get_running_loop().create_future()
+        calls = {"job": self.job, "hidden": self.hidden, "report": self.report, "pulse": self.pulse}
+        self.token = passes.issue(Pass(calls, fetch=True))  # type: ignore[arg-type]
+        self._hosts_token = passes.issue(Pass(hosts=True))
 
     async def job(self) -> dict[str, object]:
         self.has_begun = True
-        return self._orders
+        return self._orders | {"hosts_token": self._hosts_token}
 
-    async def report(self, report: Report) -> None:
+    async def hidden(self) -> list[tuple[str, str, bool]]:
+        """A sandbox that has these can no longer reach any host."""
+        self._passes.revoke(self._hosts_token)
+        return [(file.path, base64.b64encode(file.content).decode(), file.is_executable) for file in self._hidden]
+
+    async def report(self, first: Report, later: list[Report]) -> None:
         if not self.findings.done():
-            self.findings.set_result(report)
+            self.findings.set_result([first, *later])
 
     async def pulse(self) -> None:
         pass
+
+    def dismiss(self) -> None:
+        self._passes.revoke(self.token)
+        self._passes.revoke(self._hosts_token)
 
 
 @dataclass(frozen=True)
 class _Attempt:
     disk: str
+    seed: str | None
     life: asyncio.Task[Exit | None]  # ends when the sandbox is gone; None if it ran out of time
 
 
 class Runner:
-    """Each run starts from a copy of the last one that was kept, which is how builds stay warm.
+    """Each job starts from a copy of the last one that was kept, which is how builds stay warm. Jobs may overlap.
 
-    A report is returned at once. Its sandbox and disk are removed while the gate goes on.
+    Reports are returned at once. Their sandbox and disk are removed while the gate goes on.
     """
 
-    def __init__(self, config: Config, branch: str, backend: Backend, passes: Passes, door: Path) -> None:
+    def __init__(
+        self, config: Config, branch: str, backend: Backend, passes: Passes, door: Path, hidden: Sequence[HiddenFile]
+    ) -> None:
         self._config, self._branch, self._backend, self._passes, self._door = config, branch, backend, passes, door
+        self._hidden = hidden
         self._warm: _Attempt | None = None
-        self._last: _Attempt | None = None
+        self._candidate: _Attempt | None = None
         self._attempts: list[_Attempt] = []
 
-    async def run(self, job: Job) -> Report:
-        self._last = None
-        if not job.checks and (job.tests == [] or not self._config.tests):
-            return Report()
-        for _ in range(TRIES):
-            hosts_token = self._passes.issue(Pass(hosts=True))
-            worker = _Worker(self._orders(job, hosts_token))
-            disk = f"gate-{secrets.token_hex(4)}"
-            self._last = _Attempt(disk, asyncio.create_task(self._live(disk, worker, hosts_token)))
-            self._attempts.append(self._last)
+    async def run(self, job: Job) -> list[Report]:
+        if job.may_warm:
+            self._candidate = None
+        if not (job.checks or job.measures or (self._suites(job) and (job.tests != [] or job.patterns))):
+            return [Report()]
+        for pause in PAUSES:
+            await asyncio.sleep(pause)
+            worker = _Worker(self._passes, self._orders(job), self._hidden if job.is_hidden else ())
+            life = self._start(job, worker).life
             await self._remove_spent_disks()
-            endings: list[asyncio.Future[Any]] = [worker.findings, self._last.life]
+            endings: list[asyncio.Future[Any]] = [worker.findings, life]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             if worker.findings.done():
                 return worker.findings.result()
-            if (exit := self._last.life.result()) is None:
-                return Report(breakdown=f"the tests ran past `gate.timeout` ({duration(self._config.gate.timeout)}).")
+            if (exit := life.result()) is None:
+                return [Report(breakdown=f"the tests ran past `gate.timeout` ({duration(self._config.gate.timeout)}).")]
         assert exit
         if not worker.has_begun:
             raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output)}")
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
-        return Report(breakdown=f"the test sandbox {cause}, {TRIES} times.\n{exit.output}")
+        return [Report(breakdown=f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}")]
 
     def keep_warm(self) -> None:
-        """The last run's tree is now the branch's, so its build output can be trusted."""
-        self._warm = self._last or self._warm
+        self._warm = self._candidate or self._warm
 
     async def close(self) -> None:
         for attempt in self._attempts:
             attempt.life.cancel()
         await asyncio.gather(*(attempt.life for attempt in self._attempts), return_exceptions=True)
 
-    def _orders(self, job: Job, hosts_token: str) -> dict[str, object]:
-        setting = {"setup": self._config.sandbox.setup, "harness": {"tests": self._config.tests}}
-        return {"commit": job.commit, "tests": job.tests, "checks": job.checks, "hosts_token": hosts_token, **setting}
+    def _suites(self, job: Job) -> Sequence[object]:
+        return self._config.hidden.tests if job.is_hidden else self._config.tests
 
-    async def _live(self, disk: str, worker: _Worker, hosts_token: str) -> Exit | None:
-        token = self._passes.issue(
-            Pass({"job": worker.job, "report": worker.report, "pulse": worker.pulse}, fetch=True)
-        )
-        environment = self._config.sandbox.env | {"SWARM_TOKEN": token, "SWARM_BRANCH": self._branch}
+    def _orders(self, job: Job) -> dict[str, object]:
+        seconds = min(ROUND_SECONDS * job.rounds, self._config.gate.timeout / 3)
+        return vars(job) | {"setup": self._config.sandbox.setup, "suites": self._suites(job), "seconds": seconds}
+
+    def _start(self, job: Job, worker: _Worker) -> _Attempt:
+        disk, seed = f"gate-{secrets.token_hex(4)}", None if job.is_cold else self._warm
+        attempt = _Attempt(disk, seed.disk if seed else None, asyncio.create_task(self._live(disk, seed, worker)))
+        self._attempts.append(attempt)
+        if job.may_warm:
+            self._candidate = attempt
+        return attempt
+
+    async def _live(self, disk: str, seed: _Attempt | None, worker: _Worker) -> Exit | None:
+        environment = self._config.sandbox.env | {"SWARM_TOKEN": worker.token, "SWARM_BRANCH": self._branch}
         try:
-            if seed := self._warm:
+            if seed:
                 await asyncio.shield(seed.life)  # nothing may still be writing to it
             spec = Spec(disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None)
             async with running(self._backend, spec) as sandbox, asyncio.timeout(self._config.gate.timeout):
                 return await sandbox.wait()
         except TimeoutError:
             return None
+        except SandboxError as error:  # the engine may only have stumbled
+            return Exit(1, str(error))
         finally:
-            self._passes.revoke(token)
-            self._passes.revoke(hosts_token)
+            worker.dismiss()
 
     async def _remove_spent_disks(self) -> None:
-        earlier = self._attempts[:-1]
-        await asyncio.gather(*(asyncio.shield(attempt.life) for attempt in earlier))
-        for attempt in earlier:
-            if attempt is not self._warm:
-                self._attempts.remove(attempt)
-                await self._backend.remove_disk(attempt.disk)
+        living = [attempt for attempt in self._attempts if not attempt.life.done()]
+        needed = {a.disk for a in (self._warm, self._candidate, *living) if a} | {attempt.seed for attempt in living}
+        spent = [attempt.disk for attempt in self._attempts if attempt.disk not in needed]
+        self._attempts = [attempt for attempt in self._attempts if attempt.disk in needed]
+        # What cannot be removed now is removed when the run ends.
+        await asyncio.gather(*map(self._backend.remove_disk, spent), return_exceptions=True)

@@ -1,16 +1,20 @@
-"""Merges pushes onto the tip, tests the result, and finds which push a failure belongs to."""
+"""Merges pushes onto the tip, and runs what the result has to pass."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from orchestrator.gate.runner import Job, Runner
+from orchestrator.config.schema import Config
+from orchestrator.gate.examiner import Examiner, Scope
 from orchestrator.journal.state import State
-from orchestrator.rules import ratchet, verdicts
+from orchestrator.rules import ratchet, refusals, verdicts
 from orchestrator.rules.paths import Protection
 from orchestrator.rules.ratchet import Report
 from orchestrator.rules.verdicts import Objection, Request
+from orchestrator.tasks import Origin, Task
+from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.repository import Repository
+from test_harness.selection import Patterns, Sample
 
 
 @dataclass
@@ -19,64 +23,107 @@ class Stack:
 
     commits: list[str]
     requests: list[Request] = field(default_factory=list)
-    changes_code: bool = False
+    changed: set[str] = field(default_factory=set)  # paths
     unmergeable: dict[Request, str] = field(default_factory=dict)  # left out, with the reason
 
-    def first(self, count: int) -> "Stack":
-        return Stack(self.commits[: count + 1], self.requests[:count], self.changes_code)
+    @property
+    def finishing(self) -> list[Task]:
+        return [task for request in self.requests for task in request.finishes]
+
+    @property
+    def retires(self) -> list[str]:
+        return [pattern for request in self.requests for pattern in request.retires]
 
 
 @dataclass(frozen=True)
 class Trial:
+    scope: Scope
     report: Report
     objection: Objection
-    is_of_whole_suite: bool
+    steadied: tuple[str, ...] = ()  # quarantined tests that have now passed time after time
 
 
 class Trials:
     def __init__(
-        self, state: State, repository: Repository, runner: Runner, protection: Protection, runs_suite: bool
+        self, config: Config, state: State, repository: Repository, examiner: Examiner, protection: Protection
     ) -> None:
-        self._state, self._repository, self._runner = state, repository, runner
-        self._protection, self._runs_suite = protection, runs_suite
+        self._gate, self._state, self._repository = config.gate, state, repository
+        self._examiner, self._protection = examiner, protection
+        self._turn = 0
+        self.excused: set[str] = set()  # broken on the branch already, and left to the audit
 
     async def stack(self, batch: Sequence[Request]) -> Stack:
         return await asyncio.to_thread(self._merge, self._state.tip, batch)
 
-    async def test(self, stack: Stack, only: Objection | None = None) -> Trial:
-        """Run everything that the stack has to pass, or only what `only` found failing."""
-        finishing = [task for request in stack.requests for task in request.finishes]
-        required = set(self._state.passing) - self.retired_by(stack)
-        tests: list[str] | None = None if self._runs_suite and stack.changes_code else []
-        if only is not None and not only.breakdown:
-            finishing = [task for task in finishing if task.id in only.tasks]
-            tests = sorted(required.intersection(only.lost))
-        if any(map(verdicts.is_judged_by_tests, finishing)):
-            tests = None
-        checks = {task.id: task.verify for task in finishing if task.verify}
-        report = await self._runner.run(Job(stack.commits[-1], tests, checks))
-        retires = [pattern for request in stack.requests for pattern in request.retires]
-        found = verdicts.objection(self._state, required if tests is None else set(tests), finishing, report, retires)
-        return Trial(report, found, is_of_whole_suite=tests is None and self._runs_suite)
+    async def test(self, stack: Stack) -> Trial:
+        required, scope = self.required(stack.retires), self._scope(stack)
+        if scope.tests is not None:
+            required.intersection_update(scope.tests)
+        report = await self._examiner.run(stack.commits[-1], scope, may_warm=True)
+        found = verdicts.objection(self._state, sorted(required), stack.finishing, report, stack.retires)
+        return Trial(scope, report, found) if found else await self._test_steadiness(stack, Trial(scope, report, found))
 
-    async def suspect(self, stack: Stack, objection: Objection) -> int:
-        """The position of the push whose task failed or, by bisection, of the first that brings the failure."""
-        for position, request in enumerate(stack.requests):
-            if any(task.id in objection.tasks for task in request.finishes):
-                return position
-        passes, fails = 0, len(stack.requests)
-        while fails - passes > 1:
-            middle = (passes + fails) // 2
-            trial = await self.test(stack.first(middle), only=objection)
-            passes, fails = (passes, middle) if trial.objection else (middle, fails)
-        return passes
+    async def test_again(self, stack: Stack, earlier: Trial, scope: Scope | None = None, rounds: int = 1) -> Objection:
+        """Only what the earlier trial, of a stack with these requests in it, found wrong."""
+        finishing = [task for task in stack.finishing if task.id in earlier.objection.tasks]
+        lost = [test for test in earlier.objection.lost if not scope or scope.tests is None or test in scope.tests]
+        scope = scope or Scope(lost)
+        scope = scope if scope.tests is None else _with_tests_of(finishing, scope)
+        report = await self._examiner.run(stack.commits[-1], replace(scope, finishing=finishing), rounds)
+        found = verdicts.objection(self._state, lost, finishing, report, stack.retires)
+        return found or (await self._test_steadiness(stack, Trial(scope, report, found))).objection
 
-    async def fail_on_the_tip(self, tests: Sequence[str]) -> bool:
-        return bool(tests and ratchet.regressions(tests, await self._runner.run(Job(self._state.tip, tests, {}))).tests)
+    def required(self, retires: Sequence[str] = ()) -> set[str]:
+        return self._state.passing.keys() - self.retired_by(retires) - self.excused
 
-    def retired_by(self, stack: Stack) -> set[str]:
-        patterns = [pattern for request in stack.requests for pattern in request.retires]
-        return ratchet.retirable(self._state.passing, patterns, self._protection)
+    def retired_by(self, retires: Sequence[str]) -> set[str]:
+        """Until their audit, what sampled landings retired still counts as passing."""
+        patterns = [*retires, *(pattern for push in self._state.unaudited for pattern in push.retires)]
+        return ratchet.retirable(self._state, patterns, self._protection)
+
+    def sample(self, changed: set[str]) -> set[str]:
+        """The arc moves on every time, so that each test has its turn. Tests in changed files always run."""
+        self._turn += 1
+        arc = Sample.for_agent(self._turn, self._gate.sample)
+        return {test for test, file in self._state.passing.items() if file in changed or arc.holds(test)}
+
+    def _scope(self, stack: Stack) -> Scope:
+        is_judged = any(map(verdicts.is_judged_by_tests, stack.finishing))
+        if not self._gate.enabled or not (stack.changed or is_judged):
+            return _with_tests_of(
+                list(filter(verdicts.is_judged_by_tests, stack.finishing)), Scope([], (), stack.finishing)
+            )
+        if not self._gate.is_sampled:
+            return Scope(None, (), stack.finishing)
+        names = [claim.task for request in stack.requests for claim in self._state.claims_of(request.session)]
+        held = [self._state.tasks[name] for name in names if name in self._state.tasks]
+        scope = _with_tests_of(held, Scope(self.sample(stack.changed), (), stack.finishing))
+        assert scope.tests is not None
+        named = Patterns(scope.patterns)
+        return replace(scope, tests={*scope.tests, *(test for test in self._state.passing if test in named)})
+
+    async def _test_steadiness(self, stack: Stack, trial: Trial) -> Trial:
+        """One pass proves nothing of a test that is flaky, or that this work has been seen to make so."""
+        state, required = self._state, self.required(stack.retires)
+        doubted = {test for request in stack.requests for test in state.doubts_about(request.session)}
+        doubted = (doubted & required) - state.quarantined.keys()
+        flaky = {
+            task.id: [test for test in state.quarantined if test in required and test in verdicts.tests_of(task)]
+            for task in stack.finishing
+            if task.origin is Origin.FLAKY
+        }
+        steadied = tuple(test for tests in flaky.values() for test in tests)
+        if not (doubted or steadied):
+            return trial
+        scope = Scope({*doubted, *steadied})
+        report = await self._examiner.run(stack.commits[-1], scope, self._gate.reruns)
+        unfinished = {
+            task: lost.broken | dict.fromkeys(lost.missing, "skipped")
+            for task, tests in flaky.items()
+            if (lost := ratchet.regressions(tests, report)).tests and not report.breakdown
+        }
+        found = replace(verdicts.objection(state, sorted(doubted), (), report), unfinished=unfinished)
+        return Trial(scope, report, found) if found else replace(trial, steadied=steadied)
 
     def _merge(self, tip: str, batch: Sequence[Request]) -> Stack:
         stack = Stack([tip])
@@ -85,15 +132,24 @@ class Trials:
             merge = self._repository.merge(top, request.commit)
             # Protection is checked on arrival too, but only the merge shows all that a push would change.
             work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
-            forbidden = [change.path for change in work if self._protection.forbids(change.path, not change.before)]
-            if not merge.conflicts and not forbidden:
+            if merge.conflicts:
+                reason = refusals.conflict(merge.conflicts, self._state.branch)
+            elif problem := trespass(self._repository, self._protection, work):
+                reason = f"Refused: {problem}"
+            else:
                 stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
                 stack.requests.append(request)
-                stack.changes_code |= bool(work)
-            elif not stack.requests:  # otherwise it waits: the push that it clashes with may not land
-                stack.unmergeable[request] = (
-                    verdicts.conflict(merge.conflicts, self._state.branch)
-                    if merge.conflicts
-                    else f"Refused: {verdicts.protected(forbidden[0])}"
-                )
+                stack.changed.update(change.path for change in work)
+                continue
+            if not stack.requests:  # otherwise it waits: the push that it clashes with may not land
+                stack.unmergeable[request] = reason
         return stack
+
+
+def _with_tests_of(tasks: Sequence[Task], scope: Scope) -> Scope:
+    named = [verdicts.tests_of(task) for task in tasks]
+    return replace(
+        scope,
+        tests={*(scope.tests or ()), *(test for tests in named for test in tests.ids)},
+        patterns=[*scope.patterns, *(pattern for tests in named for pattern in tests.patterns)],
+    )

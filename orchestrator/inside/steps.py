@@ -13,21 +13,24 @@ import sys
 from contextlib import suppress
 
 from orchestrator.inside import door, rescue, workspace
+from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, write
 
 
 def main() -> int:
-    step, *command = sys.argv[1:]
+    """`save claim` does both in one process, since starting Python is much of what a short session costs."""
+    words = sys.argv[1:]
     try:
-        if step == "claim":
-            claim()
-        elif step == "run":
-            run(command)
-        else:
+        if words[0] == "run":
+            run(words[1:])
+            return 0
+        if "save" in words:
             end_leftover_processes()
             rescue.save()
+        if "claim" in words:
+            claim()
     except (door.Refused, workspace.Failed, OSError) as error:
-        print(f"swarm: {step}: {error}", file=sys.stderr)
+        print(f"swarm: {' '.join(words[:2])}: {error}", file=sys.stderr)
         return 1
     return 0
 
@@ -82,33 +85,3 @@ def _relay(command: list[str], stdin: int | None, log: socket.socket) -> int:
 
 def _send(log: socket.socket, chunk: bytes) -> None:
     log.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk))
-
-
-def end_leftover_processes() -> None:
-    """Everything but this program's own ancestors. Only where the sandbox has a process table to itself."""
-    if not os.environ.get("SWARM_ISOLATED"):
-        return
-    ancestors, pid = {1}, os.getpid()
-    while pid > 1:
-        ancestors.add(pid)
-        pid = int(_status(pid)[1])
-    while strays := [pid for pid in _processes() if pid not in ancestors and _status(pid)[0] != "Z"]:
-        for pid in strays:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-
-
-def _processes() -> list[int]:
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError):
-            os.kill(int(name), 0)  # not another user's, such as a shell that an administrator opened
-            found.append(int(name))
-    return found
-
-
-def _status(pid: int) -> list[str]:
-    """State, parent, and so on. A process that has gone reads as a zombie."""
-    with suppress(OSError), open(f"/proc/{pid}/stat", errors="replace") as file:
-        return file.read().rpartition(")")[2].split() or ["Z"]
-    return ["Z"]

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from orchestrator.tasks import Task
 
+PATHS_KEPT = 20
+
 
 class GoalState(StrEnum):
     PURSUING = "pursuing"
@@ -156,9 +158,16 @@ class TaskDone:
 
 
 @dataclass(frozen=True)
+class TaskReopened:
+    task: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class PushQueued:
     session: int
     commit: str
+    paths: tuple[str, ...] = ()  # the first of those that it changes
 
 
 @dataclass(frozen=True)
@@ -185,6 +194,67 @@ class Measured:
     passing: dict[str, str] = field(default_factory=dict)
     failing: tuple[str, ...] = ()
     gone: tuple[str, ...] = ()
+    values: dict[str, float] = field(default_factory=dict)  # new baselines of numeric ratchets
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """What is known of a few tests, without a run of the whole suite."""
+
+    passing: dict[str, str] = field(default_factory=dict)
+    gone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A push that landed on a sample's word. `onto` and `tried` are commits of the code before and after it."""
+
+    session: int
+    subject: str
+    onto: str
+    tried: str
+    tasks: tuple[str, ...] = ()
+    brought: tuple[str, ...] = ()  # the tests that joined the ratchet with it
+    retires: tuple[str, ...] = ()
+    is_revertible: bool = True
+
+
+@dataclass(frozen=True)
+class Verified:
+    """The whole suite has run on this commit, which holds the oldest `audited` of the sampled pushes."""
+
+    commit: str
+    audited: int = 0
+
+
+@dataclass(frozen=True)
+class Reverted:
+    session: int
+    tried: str
+    commit: str
+    subject: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Quarantined:
+    """Tests that passed and failed on one tree, each with how it failed. Their failures block nothing."""
+
+    tests: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Steadied:
+    tests: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Doubted:
+    """Work from these sessions, or on their tasks or these, has to pass the tests time after time."""
+
+    tests: tuple[str, ...]
+    sessions: tuple[int, ...] = ()
+    tasks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -241,10 +311,18 @@ Event = (
     | Released
     | TaskBlocked
     | TaskDone
+    | TaskReopened
     | PushQueued
     | PushLanded
     | PushRefused
     | Measured
+    | Sighted
+    | Sampled
+    | Verified
+    | Reverted
+    | Quarantined
+    | Steadied
+    | Doubted
     | Retired
     | GoalChecked
     | Noted

@@ -1,18 +1,24 @@
 """What the events add up to. `State.apply` is the only code that changes it."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
+from orchestrator import ids
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import GoalState, Outcome
 from orchestrator.tasks import Origin, Task, task_key
 
 NOTES_KEPT = 20
 
+T = TypeVar("T")
 
-@dataclass
+
+@dataclass(slots=True)
 class Session:
+    """Every session of a project stays in memory, so it is kept small."""
+
     number: int
     agent: str
     task: str | None  # the one that it was given or, failing that, the first that it claimed
@@ -24,9 +30,10 @@ class Session:
     saved: bool = False
     kept_at: str | None = None
     landed: bool = False
-    claimed: set[str] = field(default_factory=set)
-    queued: set[str] = field(default_factory=set)
-    refused_locks: set[tuple[str, str]] = field(default_factory=set)
+    claimed: tuple[str, ...] = ()
+    queued: tuple[str, ...] = ()
+    refused_locks: tuple[tuple[str, str], ...] = ()
+    doubts: tuple[str, ...] = ()
 
     @property
     def rescue_ref(self) -> str:
@@ -36,6 +43,9 @@ class Session:
     def holder(self) -> str:
         return f"{self.agent} (session {self.number})"
 
+    def dequeue(self, commit: str) -> None:
+        self.queued = tuple(other for other in self.queued if other != commit)
+
 
 @dataclass
 class Handover:
@@ -44,6 +54,7 @@ class Handover:
     refusal: str | None = None
     release: str | None = None
     notes: deque[str] = field(default_factory=lambda: deque(maxlen=3))
+    doubts: tuple[str, ...] = ()
 
 
 @dataclass
@@ -59,12 +70,15 @@ class State:
     goal_failures: tuple[str, ...] | None = None  # None until the goal's checks have run on the present code
 
     tasks: dict[str, Task] = field(default_factory=dict)
+    unfinished: dict[str, Task] = field(default_factory=dict)
+    plan_version: int = 0  # counts the times that `unfinished` has done anything but shrink
     task_ids: dict[str, str] = field(default_factory=dict)  # by task_key
     done: dict[str, bool] = field(default_factory=dict)  # whether a check confirmed it
     blocked: dict[str, str] = field(default_factory=dict)
     tries: Counter[str] = field(default_factory=Counter)
     claims: dict[str, ev.Claimed] = field(default_factory=dict)
     handovers: dict[str, Handover] = field(default_factory=dict)
+    touched: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths, by unfinished task
     notes: deque[str] = field(default_factory=lambda: deque(maxlen=NOTES_KEPT))
     rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done
 
@@ -77,12 +91,22 @@ class State:
     suite_seconds: float | None = None
     passing: dict[str, str] = field(default_factory=dict)
     failing: set[str] = field(default_factory=set)
+    values: dict[str, float] = field(default_factory=dict)
+    quarantined: dict[str, str] = field(default_factory=dict)  # they are in `passing` too
+    retired: dict[str, str] = field(default_factory=dict)  # id to reason
+    verified: str | None = None
+    unaudited: list[ev.Sampled] = field(default_factory=list)
+    reverts: list[ev.Reverted] = field(default_factory=list)
 
     landings: int = 0
     usd: float = 0
     tokens: int = 0
     seconds: float = 0  # spent running, up to `time`
     time: float = 0
+
+    @property
+    def tests_passing(self) -> int:
+        return sum(not ids.is_command(test) and test not in self.quarantined for test in self.passing)
 
     def is_done(self, task_id: str) -> bool:
         return task_id in self.done or (task_id in self.tasks and self.tasks[task_id].marked_done)
@@ -93,6 +117,9 @@ class State:
 
     def claims_of(self, session: int) -> list[ev.Claimed]:
         return [claim for claim in self.claims.values() if claim.session == session]
+
+    def doubts_about(self, session: int) -> set[str]:
+        return set(self.sessions[session].doubts).union(*(left.doubts for left in self._left_for(session)))
 
     def rescues_for(self, task: str | None) -> list[str]:
         """Oldest first."""
@@ -123,9 +150,12 @@ class State:
                 self.tip = commit
             case ev.UserPushed():
                 self.user_pushes += 1
+                self.unaudited = []
                 self.is_measured, self.goal_failures = False, None
             case ev.PushLanded():
                 self.landings += 1
+                self.goal_failures = None
+            case ev.Reverted():
                 self.goal_failures = None
             case ev.GoalChecked(failures):
                 self.goal_failures = failures
@@ -141,7 +171,7 @@ class State:
                 self._set_tasks([*self.tasks.values(), task])
             case ev.FailuresAssigned(tasks):
                 current = {task.id for task in tasks}
-                self.done |= {id: True for id, task in self.tasks.items() if task.origin is Origin.FAILURE}
+                self.done |= {id: True for id, task in self.tasks.items() if task.is_from_the_gate}
                 self.done = {id: verified for id, verified in self.done.items() if id not in current}
                 self._set_tasks([*(task for task in self.tasks.values() if task.id not in current), *tasks])
             case ev.Claimed(task):
@@ -156,11 +186,16 @@ class State:
             case ev.TaskDone(task, _, verified):
                 del self.claims[task]
                 self.done[task] = verified
-                self.handovers.pop(task, None)
+                for details in (self.unfinished, self.handovers, self.touched):
+                    details.pop(task, None)
                 for ref in self.rescues_for(task):
                     self.rescued[ref].remove(task)
                     if not self.rescued[ref]:
                         del self.rescued[ref]
+            case ev.TaskReopened(task, reason):
+                self.done.pop(task, None)
+                self._set_tasks(list(self.tasks.values()))
+                self._handover(task).refusal = reason
             case ev.Noted(session, about, text):
                 note = f"{self.sessions[session].agent}{f' on {about}' if about else ''}: {text}"
                 self.notes.append(note)
@@ -186,30 +221,63 @@ class State:
                 self.sessions[number].kept_at = place
                 self.open_sessions.pop(number, None)
             case ev.WorkRescued(number, ref):
-                self.rescued[ref] = sorted(self.sessions[number].claimed - set(self.done))
+                self.rescued[ref] = sorted(set(self.sessions[number].claimed) - self.done.keys())
             case ev.Claimed(task, number):
-                self.sessions[number].claimed.add(task)
+                self.sessions[number].claimed = _joined(self.sessions[number].claimed, [task])
                 self.sessions[number].task = self.sessions[number].task or task
             case ev.ClaimRefused(number, lock, blob):
-                self.sessions[number].refused_locks.add((lock, blob))
-            case ev.PushQueued(number, commit):
-                self.sessions[number].queued.add(commit)
+                self.sessions[number].refused_locks = _joined(self.sessions[number].refused_locks, [(lock, blob)])
+            case ev.PushQueued(number, commit, paths):
+                self.sessions[number].queued = _joined(self.sessions[number].queued, [commit])
+                for claim in self.claims_of(number):
+                    self.touched[claim.task] = _joined(paths, self.touched.get(claim.task, ()))[: ev.PATHS_KEPT]
             case ev.PushLanded(number, commit):
-                self.sessions[number].queued.discard(commit)
+                self.sessions[number].dequeue(commit)
                 self.sessions[number].landed = True
             case ev.PushRefused(number, commit, message):
-                self.sessions[number].queued.discard(commit)
+                self.sessions[number].dequeue(commit)
                 for handover in self._handovers_from(number):
                     handover.refusal = message
+            case ev.Doubted(tests, numbers, tasks):
+                handovers = [handover for number in numbers for handover in self._handovers_from(number)]
+                holders: list[Session | Handover] = [*handovers, *map(self._handover, tasks)]
+                for holder in (*holders, *(self.sessions[number] for number in numbers)):
+                    holder.doubts = _joined(holder.doubts, tests)
 
     def _apply_to_tests(self, event: ev.Event) -> None:
-        if isinstance(event, ev.Measured):
-            self.is_measured, self.suite_seconds = True, event.seconds
-            for test in (*event.failing, *event.gone):
-                self.passing.pop(test, None)
-            self.failing.difference_update(event.passing, event.gone)
-            self.passing.update(event.passing)
-            self.failing.update(event.failing)
+        match event:
+            case ev.Measured(seconds, passing, failing, gone, values):
+                self.is_measured, self.suite_seconds = True, seconds
+                self._update_tests(passing, failing, gone)
+                self.values |= values
+            case ev.Sighted(passing, gone):
+                self._update_tests(passing, (), gone)
+            case ev.Retired(tests, reason):
+                self.retired |= dict.fromkeys(tests, reason)
+            case ev.Quarantined(tests):
+                self.quarantined |= tests
+            case ev.Steadied(tests):
+                self.quarantined = {test: why for test, why in self.quarantined.items() if test not in tests}
+            case ev.Sampled():
+                self.unaudited.append(event)
+            case ev.Verified(commit, audited):
+                self.verified, self.unaudited = commit, self.unaudited[audited:]
+            case ev.Reverted(tried=tried):
+                self.reverts.append(event)
+                self.unaudited = [
+                    replace(push, brought=(), retires=(), is_revertible=False) if push.tried == tried else push
+                    for push in self.unaudited
+                ]
+
+    def _update_tests(self, passing: Mapping[str, str], failing: Sequence[str], gone: Sequence[str]) -> None:
+        for test in (*failing, *gone):
+            for known in (self.passing, self.quarantined, self.values):
+                known.pop(test, None)
+        for test in passing:
+            self.retired.pop(test, None)
+        self.failing.difference_update(passing, gone)
+        self.passing.update((test, file) for test, file in passing.items() if not self._is_void(test))
+        self.failing.update(failing)
 
     def _relist(self, listed: Sequence[Task]) -> None:
         """The user's task wins over an agent's of the same name, and one that asks for something new starts afresh."""
@@ -224,9 +292,26 @@ class State:
     def _set_tasks(self, tasks: list[Task]) -> None:
         self.tasks = {task.id: task for task in tasks}
         self.task_ids = {task_key(name): name for name in (*self.done, *self.tasks, *self.claims)}
+        self.unfinished = {task.id: task for task in tasks if not self.is_done(task.id)}
+        self.plan_version += 1
+        self._update_tests({}, (), [test for test in self.passing if self._is_void(test)])
+
+    def _is_void(self, test: str) -> bool:
+        """A `verify` is in the ratchet only for as long as its task is done."""
+        if not ids.is_a(ids.VERIFY, test):
+            return False
+        task = self.tasks.get(ids.name_in(test))
+        return not (task and task.verify and self.is_done(task.id))
+
+    def _left_for(self, session: int) -> list[Handover]:
+        return [self.handovers[task] for task in self.sessions[session].claimed if task in self.handovers]
 
     def _handover(self, task: str) -> Handover:
         return self.handovers.setdefault(task, Handover())
 
     def _handovers_from(self, session: int) -> list[Handover]:
         return [self._handover(task) for task in self.sessions[session].claimed if task not in self.done]
+
+
+def _joined(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys([*first, *second]))

@@ -24,4 +24,4 @@ def is_everyone_here(state: State, config: Config) -> bool:
     if len(state.open_sessions) >= config.agents or not may_start_session(state, config):
         return True
     is_being_freed = any(not state.sessions[claim.session].queued for claim in state.claims.values())
-    return not is_being_freed and not any(is_ready(state, task) for task in state.tasks.values())
+    return not is_being_freed and not any(is_ready(state, task) for task in state.unfinished.values())

@@ -1,7 +1,9 @@
-"""Turns the causes among the branch's failing tests into tasks, one each."""
+"""Turns what is wrong on the branch into tasks: one for each cause of failure, and one for each flaky test."""
 
-from collections.abc import Collection, Sequence
+import hashlib
+from collections.abc import Sequence
 
+from orchestrator import ids
 from orchestrator.journal.state import State
 from orchestrator.rules.ratchet import Cause, Report
 from orchestrator.tasks import Origin, Task
@@ -10,27 +12,39 @@ from test_harness.selection import Patterns
 
 TESTS_SHOWN = 10
 
+_UNSEEN = (
+    "Only the gate can run them. Look for what the goal asks that the code does not do; `task done` gives a count."
+)
+_FIX_HIDDEN = Task("fix-hidden", "Make the hidden tests pass", _UNSEEN, tests=(ids.HIDDEN,), origin=Origin.FAILURE)
+_STEADY_HIDDEN = Task("flaky-hidden", "Steady the hidden tests", _UNSEEN, tests=(ids.HIDDEN,), origin=Origin.FLAKY)
 
-def failure_tasks(state: State, report: Report, finishing: Collection[str] = ()) -> tuple[Task, ...]:
+
+def failure_tasks(state: State, report: Report) -> tuple[Task, ...]:
     """A task for each cause, leaving out the tests that an unfinished task already answers for."""
-    unfinished = [task for task in state.tasks.values() if not state.is_done(task.id) and task.id not in finishing]
-    planned = [task for task in unfinished if task.origin is not Origin.FAILURE]
+    if not state.failing:
+        return ()
+    planned = [task for task in state.unfinished.values() if not task.is_from_the_gate]
     if any(task.origin is Origin.LISTED and not task.tests for task in planned):
         return ()  # Any failing test might be that task's, so the rest waits until it is done.
 
     # A claimed task keeps its tests while any fails, even if half a fix has changed the reason.
-    failing = {test for cause in report.causes for test in cause.tests}
-    held = [task for task in unfinished if task.origin is Origin.FAILURE and task.id in state.claims]
-    tasks = {task.id: task for task in held if failing.intersection(task.tests)}
+    held = [task for task in state.unfinished.values() if task.origin is Origin.FAILURE and task.id in state.claims]
+    tasks = {task.id: task for task in held if state.failing.intersection(task.tests)}
     taken = {test for task in tasks.values() for test in task.tests}
     spoken_for = Patterns(pattern for task in planned for pattern in task.tests)
     taken |= {result.id for result in report.results if result.suite in spoken_for.patterns}
+    free = {test for test in state.failing - taken if test not in spoken_for}
     for cause in report.causes:
-        free = [test for test in cause.tests if test not in taken and test not in spoken_for]
-        if free:
-            task = _task(cause, free)
+        if tests := [test for test in cause.tests if test in free]:
+            task = _task(cause, tests)
             tasks.setdefault(task.id, task)
+    if any(ids.is_a(ids.HIDDEN, test) for test in free):
+        tasks[_FIX_HIDDEN.id] = _FIX_HIDDEN
     return tuple(sorted(tasks.values(), key=lambda task: (-len(task.tests), task.id)))
+
+
+def flaky_tasks(state: State) -> tuple[Task, ...]:
+    return tuple(dict.fromkeys(_flaky_task(test, reason) for test, reason in state.quarantined.items()))
 
 
 def _task(cause: Cause, tests: Sequence[str]) -> Task:
@@ -41,4 +55,17 @@ def _task(cause: Cause, tests: Sequence[str]) -> Task:
         details="\n".join(["They fail for one reason. `harness show ID` prints one in detail.", *shown]),
         tests=tuple(tests),
         origin=Origin.FAILURE,
+    )
+
+
+def _flaky_task(test: str, reason: str) -> Task:
+    if ids.is_a(ids.HIDDEN, test):
+        return _STEADY_HIDDEN
+    return Task(
+        id=f"flaky-{hashlib.sha256(test.encode(errors='replace')).hexdigest()[:8]}",
+        title=f"Steady the flaky test {one_line(test)}",
+        details=f"It passed and failed on the same tree, with: {one_line(reason, 400)}\n"
+        "Remove the cause; a retry or a longer sleep only hides it. The gate runs it many times before this is done.",
+        tests=(test,),
+        origin=Origin.FLAKY,
     )

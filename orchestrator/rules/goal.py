@@ -24,13 +24,15 @@ def must_stop_now(state: State, config: Config, seconds: float) -> RunEnded | No
 
 def is_work_finished(state: State) -> bool:
     """Every task is done and the suite is green. Only the goal's own checks can still say no."""
-    return state.is_measured and not state.failing and all(map(state.is_done, state.tasks))
+    return state.is_measured and not (state.failing or state.unfinished or state.unaudited)
 
 
 def is_achieved(state: State, config: Config) -> bool:
-    has_evidence = _listed(state) or state.passing or config.goal.verify  # an agent's own tasks prove nothing
+    if not is_work_finished(state):
+        return False
+    has_evidence = _listed(state) or state.tests_passing or config.goal.verify  # an agent's own tasks prove nothing
     checks_pass = not config.goal.verify or state.goal_failures == ()
-    return bool(has_evidence) and is_work_finished(state) and checks_pass and not unverified(state, config)
+    return bool(has_evidence) and checks_pass and not unverified(state, config)
 
 
 def unverified(state: State, config: Config) -> list[str]:
@@ -52,11 +54,11 @@ def may_start_session(state: State, config: Config) -> bool:
 
 def conclusion(state: State, config: Config) -> RunEnded | None:
     """How the run ends, once nobody is working and nobody can start."""
-    if state.open_sessions or state.claims or awaits_the_gate(state, config):
+    if state.open_sessions or state.claims or state.unaudited or awaits_the_gate(state, config):
         return None
     if is_achieved(state, config):
         return achievement(state, config)
-    if names_own_work(state) or any(is_ready(state, task) for task in state.tasks.values()):
+    if names_own_work(state) or any(is_ready(state, task) for task in state.unfinished.values()):
         sessions = config.budget.sessions
         return _limited(counted(sessions, "session"), "sessions") if len(state.sessions) >= sessions else None
     return RunEnded(GoalState.UNMET, _obstacle(state, config))
@@ -65,7 +67,8 @@ def conclusion(state: State, config: Config) -> RunEnded | None:
 def achievement(state: State, config: Config) -> RunEnded:
     evidence = [
         f"{counted(len(state.tasks), 'task')} done" if state.tasks else "",
-        f"{counted(len(state.passing), 'test')} passing" if state.passing else "",
+        f"{counted(state.tests_passing, 'test')} passing" if state.tests_passing else "",
+        f"{len(state.quarantined)} quarantined as flaky" if state.quarantined else "",
         "the goal's checks pass" if config.goal.verify else "",
     ]
     return RunEnded(GoalState.ACHIEVED, ", ".join(filter(None, evidence)))

@@ -1,7 +1,7 @@
 """Which files agents may not change."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -12,6 +12,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 class Protection:
     always: Sequence[str]  # exact files or folders, which may not be created either
     patterns: Sequence[str]  # globs; new files that match are welcome
+    hidden: Collection[str] = ()  # the paths at which the hidden suites' files are laid
 
     def covers(self, path: str) -> bool:
         return self._is_fixed(path) or any(_compiled(pattern).fullmatch(path) for pattern in self.patterns)
@@ -19,8 +20,26 @@ class Protection:
     def forbids(self, path: str, is_new: bool) -> bool:
         return self._is_fixed(path) if is_new else self.covers(path)
 
+    def reaches(self, folder: str) -> bool:
+        """Whether protected or hidden tests could lie in this folder or below it. It ends in a slash, or is empty."""
+        starts = (_fixed_start(pattern) for pattern in self.patterns)
+        return (
+            any(start.startswith(folder) or (is_open and folder.startswith(start)) for start, is_open in starts)
+            or (bool(folder) and self.covers(folder.rstrip("/")))
+            or any(path.startswith(folder) for path in self.hidden)
+        )
+
     def _is_fixed(self, path: str) -> bool:
         return any(path == fixed or path.startswith(f"{fixed}/") for fixed in self.always)
+
+
+def _fixed_start(pattern: str) -> tuple[str, bool]:
+    """The folders that every match begins with, and whether further folders can follow them."""
+    glob = pattern.rstrip("/")
+    if "/" not in glob:
+        return "", True
+    start, *rest = re.split(r"[^/]*[*?]", glob.removeprefix("./").lstrip("/") + "/", maxsplit=1)
+    return start, bool(rest)
 
 
 @cache

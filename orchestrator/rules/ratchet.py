@@ -1,16 +1,18 @@
 """Compares a tree's test results with the branch's: what passed must go on passing."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from orchestrator import ids
 from orchestrator.journal.events import Measured
 from orchestrator.journal.state import State
 from orchestrator.rules.paths import Protection
+from orchestrator.tasks import Origin
 from test_harness.selection import Patterns
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Result:
     id: str
     status: Literal["passed", "failed", "skipped"]
@@ -28,13 +30,19 @@ class Cause:
 
 @dataclass(frozen=True)
 class Report:
-    """What one sandbox found on one tree."""
+    """What was found on one tree. A test that ran more than once has its worst result."""
 
     results: tuple[Result, ...] = ()
     causes: tuple[Cause, ...] = ()
     seconds: float = 0
     failed_checks: dict[str, str] = field(default_factory=dict)  # verify commands and the like: name to output
+    readings: dict[str, str] = field(default_factory=dict)  # what each numeric ratchet's command printed last
     breakdown: str | None = None  # why nothing could be measured: the set-up failed, or time ran out
+    unsteady: frozenset[str] = frozenset()  # passed in some rounds, and not in others
+
+    @property
+    def passed(self) -> set[str]:
+        return {result.id for result in self.results if result.status == "passed"}
 
 
 @dataclass(frozen=True)
@@ -47,37 +55,75 @@ class Regressions:
         return [*self.broken, *self.missing]
 
 
-def regressions(required: Collection[str], report: Report) -> Regressions:
+def over_rounds(rounds: Sequence[Report]) -> Report:
+    """One report for several runs of the same tests on the same tree."""
+    if len(rounds) == 1:
+        return rounds[0]
+    passes = [report.passed for report in rounds]
+    always = set.intersection(*passes)
+    results = [result for report in rounds for result in report.results]
+    worst = {result.id: result for result in results if result.id in always or result.status != "passed"}
+    return Report(
+        tuple(worst.values()),
+        failed_checks={name: output for report in rounds for name, output in report.failed_checks.items()},
+        breakdown=next((report.breakdown for report in rounds if report.breakdown), None),
+        unsteady=frozenset(set.union(*passes) - always).union(*(report.unsteady for report in rounds)),
+    )
+
+
+def regressions(required: Collection[str], report: Report, quarantined: Container[str] = ()) -> Regressions:
+    """A quarantined test may fail, but it may not vanish."""
     results = {result.id: result for result in report.results}
     lost = [test for test in required if test not in results or results[test].status != "passed"]
-    broken = {test: results[test].reason or "failed" for test in lost if test in results and _failed(results[test])}
-    return Regressions(broken, tuple(test for test in lost if test not in broken))
+    failed = {test: results[test].reason or "failed" for test in lost if test in results and _failed(results[test])}
+    broken = {test: reason for test, reason in failed.items() if test not in quarantined}
+    return Regressions(broken, tuple(test for test in lost if test not in failed))
 
 
 def new_failures(state: State, report: Report) -> dict[str, str]:
     """Failing tests that the branch has never seen. They block nothing, but explain why others vanished."""
-    unseen = (result for result in report.results if result.id not in state.passing and result.id not in state.failing)
-    return {result.id: result.reason or "failed" for result in unseen if _failed(result)}
+    failures = (result for result in report.results if _failed(result) and not ids.is_command(result.id))
+    return {
+        result.id: result.reason or "failed"
+        for result in failures
+        if not any(result.id in known for known in (state.passing, state.failing, state.retired))
+    }
 
 
-def retirable(passing: Mapping[str, str], patterns: Sequence[str], protection: Protection) -> set[str]:
-    """The passing tests that these patterns name, apart from those in protected files."""
+def retirable(state: State, patterns: Sequence[str], protection: Protection) -> set[str]:
+    """The passing tests that these patterns name, apart from those that only the user may retire."""
 
-    def is_protected(file: str) -> bool:
-        return protection.covers(file) if file else bool(protection.patterns)
+    def is_protected(test: str, file: str) -> bool:
+        if ids.is_a(ids.VERIFY, test):
+            return state.tasks[ids.name_in(test)].origin is Origin.LISTED
+        return ids.is_reserved(test) or (protection.covers(file) if file else bool(protection.patterns))
 
-    named = Patterns(patterns)
-    return {test for test, file in passing.items() if test in named and not is_protected(file)} if named else set()
+    if not (named := Patterns(patterns)):
+        return set()
+    return {test for test, file in state.passing.items() if test in named and not is_protected(test, file)}
 
 
-def measured(state: State, report: Report) -> Measured:
-    passing = {result.id: result.file or "" for result in report.results if result.status == "passed"}
-    failing = {result.id for result in report.results if _failed(result)}
+def is_retired(result: Result, retired: Patterns) -> bool:
+    return bool(retired) and (result.id in retired or result.suite in retired.patterns)
+
+
+def measured(
+    state: State, report: Report, retired: Patterns, values: Mapping[str, float], newer: Collection[str] = ()
+) -> Measured:
+    """The whole suite's results as a change. The `newer` tests have been seen on a later tree, and are left alone."""
+    results = [r for r in report.results if not is_retired(r, retired) and r.id not in newer]
+    passing = {
+        result.id: result.file or ""
+        for result in results
+        if result.status == "passed" or (_failed(result) and result.id in state.quarantined)
+    }
+    failing = {r.id for r in results if _failed(r) and r.id not in passing and not ids.is_command(r.id)}
     return Measured(
         seconds=report.seconds,
         passing={test: file for test, file in passing.items() if state.passing.get(test) != file},
         failing=tuple(sorted(failing - state.failing)),
-        gone=tuple(sorted({*state.passing, *state.failing} - {*passing, *failing})),
+        gone=tuple(sorted({*state.passing, *state.failing} - {*passing, *failing, *newer})),
+        values=dict(values),
     )
 
 

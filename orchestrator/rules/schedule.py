@@ -11,16 +11,18 @@ from orchestrator.tasks import Origin, Task, id_problem, task_key
 MAX_CLAIMS = 8
 
 Status = Literal["open", "claimed", "done", "blocked"]
+Rank = tuple[int, float]
 
 
-def ranked(tasks: Mapping[str, Task]) -> list[Task]:
-    """Longest chain of dependants first, since it bounds the whole run; then priority; then the list's order."""
+def ranks(tasks: Mapping[str, Task]) -> dict[str, Rank]:
+    """In order: longest chain of dependants first, since it bounds the whole run; then priority; then as listed."""
     chain = dict.fromkeys(tasks, 0)
     for task in reversed(_prerequisites_first(tasks)):
         for prerequisite in task.depends_on:
             if prerequisite in chain and not task.marked_done:
                 chain[prerequisite] = max(chain[prerequisite], chain[task.id] + 1)
-    return sorted(tasks.values(), key=lambda task: (-chain[task.id], inf if task.priority is None else task.priority))
+    found = {task.id: (-chain[task.id], inf if task.priority is None else task.priority) for task in tasks.values()}
+    return dict(sorted(found.items(), key=lambda entry: entry[1]))
 
 
 def is_ready(state: State, task: Task) -> bool:
@@ -30,7 +32,7 @@ def is_ready(state: State, task: Task) -> bool:
 
 def names_own_work(state: State) -> bool:
     """With no task list, and no other task left to do, agents choose for themselves."""
-    return all(task.origin is not Origin.LISTED and state.is_done(task.id) for task in state.tasks.values())
+    return not state.unfinished and all(task.origin is not Origin.LISTED for task in state.tasks.values())
 
 
 def task_id_for(state: State, name: str) -> str:

@@ -1,17 +1,14 @@
-"""Whether a tested tree may land, and how a refusal is worded."""
+"""Whether a tested tree may land, and what it then finishes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from orchestrator import ids
 from orchestrator.journal.events import TaskDone
 from orchestrator.journal.state import State
-from orchestrator.rules.ratchet import Report, new_failures, regressions
+from orchestrator.rules.ratchet import Report, Result, new_failures, regressions
 from orchestrator.tasks import Origin, Task
-from orchestrator.text import counted, last_lines, one_line
 from test_harness.selection import Patterns
-from test_harness.summary import error_lines
-
-CONFLICTS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -47,35 +44,54 @@ class Objection:
 
 
 def objection(
-    state: State, required: set[str], finishing: Sequence[Task], report: Report, retires: Sequence[str]
+    state: State, required: Collection[str], finishing: Sequence[Task], report: Report, retires: Sequence[str] = ()
 ) -> Objection:
     if report.breakdown:
         return Objection(breakdown=report.breakdown)
-    lost = regressions(required, report)
+    lost, retired = regressions(required, report, state.quarantined), Patterns(retires)
+    outputs = {task.id: report.failed_checks.get(ids.id_of(ids.VERIFY, task.id)) for task in finishing}
     return Objection(
-        broken=lost.broken,
+        broken={test: reason for test, reason in lost.broken.items() if not _is_echo(test, reason, lost.broken)},
         missing=lost.missing,
-        unfinished={task.id: tests for task in finishing if (tests := _not_passing(task, report, Patterns(retires)))},
-        unverified={task.id: report.failed_checks[task.id] for task in finishing if task.id in report.failed_checks},
+        unfinished={task.id: tests for task in finishing if (tests := _not_passing(state, task, report, retired))},
+        unverified={task: output for task, output in outputs.items() if output},
         clues=new_failures(state, report) if lost.missing else {},
     )
 
 
+def _is_echo(test: str, reason: str, broken: Collection[str]) -> bool:
+    """A `verify` that fails by running a test which is reported anyway."""
+    return ids.is_a(ids.VERIFY, test) and reason.partition("` fails: ")[2].partition(": ")[0] in broken
+
+
 def is_judged_by_tests(task: Task) -> bool:
-    return bool(task.tests) and not task.verify
+    return bool(task.tests) and not task.verify and task.origin is not Origin.FLAKY
 
 
-def _not_passing(task: Task, report: Report, retired: Patterns) -> dict[str, str]:
+def tests_of(task: Task) -> Patterns:
+    """The gate's own tasks name exact ids, apart from the hidden tests, which they may not name."""
+    is_exact = task.is_from_the_gate and task.tests != (ids.HIDDEN,)
+    return Patterns(ids=task.tests) if is_exact else Patterns(task.tests)
+
+
+def results_of(task: Task, report: Report) -> list[Result]:
+    named, verify = tests_of(task), ids.id_of(ids.VERIFY, task.id)
+    if not (named or task.verify):
+        return []
+    return [r for r in report.results if r.id in named or r.suite in named.patterns or r.id == verify]
+
+
+def _not_passing(state: State, task: Task, report: Report, retired: Patterns) -> dict[str, str]:
     if not is_judged_by_tests(task):
         return {}
-    is_failure = task.origin is Origin.FAILURE
-    named = Patterns(ids=task.tests) if is_failure else Patterns(task.tests)
-    results = {result.id: result for result in report.results if result.id in named or result.suite in named.patterns}
-    problems = {test: result.reason or result.status for test, result in results.items() if result.status != "passed"}
+    results = [result.id for result in results_of(task, report)]
+    lost = regressions(results, report, state.quarantined)
     # A broken build or module has no result of its own once it is mended, but the tests within it have.
-    absent = Patterns(test for test in task.tests if test not in results and not (is_failure and test in retired))
+    excused = {*results, *(test for test in task.tests if task.is_from_the_gate and test in retired)}
+    absent = Patterns(test for test in task.tests if test not in excused)
     present = {name for result in report.results for name in (*absent.matching(result.id), result.suite)}
-    return problems | {test: "there is no such test" for test in absent.patterns if test not in present}
+    unknown = {test: "there is no such test" for test in absent.patterns if test not in present}
+    return lost.broken | dict.fromkeys(lost.missing, "skipped") | unknown
 
 
 def finished(state: State, request: Request) -> list[TaskDone]:
@@ -91,31 +107,3 @@ def finished(state: State, request: Request) -> list[TaskDone]:
 def landing_message(state: State, requests: Sequence[Request]) -> str:
     subject = f"Land: {requests[0].subject}" if len(requests) == 1 else f"Land {len(requests)} pushes"
     return "\n".join([subject, "", *(f"{state.sessions[r.session].holder}: {r.subject}" for r in requests)])
-
-
-def protected(path: str) -> str:
-    return f"{one_line(path)} is protected: only the user may change it. Undo that change, and push again."
-
-
-def refusal(objection: Objection) -> str:
-    if objection.breakdown:
-        return f"Refused: {last_lines(objection.breakdown, 12)}"
-    failures = [*objection.broken.items(), *objection.clues.items()]
-    failures += [(test, "passed on the branch, and is now missing or skipped") for test in objection.missing]
-    lines = error_lines([*failures, *(pair for tests in objection.unfinished.values() for pair in tests.items())])
-    for task, output in objection.unverified.items():
-        errors = [one_line(line, 400) for line in output.splitlines() if line.startswith("ERROR ")]
-        lines += errors[:6] or [f"ERROR verify {task}: the command failed", last_lines(output, 6)]
-    if objection.lost:
-        headline = f"Refused: merged with the branch, this breaks {counted(len(objection.lost), 'passing test')}."
-    else:
-        headline = f"Refused: {', '.join(objection.tasks)} is not done yet."
-    if objection.missing and not objection.clues:
-        lines.append("To remove an unprotected test on purpose, end a commit message with `Retires: <test id>`.")
-    return "\n".join([headline, *lines, "Pull, fix it, commit, and push again. You keep your claim."])
-
-
-def conflict(paths: Sequence[str], branch: str) -> str:
-    lines = [f"CONFLICT {one_line(path)}" for path in paths[:CONFLICTS_SHOWN]]
-    remedy = f"Run `git pull --no-rebase origin {branch}`, resolve, commit, and push again."
-    return "\n".join([f"Refused: this conflicts with the branch in {counted(len(paths), 'file')}.", *lines, remedy])

@@ -11,6 +11,7 @@ MAX_BYTES = 8 * 1024
 def briefing(state: State, config: Config, session: Session) -> str:
     """What changes least comes first, for the provider's prompt cache. The shares add up to less than the cap."""
     goal = [config.goal.outcome, *(f"- Constraint: {text}" for text in config.goal.constraints)]
+    goal += [f"- Specified in: {config.spec}"] if config.spec else []
     goal += [f"- Checked by: `{command}`" for command in config.goal.verify]
     goal += [f"- Protected from change: {', '.join(config.protected)}"] if config.protected else []
     handover = state.handovers.get(session.task or "", Handover())
@@ -48,12 +49,14 @@ def _earlier(handover: Handover, rescues: list[str]) -> list[str]:
 
 
 def _team(state: State, config: Config, session: Session) -> list[str]:
-    done = sum(map(state.is_done, state.tasks))
+    done = len(state.tasks) - len(state.unfinished)
     others = [task for task, claim in state.claims.items() if claim.session != session.number]
     return [
         f"- You are {session.agent}, on the branch `{state.branch}`, with {duration(config.agent.timeout)} at most.",
         f"- {done} of {len(state.tasks)} tasks are done." if state.tasks else "",
-        f"- On the branch {len(state.passing)} tests pass and {len(state.failing)} fail." if config.tests else "",
+        f"- On the branch {state.tests_passing} tests pass and {len(state.failing)} fail." if config.tests else "",
+        "- The gate also runs hidden tests, and tells only how many fail." if config.hidden.tests else "",
+        *(f"- The gate keeps {r.name} from getting worse: `{one_line(r.run, 100)}`" for r in config.ratchets),
         f"- Others are working on: {', '.join(others)}" if others else "",
     ]
 

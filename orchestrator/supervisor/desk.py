@@ -28,7 +28,7 @@ class Desk:
         return {"list": self.overview} | {method.__name__: method for method in methods}
 
     async def overview(self) -> str:
-        ready, claims = self._dispatcher.ready_tasks(), list(self._state.claims.values())
+        ready, claims = list(self._dispatcher.ready_tasks()), list(self._state.claims.values())
         lines = [f"open  {task.id}: {one_line(task.title, 100)}" for task in ready[:LINES_LISTED]]
         lines += [f"held  {c.task}: {self._state.sessions[c.session].holder}" for c in claims[:LINES_LISTED]]
         found = list(schedule.statuses(self._state).values())
@@ -47,9 +47,9 @@ class Desk:
     async def claim(self, task: str | None) -> str:
         async with self._run.writer.turn:
             self._require_alive()
-            if task is None and not (ready := self._dispatcher.ready_tasks()):
+            name = self._dispatcher.best_task() if task is None else schedule.task_id_for(self._state, task.strip())
+            if name is None:
                 raise Refusal("no task is open. Name work of your own with `task claim NAME`, or end the session.")
-            name = ready[0].id if task is None else schedule.task_id_for(self._state, task.strip())
             if problem := schedule.claim_problem(self._state, self._session.number, name):
                 raise Refusal(f"{problem}. See `task list`.")
             if name not in self._state.claims:

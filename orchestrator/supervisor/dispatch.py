@@ -1,26 +1,40 @@
 """Gives each waiting agent its next session, and ends the claims of sessions that are over."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
 
 from orchestrator.journal.events import Claimed, Event, Released, SessionStarted
 from orchestrator.journal.state import Session
-from orchestrator.rules import endings, goal, schedule
+from orchestrator.rules import affinity, endings, goal, schedule
 from orchestrator.supervisor.plan import Run
 from orchestrator.tasks import Task, lock_name
 from orchestrator.text import one_line
+
+CHOICES = 16  # how far down the list the dispatcher looks for a task that keeps clear of the others
 
 
 class Dispatcher:
     def __init__(self, run: Run) -> None:
         self._run, self._state = run, run.state
         self._line = asyncio.Lock()  # first come, first served, and only the first in line looks
-        self._ranked: tuple[dict[str, Task], list[Task]] = ({}, [])
+        self._ranks: dict[str, schedule.Rank] = {}
+        self._ranked_version = -1
 
-    def ready_tasks(self) -> list[Task]:
-        if self._ranked[0] is not self._state.tasks:
-            self._ranked = (self._state.tasks, schedule.ranked(self._state.tasks))
-        return [task for task in self._ranked[1] if schedule.is_ready(self._state, task)]
+    def ready_tasks(self) -> Iterator[Task]:
+        state = self._state
+        if self._ranked_version != state.plan_version:
+            self._ranks, self._ranked_version = schedule.ranks(state.unfinished), state.plan_version
+        elif len(self._ranks) > len(state.unfinished) + 100:
+            self._ranks = {name: rank for name, rank in self._ranks.items() if name in state.unfinished}
+        return (task for name in self._ranks if schedule.is_ready(state, task := state.tasks[name]))
+
+    def best_task(self) -> str | None:
+        """Among tasks of the best rank, one that is unlikely to touch the files that others are working in."""
+        if not (ready := list(islice(self.ready_tasks(), CHOICES))):
+            return None
+        equals = takewhile(lambda task: self._ranks[task.id] == self._ranks[ready[0].id], ready)
+        return affinity.least_crowded(self._state, list(equals)).id
 
     async def next_session(self, agent: str, disk: str, is_wanted: Callable[[], bool]) -> tuple[Session, str] | None:
         """Wait for work. Returns the session and the commit that it starts on, or None if no longer wanted."""
@@ -31,9 +45,9 @@ class Dispatcher:
                     if not is_wanted():
                         return None
                     if goal.may_start_session(self._state, self._run.config):
-                        ready = self.ready_tasks()
-                        if ready or schedule.names_own_work(self._state):
-                            return await self._start(agent, disk, ready[0].id if ready else None)
+                        task = self.best_task()
+                        if task or schedule.names_own_work(self._state):
+                            return await self._start(agent, disk, task)
                 await change.wait()
 
     async def claim_for(self, session: int, agent: str, task: str) -> Claimed:

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from orchestrator.agents.cli import AgentCli
 from orchestrator.agents.provider import Provider
+from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.schema import Config
 from orchestrator.door.passes import Passes
 from orchestrator.gate.gate import Gate
@@ -53,6 +54,7 @@ class Plan:
     agent_label: str
     say: Callable[[str], None]
     task_file: str | None = None  # where to mark finished tasks when the run ends
+    hidden: tuple[HiddenFile, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 
 from orchestrator.door.passes import Answer, Push, Verdict
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import ClaimRefused, PushRefused
+from orchestrator.journal.events import PATHS_KEPT, ClaimRefused, PushRefused
 from orchestrator.journal.state import Session
 from orchestrator.rules.locks import read_intent
 from orchestrator.rules.schedule import claim_problem, task_id_for
-from orchestrator.rules.verdicts import Request, protected
+from orchestrator.rules.verdicts import Request
 from orchestrator.supervisor.plan import Run
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
-from orchestrator.text import one_line
+from orchestrator.text import one_line, printable
+from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.incoming import Incoming, examine
 
 _STILL_QUEUED = "Queued: the gate is still testing. Run the same command again to wait for its verdict."
@@ -44,8 +45,7 @@ async def judge_push(run: Run, session: Session, push: Push) -> Verdict:
 async def _admit(run: Run, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
     state, writer = run.state, run.writer
     if session.outcome is None:
-        incoming = await asyncio.to_thread(examine, writer.repository, state.tip, commit, run.config.gate.max_push)
-        _check_protected(run, incoming)
+        incoming = await asyncio.to_thread(_examine, run, state.tip, commit)
         async with writer.turn:
             if session.outcome is None:
                 return await _act(run, session, incoming, options)
@@ -74,7 +74,8 @@ async def _act(
     if needs_gate:
         tasks = tuple(state.tasks.get(name) or Task(name, name) for name in finishes)
         subject = incoming.subject or f"Done: {', '.join(finishes)}"
-        return run.gate.submit(Request(session.number, incoming.commit, subject, tasks, incoming.retires))
+        request = Request(session.number, incoming.commit, subject, tasks, incoming.retires)
+        return run.gate.submit(request, [printable(change.path) for change in incoming.work[:PATHS_KEPT]])
     if intent.claims:
         return Verdict(Answer.ACCEPTED, f"Claimed {names}.")
 
@@ -85,10 +86,11 @@ async def _act(
     return Verdict(Answer.ACCEPTED, "Nothing to land." if incoming.is_new else f"Already on {state.branch}.")
 
 
-def _check_protected(run: Run, incoming: Incoming) -> None:
-    for change in incoming.work:
-        if run.plan.protection.forbids(change.path, is_new=change.before is None):
-            raise Refusal(protected(change.path))
+def _examine(run: Run, tip: str, commit: str) -> Incoming:
+    incoming = examine(run.writer.repository, tip, commit, run.config.gate.max_push)
+    if problem := trespass(run.writer.repository, run.plan.protection, incoming.work):
+        raise Refusal(problem)
+    return incoming
 
 
 def _claim_refusal(refusal: ClaimRefused, branch: str, has_work: bool) -> str:

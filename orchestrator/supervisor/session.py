@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator
 from functools import partial
 
+from orchestrator import ids
 from orchestrator.door.passes import Pass
 from orchestrator.journal.events import Outcome, SessionEnded
 from orchestrator.journal.state import Session
@@ -53,10 +54,11 @@ class LiveSession:
             "SWARM_TASK": self.record.task or "",
             "SWARM_RESCUE": "".join(state.rescues_for(self.record.task)[-1:]),
         }
+        failing = [test for test in state.failing if not ids.is_reserved(test)]
         harness = {
             "tests": config.tests,
             "task_tests": task.tests if task else (),
-            "branch_failing": sorted(state.failing) if len(state.failing) <= MAX_FAILING_SENT else None,
+            "branch_failing": sorted(failing) if len(failing) <= MAX_FAILING_SENT else None,
             "suite_seconds": state.suite_seconds,
         }
         prompt = f"{plan.agenda.prompt}\n\n{briefing(state, config, self.record)}\n"
@@ -94,7 +96,7 @@ class LiveSession:
     def end(self, outcome: Outcome, detail: str) -> None:
         """From here on the token can add to the session's rescue ref, and nothing else."""
         if self.record.outcome is None:
-            self._run.passes.replace(self._token, Pass(push=partial(judge_push, self._run, self.record)))
+            self._run.passes.demote(self._token, Pass(push=partial(judge_push, self._run, self.record)))
             self._run.provider_faults.pop(self.record.number, None)
             self._run.journal.record(SessionEnded(self.record.number, outcome, detail))
             self._transcript.flush()

@@ -85,7 +85,7 @@ class Supervisor:
             )
             token = passes.issue(Pass({"land": self.land, "stop": self.stop}))
             plan.project.announce(Address(os.getpid(), str(folder / SOCKET_NAME), token))
-            runner = Runner(config, journal.state.branch, plan.backend, passes, folder)
+            runner = Runner(config, journal.state.branch, plan.backend, passes, folder, plan.hidden)
             gate = Gate(config, plan.protection, journal, writer, runner)
             self._on_open(journal)
             yield Run(plan, journal, writer, gate, passes, folder, gateway.faults if gateway else {})
@@ -128,7 +128,9 @@ class Supervisor:
                 self._stop(goal.must_stop_now(state, config, earlier + now - began))
             elif now - last_unachieved > FAREWELL_SECONDS:
                 self._stop(goal.achievement(state, config))
-            self._stop(goal.conclusion(state, config))
+            if goal.conclusion(state, config):
+                async with run.writer.turn:  # a landing that is under way may yet bring tasks
+                    self._stop(goal.conclusion(state, config))
             with suppress(TimeoutError):
                 await asyncio.wait_for(change.wait(), 0 if self._ending else 0.5)
 
@@ -154,9 +156,10 @@ class Supervisor:
                 await writer.advance("Mark finished tasks as passing", layout=writer.repository.split(tree))
 
     def _list_tasks(self, run: Run) -> None:
-        if (tasks := self._plan.agenda.tasks(run.state, run.writer.repository)) != self._listed:
-            self._listed = tasks
+        tasks = self._plan.agenda.tasks(run.state, run.writer.repository)
+        if tasks is not self._listed and tasks != self._listed:
             run.journal.record(TasksListed(tasks))
+        self._listed = tasks
 
     async def land(self, commit: str) -> bool:
         return await self._writer.land_for_user(commit)

@@ -126,6 +126,11 @@ class Repository:
             raise GitError(f"git merge-tree could not merge {theirs} into {ours}")
         return Merge(tree, tuple(path for path in paths if path and not _in_lock_folder(path)))
 
+    def revert(self, tip: str, before: str, after: str) -> Merge:
+        """`tip` without the change from `before` to `after`. The stand-ins make `after` the base, as git 2.38 needs."""
+        ours, theirs = (self.commit(f"{side}^{{tree}}", [after], "Stand in") for side in (tip, before))
+        return self.merge(ours, theirs)
+
     def store(self, content: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", input=content)
 

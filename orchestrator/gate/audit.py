@@ -1,0 +1,126 @@
+"""Runs the whole suite behind a gate that runs only samples, and takes back the push that broke it."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.config.schema import Config
+from orchestrator.gate.baseline import Baseline
+from orchestrator.gate.examiner import Examiner, Scope
+from orchestrator.gate.inquiry import Fault, Flaky, Inquiry, Rotten
+from orchestrator.gate.trials import Trials
+from orchestrator.journal import events as ev
+from orchestrator.journal.store import Journal
+from orchestrator.rules import ratchet, reverts, verdicts
+from orchestrator.rules.verdicts import Objection
+from orchestrator.sandbox.contract import SandboxError
+from orchestrator.text import last_lines
+from orchestrator.upstream.writer import Writer
+
+
+class Audit:
+    def __init__(
+        self,
+        config: Config,
+        journal: Journal,
+        writer: Writer,
+        examiner: Examiner,
+        trials: Trials,
+        baseline: Baseline,
+        gates_round: asyncio.Lock,
+    ) -> None:
+        self._journal, self._state, self._writer = journal, journal.state, writer
+        self._examiner, self._trials, self._baseline, self._gates_round = examiner, trials, baseline, gates_round
+        self._inquiry = Inquiry(examiner, config.gate.reruns)
+        self._user_pushes = 0  # when the present audit began
+
+    async def serve(self) -> None:
+        while True:
+            await self._journal.until(lambda: self._state.unaudited)
+            self._user_pushes = self._state.user_pushes
+            await self._audit(self._state.tip, list(self._state.unaudited))
+
+    @property
+    def _is_stale(self) -> bool:
+        return self._user_pushes != self._state.user_pushes
+
+    async def _audit(self, commit: str, pushes: Sequence[ev.Sampled]) -> None:
+        """Landings go on meanwhile. They are left to the next audit."""
+        state = self._state
+        retired = self._trials.retired_by(())
+        required = state.passing.keys() - retired
+        report = await self._examiner.run(commit, Scope())
+        while not self._is_stale:
+            required.intersection_update(state.passing)
+            objection = verdicts.objection(state, sorted(required), (), report)
+            if not objection:
+                newer = {test for push in state.unaudited[len(pushes) :] for test in push.brought}
+                self._journal.record(*self._baseline.adopt(report, retired, newer), ev.Verified(commit, len(pushes)))
+                self._baseline.assign_tasks()
+                self._trials.excused.clear()
+                return
+            if (conceded := await self._look_into(commit, pushes, objection)) is None:
+                return
+            required.difference_update(conceded)
+
+    async def _look_into(self, commit: str, pushes: Sequence[ev.Sampled], objection: Objection) -> Sequence[str] | None:
+        """The tests that are beyond a revert's help, or None if the audit has to start again."""
+        tests, base, suspects = reverts.search_range(pushes, objection.lost)
+        finding = await self._inquiry.weigh(base, commit, tests, Scope())
+        match finding:
+            case Flaky() if not self._is_stale:
+                self._baseline.quarantine(finding.tests, objection.broken)
+                return finding.tests
+            case Rotten():
+                return finding.tests
+            case Fault():
+                fault = replace(finding, tests=finding.tests[:1])  # the others may be another push's doing
+                count = await self._inquiry.first_with(fault, [base, *(push.tried for push in suspects)])
+                if suspects and await self._revert(suspects[count - 1], fault, objection):
+                    return None
+                if objection.breakdown and not self._is_stale:
+                    raise SandboxError(
+                        "the whole suite no longer runs, and the push that broke it cannot be reverted. "
+                        f"Mend it, and `git push swarm`.\n{last_lines(objection.breakdown, 12)}"
+                    )
+                return fault.tests
+        return None
+
+    async def _revert(self, push: ev.Sampled, fault: Fault, objection: Objection) -> bool:
+        """False if later work has come to depend on the push. Its failures then become tasks like any others."""
+        state, repository = self._state, self._writer.repository
+        if not push.is_revertible:
+            return False
+        async with self._gates_round:
+            tip = state.tip
+            merge = await asyncio.to_thread(repository.revert, tip, push.onto, push.tried)
+            if merge.conflicts:
+                return False
+            tried = await asyncio.to_thread(repository.commit, merge.tree, [tip], "Try a revert")
+            if (mended := await self._mended_by(tried, tip, push, fault)) is None:
+                return False
+            async with self._writer.turn:
+                if not self._is_stale:
+                    own = {test: why for test, why in objection.broken.items() if test in mended}
+                    gone = tuple(test for test in objection.missing if test in mended)
+                    found = replace(objection, broken=own, missing=gone)
+                    await self._writer.advance(
+                        f"Revert: {push.subject}\n\n{reverts.reason(found)}",
+                        [ev.Sampled(push.session, f"Revert: {push.subject}", tip, tried, is_revertible=False)],
+                        layout=await self._writer.with_code_of(tried),
+                        announce=lambda commit: reverts.consequences(state, push, found, commit),
+                    )
+        return True
+
+    async def _mended_by(self, reverted: str, tip: str, push: ev.Sampled, fault: Fault) -> set[str] | None:
+        """None unless the fault is gone, and nothing that passes on the tip is lost but what came with the push."""
+        brought = {test for other in self._state.unaudited for test in other.brought}
+        scope = Scope((self._trials.sample(set()) | brought) - set(push.brought))
+        before, after, again = await asyncio.gather(
+            self._examiner.run(tip, scope),
+            self._examiner.run(reverted, scope),
+            self._examiner.run(reverted, fault.scope, fault.rounds),
+        )
+        held = before.passed.intersection(scope.tests or ())
+        is_worse = ratchet.regressions(held, after, self._state.quarantined).tests
+        return None if is_worse or fault.shows_in(again) else again.passed

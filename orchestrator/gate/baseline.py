@@ -1,0 +1,76 @@
+"""Keeps the journal's record of which tests pass on the branch, and of the tasks that follow from the others."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from orchestrator import ids
+from orchestrator.config.schema import Config
+from orchestrator.journal import events as ev
+from orchestrator.journal.store import Journal
+from orchestrator.rules import measures, ratchet, verdicts
+from orchestrator.rules.failures import failure_tasks, flaky_tasks
+from orchestrator.rules.ratchet import Report
+from orchestrator.tasks import Task
+from test_harness.selection import Patterns
+
+BY_A_COMMIT = "a commit retired them"
+BY_THE_USER = "`retired` names them"
+BY_THEMSELVES = "they do not pass on the branch itself"
+
+
+class Baseline:
+    def __init__(self, config: Config, journal: Journal) -> None:
+        self._config, self._journal, self._state = config, journal, journal.state
+        self._retired = Patterns(config.retired)
+        self._latest = Report()  # of the whole suite
+        self._assigned: tuple[Task, ...] | None = None
+
+    def adopt(
+        self, report: Report, by_commits: Collection[str] = (), newer: Collection[str] = (), is_afresh: bool = False
+    ) -> list[ev.Event]:
+        """The events that make a run of the whole suite the branch's own. No test leaves the ratchet without one."""
+        state, self._latest = self._state, report
+        named = [result.id for result in report.results if ratchet.is_retired(result, self._retired)]
+        by_user = {*named, *(test for test in state.passing if test in self._retired)} if self._retired else set()
+        lost = ratchet.regressions(sorted(state.passing.keys() - by_user - set(newer)), report, state.quarantined)
+        rotten = [test for test in lost.tests if test not in by_commits]
+        reasons = {
+            BY_THE_USER: sorted(by_user - state.retired.keys()),
+            BY_A_COMMIT: [test for test in lost.tests if test in by_commits],
+            BY_THEMSELVES: rotten,
+        }
+        values = measures.new_baselines(self._config.ratchets, report, {} if is_afresh else state.values)
+        return [
+            *(ev.Retired(tuple(tests), reason) for reason, tests in reasons.items() if tests),
+            ratchet.measured(state, report, self._retired, values, newer),
+            *self._reopened(rotten, lost.broken),
+        ]
+
+    def brought_by(self, tasks: Sequence[Task], report: Report) -> dict[str, str]:
+        """What finishing these tasks adds to the ratchet at once, when the whole suite has not run. Ids to files."""
+        results = (result for task in tasks for result in verdicts.results_of(task, report))
+        passed = (r for r in results if r.status == "passed" and not ratchet.is_retired(r, self._retired))
+        return {result.id: result.file or "" for result in passed if result.id not in self._state.passing}
+
+    def quarantine(self, tests: Sequence[str], reasons: Mapping[str, str]) -> None:
+        """One that came and went, and did not simply fail, has to leave the ratchet: nothing could be asked of it."""
+        tests = [test for test in tests if test in self._state.passing]
+        failed = {test: reasons[test] for test in tests if test in reasons}
+        events: list[ev.Event] = [ev.Quarantined(failed)] if failed else []
+        if vanished := tuple(test for test in tests if test not in failed):
+            events += [ev.Retired(vanished, "they run only some of the time"), ev.Sighted(gone=vanished)]
+        self._journal.record(*events)
+        self.assign_tasks()
+
+    def assign_tasks(self) -> None:
+        tasks = (*failure_tasks(self._state, self._latest), *flaky_tasks(self._state))
+        if not self._config.failure_tasks:
+            tasks = ()
+        is_stale = any(task.id not in self._state.unfinished for task in tasks)
+        if tasks != self._assigned or is_stale:
+            self._assigned = tasks
+            self._journal.record(ev.FailuresAssigned(tasks))
+
+    def _reopened(self, tests: Sequence[str], reasons: Mapping[str, str]) -> Iterator[ev.Event]:
+        for test in tests:
+            if ids.is_a(ids.VERIFY, test) and test in reasons and not self._state.tasks[ids.name_in(test)].marked_done:
+                yield ev.TaskReopened(ids.name_in(test), f"It was done, and no longer is: {reasons[test]}")
