@@ -19,6 +19,7 @@ _CAPABILITIES = "report-status delete-refs side-band-64k quiet ofs-delta push-op
 _MAX_PACKETS = 64
 _MAX_LOOSE_OBJECTS = 100
 _CHUNK = 64 * 1024
+_PACK_CHEAPLY = ("-c", "pack.window=0", "-c", "pack.compression=1")  # the wire is a local socket
 
 
 class GitService:
@@ -39,7 +40,8 @@ class GitService:
     async def upload(self, request: web.BaseRequest) -> web.StreamResponse:
         wants = await request.read()
         git = self._repository.git
-        process = await git.spawn("upload-pack", "--stateless-rpc", str(git.directory), protocol=_protocol(request))
+        command = (*_PACK_CHEAPLY, "upload-pack", "--stateless-rpc", str(git.directory))
+        process = await git.spawn(*command, protocol=_protocol(request))
         assert process.stdin and process.stdout
         response = web.StreamResponse(headers={"Content-Type": "application/x-git-upload-pack-result"})
         try:

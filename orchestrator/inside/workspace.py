@@ -12,6 +12,8 @@ MANIFESTS = (
     *("Cargo.toml", "Cargo.lock", "go.mod", "go.sum"),
 )
 MAX_FILES_NAMED = 500
+MAX_PACK_FILES = 150
+MAX_LOOSE_SAMPLE = 27
 
 # `git push` sends HEAD from any branch. The second line serves `git push origin <branch>`: it is written as a pattern
 # because git skips a pattern whose destination is taken, where two plain lines would be an error.
@@ -27,6 +29,9 @@ _CONFIG = """\
 [branch "{branch}"]
     remote = origin
     merge = "refs/heads/{branch}"
+[pack]
+    window = 0
+    threads = 1
 [pull]
     rebase = false
 [maintenance]
@@ -126,11 +131,19 @@ def check_out(branch: str, commit: str) -> None:
     if previous := read(own_file("commit")):  # tells the upstream what need not be sent again
         write(tracking, previous)
     git("fetch", "--quiet", "--no-tags", "origin", f"+{commit}:refs/remotes/origin/{branch}")
+    if _needs_repacking():
+        git("repack", "--quiet", "-d", "--geometric=2", check=False)
     git("update-index", "-q", "--refresh", check=False)  # so that unchanged files keep their times
     git("checkout", "--quiet", "--force", "--no-track", "-B", branch, commit)
     git("clean", "--quiet", "--force", "--force", "-d")
     os.makedirs("current_tasks", exist_ok=True)
     write(own_file("commit"), f"{commit}\n")
+
+
+def _needs_repacking() -> bool:
+    """As git itself guesses it: from the number of packs, and from one of the 256 folders of loose objects."""
+    folders = {".git/objects/pack": MAX_PACK_FILES, ".git/objects/17": MAX_LOOSE_SAMPLE}
+    return any(os.path.isdir(folder) and len(os.listdir(folder)) > limit for folder, limit in folders.items())
 
 
 def introduce(name: str, token: str) -> None:

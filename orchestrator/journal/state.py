@@ -29,7 +29,7 @@ class Session:
     detail: str = ""
     saved: bool = False
     kept_at: str | None = None
-    landed: bool = False
+    landed: str | None = None  # its last commit that did
     claimed: tuple[str, ...] = ()
     queued: tuple[str, ...] = ()
     refused_locks: tuple[tuple[str, str], ...] = ()
@@ -233,7 +233,7 @@ class State:
                     self.touched[claim.task] = _joined(paths, self.touched.get(claim.task, ()))[: ev.PATHS_KEPT]
             case ev.PushLanded(number, commit):
                 self.sessions[number].dequeue(commit)
-                self.sessions[number].landed = True
+                self.sessions[number].landed = commit
             case ev.PushRefused(number, commit, message):
                 self.sessions[number].dequeue(commit)
                 for handover in self._handovers_from(number):

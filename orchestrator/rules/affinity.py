@@ -1,7 +1,7 @@
 """Guesses which tasks would have agents editing the same files. It is advice for the dispatcher, and never a lock."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -13,9 +13,11 @@ SAME_FILE = 4  # counts for this many mentions of a file's name
 _PATH = re.compile(r"(?<![\w./-])(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[A-Za-z]\w*")
 
 
-def least_crowded(state: State, candidates: Sequence[Task]) -> Task:
-    """The first of those with the least in common with the tasks that are held."""
-    busy = {path for name in state.claims for path in _files(state, state.tasks.get(name) or Task(name, name))}
+def least_crowded(state: State, candidates: Sequence[Task], taken: Collection[str] = ()) -> Task:
+    """The first of those with the least in common with the tasks that are held, or about to be."""
+    busy = {
+        path for name in (*state.claims, *taken) for path in _files(state, state.tasks.get(name) or Task(name, name))
+    }
     stems = {PurePosixPath(path).stem.casefold() for path in busy}
 
     def overlap(task: Task) -> int:

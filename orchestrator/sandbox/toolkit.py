@@ -26,12 +26,18 @@ PROGRAMS = {
 }
 
 # -I and -S keep the project's own Python settings and packages away from these programs, and start faster.
+# So does importing with the collector off, and leaving without taking every module apart.
 _LAUNCHER = """\
 #!/bin/sh
-exec "$SWARM_PYTHON" -I -S -X utf8 -c 'import sys
+exec "$SWARM_PYTHON" -I -S -X utf8 -c 'import gc, os, sys
 sys.path.insert(0, sys.argv.pop(1))
+gc.disable()
 from {module} import main
-sys.exit(main())' "$SWARM_TOOLS/lib" "$@"
+gc.freeze()
+gc.enable()
+status = main()
+sys.stdout.flush()
+os._exit(status)' "$SWARM_TOOLS/lib" "$@"
 """
 
 

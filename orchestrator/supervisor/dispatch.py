@@ -1,7 +1,8 @@
 """Gives each waiting agent its next session, and ends the claims of sessions that are over."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from orchestrator.journal.events import Claimed, Event, Released, SessionStarted
@@ -14,10 +15,19 @@ from orchestrator.text import one_line
 CHOICES = 16  # how far down the list the dispatcher looks for a task that keeps clear of the others
 
 
+@dataclass(frozen=True, eq=False)
+class Applicant:
+    agent: str
+    disk: str
+    is_wanted: Callable[[], bool]
+    begin: Callable[[Session, str], None]  # with the commit that the session starts on
+
+
 class Dispatcher:
     def __init__(self, run: Run) -> None:
         self._run, self._state = run, run.state
         self._line = asyncio.Lock()  # first come, first served, and only the first in line looks
+        self._waiting: list[Applicant] = []
         self._ranks: dict[str, schedule.Rank] = {}
         self._ranked_version = -1
 
@@ -29,26 +39,30 @@ class Dispatcher:
             self._ranks = {name: rank for name, rank in self._ranks.items() if name in state.unfinished}
         return (task for name in self._ranks if schedule.is_ready(state, task := state.tasks[name]))
 
-    def best_task(self) -> str | None:
+    def best_task(self, taken: Collection[str] = ()) -> str | None:
         """Among tasks of the best rank, one that is unlikely to touch the files that others are working in."""
-        if not (ready := list(islice(self.ready_tasks(), CHOICES))):
+        if not (ready := list(islice((task for task in self.ready_tasks() if task.id not in taken), CHOICES))):
             return None
         equals = takewhile(lambda task: self._ranks[task.id] == self._ranks[ready[0].id], ready)
-        return affinity.least_crowded(self._state, list(equals)).id
+        return affinity.least_crowded(self._state, list(equals), taken).id
 
-    async def next_session(self, agent: str, disk: str, is_wanted: Callable[[], bool]) -> tuple[Session, str] | None:
-        """Wait for work. Returns the session and the commit that it starts on, or None if no longer wanted."""
-        async with self._line:
-            while True:
-                async with self._run.writer.turn:
-                    change = self._run.journal.next_change()
-                    if not is_wanted():
-                        return None
-                    if goal.may_start_session(self._state, self._run.config):
-                        task = self.best_task()
-                        if task or schedule.names_own_work(self._state):
-                            return await self._start(agent, disk, task)
-                await change.wait()
+    async def next_session(self, applicant: Applicant) -> bool:
+        """Wait for work. False if it is no longer wanted."""
+        self._waiting.append(applicant)
+        try:
+            async with self._line:
+                while applicant in self._waiting:
+                    async with self._run.writer.turn:
+                        change = self._run.journal.next_change()
+                        if not applicant.is_wanted():
+                            return False
+                        if await self._start_sessions():
+                            continue
+                    await change.wait()
+            return True
+        finally:
+            if applicant in self._waiting:
+                self._waiting.remove(applicant)
 
     async def claim_for(self, session: int, agent: str, task: str) -> Claimed:
         title = self._state.tasks[task].title if task in self._state.tasks else task
@@ -72,12 +86,30 @@ class Dispatcher:
         holders = {claim.session: self._state.sessions[claim.session] for claim in self._state.claims.values()}
         return [s for number, s in holders.items() if number not in self._state.open_sessions and not s.queued]
 
-    async def _start(self, agent: str, disk: str, task: str | None) -> tuple[Session, str]:
-        number = len(self._state.sessions) + 1
+    async def _start_sessions(self) -> bool:
+        """For all who wait and can have work, in one commit: a landing frees many agents at once."""
+        state, config = self._state, self._run.config
+        offers: list[tuple[int, Applicant, str | None]] = []
+        if goal.may_start_session(state, config):
+            numbers = range(len(state.sessions) + 1, config.budget.sessions + 1)
+            for number, applicant in zip(numbers, (a for a in self._waiting if a.is_wanted()), strict=False):
+                task = self.best_task([task for _, _, task in offers if task])
+                if not (task or schedule.names_own_work(state)):
+                    break
+                offers.append((number, applicant, task))
+        if not offers:
+            return False
 
         def started(commit: str) -> list[Event]:
-            return [SessionStarted(number, agent, task, disk, f"agent_{commit[:6]}_{agent}_{number}.log")]
+            return [
+                SessionStarted(n, a.agent, t, a.disk, f"agent_{commit[:6]}_{a.agent}_{n}.log") for n, a, t in offers
+            ]
 
-        claims = [await self.claim_for(number, agent, task)] if task else []
-        commit = await self._run.writer.advance(f"Claim {task} for {agent}", claims, announce=started)
-        return self._state.sessions[number], commit
+        claims = await asyncio.gather(*(self.claim_for(n, applicant.agent, t) for n, applicant, t in offers if t))
+        lines = [f"Claim {task} for {applicant.agent}" for _, applicant, task in offers]
+        message = "\n".join([f"Claim {len(lines)} tasks", "", *lines] if len(lines) > 1 else lines)
+        commit = await self._run.writer.advance(message, claims, announce=started)
+        for number, applicant, _ in offers:
+            self._waiting = [other for other in self._waiting if other is not applicant]
+            applicant.begin(state.sessions[number], commit)
+        return True

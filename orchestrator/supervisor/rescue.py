@@ -22,7 +22,9 @@ class Saver:
         self._run, self._session = run, session
 
     async def unlanded(self, commits: list[str]) -> dict[str, object]:
-        found = await asyncio.to_thread(self._run.writer.repository.outside, self._run.state.tip, commits[:MAX_COMMITS])
+        commits = [commit for commit in commits if commit != self._session.landed]
+        repository, tip = self._run.writer.repository, self._run.state.tip
+        found = await asyncio.to_thread(repository.outside, tip, commits[:MAX_COMMITS]) if commits else []
         return {"ref": self._session.rescue_ref, "commits": found + commits[MAX_COMMITS:]}
 
     async def push(self, push: Push) -> Verdict:

@@ -8,9 +8,10 @@ from contextlib import AsyncExitStack, suppress
 from orchestrator.door.passes import Pass, Push, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome
+from orchestrator.journal.state import Session
 from orchestrator.rules.endings import pause_after
 from orchestrator.sandbox.contract import Exit, SandboxError, running
-from orchestrator.supervisor.dispatch import Dispatcher
+from orchestrator.supervisor.dispatch import Applicant, Dispatcher
 from orchestrator.supervisor.plan import Run
 from orchestrator.supervisor.rescue import MAX_SECONDS, Saver, rescue
 from orchestrator.supervisor.session import Ending, LiveSession
@@ -51,6 +52,7 @@ class Loop:
         self.has_asked = False
         self._run, self._dispatcher, self._agent, self._disk = run, dispatcher, agent, disk
         self._is_over = asyncio.Event()
+        self._is_waiting = False
         self._since_pulse = self._saving = 0.0
 
     async def live(self) -> Ending:
@@ -105,13 +107,22 @@ class Loop:
             raise Refusal("this sandbox has a session already.")
         if self.session and (self._run.config.sandbox.fresh or self.session.record.outcome is not Outcome.FINISHED):
             self._is_over.set()
-        started = await self._dispatcher.next_session(self._agent, self._disk, self._wants_work)
-        if started is None:
-            raise Refusal("this sandbox is being replaced.")
-        record, commit = started
-        self.session, self._saving = LiveSession(self._run, self._dispatcher, record), 0
+        if self._is_waiting:
+            raise Refusal("this sandbox is waiting for a session already.")
+        self._is_waiting = True
+        try:
+            if not await self._dispatcher.next_session(
+                Applicant(self._agent, self._disk, self._wants_work, self._begin)
+            ):
+                raise Refusal("this sandbox is being replaced.")
+        finally:
+            self._is_waiting = False
+        assert self.session
+        return self.session.brief(door)
+
+    def _begin(self, record: Session, commit: str) -> None:
+        self.session, self._saving = LiveSession(self._run, self._dispatcher, record, commit), 0
         self.sessions += 1
-        return self.session.brief(door, commit)
 
     async def pulse(self) -> None:
         self._since_pulse = 0

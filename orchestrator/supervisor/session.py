@@ -23,10 +23,10 @@ _FLOODED = (Outcome.FLOODED, "it printed more than `sandbox.log_size`")
 
 
 class LiveSession:
-    def __init__(self, run: Run, dispatcher: Dispatcher, record: Session) -> None:
+    def __init__(self, run: Run, dispatcher: Dispatcher, record: Session, commit: str) -> None:
         self.record = record
         self.has_begun = False
-        self._run = run
+        self._run, self._commit = run, commit
         self._age = self._silence = self._since_result = 0.0
         self._transcript = Transcript(run.plan.project.logs / record.log, run.plan.cli, run.config.sandbox.log_size)
         self._transcript.remark(f"{record.holder}, {run.plan.agent_label}, on {record.task or 'work of its choice'}")
@@ -42,7 +42,7 @@ class LiveSession:
             )
         )
 
-    def brief(self, door: str, commit: str) -> dict[str, object]:
+    def brief(self, door: str) -> dict[str, object]:
         """All that the loop needs to start the agent."""
         state, config, plan = self._run.state, self._run.config, self._run.plan
         launch = plan.cli.launch(f"{door}/model", self._token)
@@ -63,7 +63,7 @@ class LiveSession:
         }
         prompt = f"{plan.agenda.prompt}\n\n{briefing(state, config, self.record)}\n"
         return {
-            "commit": commit,
+            "commit": self._commit,
             "token": self._token,
             "environment": environment,
             "harness": harness,

@@ -104,12 +104,14 @@ class Supervisor:
         names = [f"agent-{number:02}" for number in range(1, run.config.agents + 1)]
         seats = [asyncio.create_task(keep_seat(run, dispatcher, name)) for name in names]
         steering = asyncio.create_task(self._steer(run, dispatcher))
+        packing = asyncio.create_task(run.writer.keep_packed())
         await asyncio.wait([steering, gate, *seats], return_when=asyncio.FIRST_COMPLETED)
         run.stopping.set()
         async with run.writer.turn:  # so that neither is cut short in the middle of a landing
             gate.cancel()
             steering.cancel()
-        for outcome in await asyncio.gather(steering, gate, *seats, return_exceptions=True):
+            packing.cancel()
+        for outcome in await asyncio.gather(steering, gate, packing, *seats, return_exceptions=True):
             if isinstance(outcome, Exception):
                 self._fail(outcome)
 

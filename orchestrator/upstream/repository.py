@@ -29,6 +29,8 @@ _CONFIG = """\
     directoryRenames = false
 [uploadpack]
     allowAnySHA1InWant = true
+[pack]
+    threads = 1
 [maintenance]
     auto = false
 [gc]
@@ -81,6 +83,10 @@ class Repository:
             with suppress(FileNotFoundError):
                 if partial.stat().st_mtime < time.time() - 600:
                     partial.unlink()
+
+    def repack(self) -> None:
+        """Every fetch pays for loose objects. Nothing is dropped, not even the trial merges that no ref holds."""
+        self.git("repack", "--quiet", "-d", "--geometric=2")
 
     def fetch(self, source: Path, commit: str, ref: str) -> None:
         self.git("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", str(source), f"+{commit}:{ref}")

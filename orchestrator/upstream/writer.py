@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from orchestrator.errors import Refusal, SwarmError
@@ -9,8 +10,11 @@ from orchestrator.journal.events import BranchMoved, Claimed, Event, Released, T
 from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
 from orchestrator.text import one_line
+from orchestrator.upstream.git import GitError
 from orchestrator.upstream.repository import Layout, Repository
 from orchestrator.upstream.rescue_refs import add_to_rescue
+
+MOVES_BETWEEN_REPACKS = 200
 
 
 class Writer:
@@ -27,6 +31,7 @@ class Writer:
         self._state = journal.state
         self._ref = f"refs/heads/{self._state.branch}"
         self._rescuing = asyncio.Lock()
+        self._moves = 0
         self._layout = repository.split(self._state.tip)
 
     async def recover(self) -> None:
@@ -67,9 +72,17 @@ class Writer:
             return old
         new = await asyncio.to_thread(build)
         self._journal.record(BranchMoved(new), *announce(new), *events)
-        self._layout = layout
+        self._layout, self._moves = layout, self._moves + 1
         await asyncio.to_thread(self.repository.move, self._ref, new, old)
         return new
+
+    async def keep_packed(self) -> None:
+        """Until cancelled. git's readers and writers go on meanwhile."""
+        while True:
+            await self._journal.until(lambda: self._moves >= MOVES_BETWEEN_REPACKS)
+            self._moves = 0
+            with suppress(GitError):  # it only costs time, and the next one may work
+                await asyncio.to_thread(self.repository.repack)
 
     async def with_code_of(self, tree: str) -> Layout:
         """An agent's tree, of which nothing in the lock folder is taken."""
