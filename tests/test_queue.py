@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from orchestrator.door.passes import Answer
 from orchestrator.journal import events as ev
+from orchestrator.rules.ratchet import Report
 from orchestrator.sandbox.contract import SandboxError
 from tests.simulated_gate import BAD, KINDS, TESTS, World, play
 
@@ -20,8 +22,8 @@ SEEDED = settings(
 TOUCHED, ODD = TESTS[:3], TESTS[3:]
 
 
-def pushes_of(kinds):
-    push = st.tuples(st.sampled_from(("good",) * 3 + kinds), st.sampled_from(TOUCHED), st.sampled_from([0, 0, 0, 2, 9]))
+def pushes_of(kinds, tests=TOUCHED):
+    push = st.tuples(st.sampled_from(("good",) * 3 + kinds), st.sampled_from(tests), st.sampled_from([0, 0, 0, 2, 9]))
     return st.lists(push, min_size=2, max_size=8)
 
 
@@ -77,6 +79,56 @@ def test_behind_a_sample_every_verified_tree_is_green_and_good_work_stays(world,
     assert verified[-1] == played.trees[-1]
     check_good_work_is_in(played, world)
     check_one_verdict_each(played)
+
+
+@pytest.mark.parametrize("kind", ["deletes", "breaks"])
+@pytest.mark.parametrize("period", [2, 3, 7])
+def test_that_a_test_is_flaky_is_no_licence_to_remove_or_break_it(tmp_path, kind, period):
+    world = World(flaky={"t0": period})
+    played = play(tmp_path, world, [("good", "t1", 0), (kind, "t0", 0), ("good", "t1", 0)])
+
+    assert [verdict.answer for verdict in played.verdicts] == [Answer.ACCEPTED, Answer.REFUSED, Answer.ACCEPTED]
+    assert "t0" in played.state.passing
+
+
+def test_a_doubted_test_that_passes_only_in_company_does_not_hold_the_queue(tmp_path):
+    pushes = [("good", "t1", 0), ("breaks", "t0", 0), ("breaks", "t5", 0)]
+
+    assert play(tmp_path, World(needs_company=("t5",)), pushes).trees[-1] == {"good.t1.0"}
+
+
+@pytest.mark.parametrize("how", ["failed", "breakdown"])
+def test_what_goes_wrong_only_with_the_build_cache_is_no_pushs_fault(tmp_path, how):
+    class Spoiled(World):
+        async def run(self, job):
+            rounds = await super().run(job)
+            if job.is_cold or not rounds[0].results:
+                return rounds
+            results = tuple(replace(r, status="failed") if r.id == "t0" else r for r in rounds[0].results)
+            return [Report(results) if how == "failed" else Report(breakdown="it hangs")]
+
+    played = play(tmp_path, Spoiled(), [("good", "t1", 0), ("breaks", "t1", 0)])
+
+    assert played.trees[-1] == {"good.t1.0"}
+    assert list(played.state.quarantined) == (["t0"] if how == "failed" else [])
+
+
+def test_a_sampled_push_is_not_reverted_for_a_sandbox_that_broke_down_twice(tmp_path):
+    class Unlucky(World):
+        async def run(self, job):
+            rounds = await super().run(job)
+            audits = [other for other in self.jobs[1:] if other.tests is None]
+            return [Report(breakdown="it died")] if any(job is other for other in audits[:2]) else rounds
+
+    played = play(tmp_path, Unlucky(), [("good", "t0", 0)], sample="1%")
+
+    assert played.trees[-1] == {"good.t0.0"} and played.state.reverts == []
+
+
+def test_a_reverted_push_that_broke_the_whole_suite_does_not_hide_the_next_culprit(tmp_path):
+    pushes = [("hangs", "t0", 0), ("good", "t0", 0), ("pollutes", "t1", 0), ("good", "t0", 0)]
+
+    assert play(tmp_path, World(), pushes, sample="0.001%").trees[-1] == {"good.t0.1", "good.t0.3"}
 
 
 def test_one_culprit_among_sixteen_costs_two_whole_runs_and_the_rest_runs_only_its_test(tmp_path):

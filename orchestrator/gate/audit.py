@@ -7,7 +7,7 @@ from dataclasses import replace
 from orchestrator.config.schema import Config
 from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.examiner import Examiner, Scope
-from orchestrator.gate.inquiry import Fault, Flaky, Inquiry, Rotten
+from orchestrator.gate.inquiry import BadCache, Fault, Flaky, Inquiry, Rotten
 from orchestrator.gate.trials import Trials
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
@@ -48,13 +48,14 @@ class Audit:
         """Landings go on meanwhile. They are left to the next audit."""
         state = self._state
         retired = self._trials.retired_by(())
-        required = state.passing.keys() - retired
+        required, flaky = state.passing.keys() - retired, set(state.quarantined)
         report = await self._examiner.run(commit, Scope())
         while not self._is_stale:
-            required.intersection_update(state.passing)
+            steadied = flaky - state.quarantined.keys()  # on a later tree
+            required = (required & state.passing.keys()) - steadied
             objection = verdicts.objection(state, sorted(required), (), report)
             if not objection:
-                newer = {test for push in state.unaudited[len(pushes) :] for test in push.brought}
+                newer = steadied | {test for push in state.unaudited[len(pushes) :] for test in push.brought}
                 self._journal.record(*self._baseline.adopt(report, retired, newer), ev.Verified(commit, len(pushes)))
                 self._baseline.assign_tasks()
                 self._trials.excused.clear()
@@ -73,9 +74,12 @@ class Audit:
                 return finding.tests
             case Rotten():
                 return finding.tests
+            case BadCache():
+                self._examiner.is_cold = True
             case Fault():
                 fault = replace(finding, tests=finding.tests[:1])  # the others may be another push's doing
-                count = await self._inquiry.first_with(fault, [base, *(push.tried for push in suspects)])
+                line = await asyncio.to_thread(self._without_reverted, suspects, list(self._state.reverts))
+                suspects, count = list(line), await self._inquiry.first_with(fault, [base, *line.values()])
                 if suspects and await self._revert(suspects[count - 1], fault, objection):
                     return None
                 if objection.breakdown and not self._is_stale:
@@ -86,13 +90,25 @@ class Audit:
                 return fault.tests
         return None
 
+    def _without_reverted(self, pushes: Sequence[ev.Sampled], reverts: Sequence[ev.Reverted]) -> dict[ev.Sampled, str]:
+        """The code after each push that still stands. One that broke everything would otherwise hide all after it."""
+        repository, taken_back = self._writer.repository, {revert.tried for revert in reverts}
+        line: dict[ev.Sampled, str] = {}
+        for position, push in enumerate(pushes):
+            if push.is_revertible:
+                line[push] = push.tried
+                for undone in (earlier for earlier in pushes[:position] if earlier.tried in taken_back):
+                    if not (merge := repository.revert(line[push], undone.onto, undone.tried)).conflicts:
+                        line[push] = repository.commit(merge.tree, [line[push]], "Try a revert")
+        return line
+
     async def _revert(self, push: ev.Sampled, fault: Fault, objection: Objection) -> bool:
-        """False if later work has come to depend on the push. Its failures then become tasks like any others."""
+        """False if the fault has to stay, since later work depends on the push. It then becomes a task."""
         state, repository = self._state, self._writer.repository
-        if not push.is_revertible:
-            return False
         async with self._gates_round:
             tip = state.tip
+            if not fault.shows_in(await self._examiner.run(tip, fault.scope, fault.rounds)):
+                return True  # it has been mended since, or the sandbox was to blame
             merge = await asyncio.to_thread(repository.revert, tip, push.onto, push.tried)
             if merge.conflicts:
                 return False

@@ -4,11 +4,13 @@ import asyncio
 from dataclasses import dataclass
 
 from orchestrator.gate.examiner import Scope
-from orchestrator.gate.inquiry import Fault, Flaky, Inquiry, Rotten, witnesses
+from orchestrator.gate.inquiry import BadCache, Fault, Flaky, Inquiry, Rotten, witnesses
 from orchestrator.gate.trials import Stack, Trial, Trials
 from orchestrator.journal.events import Doubted
 from orchestrator.journal.store import Journal
 from orchestrator.rules.verdicts import Objection, Request
+
+CONFIRMATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Shrink:
     limit: int
 
 
-Ruling = Refuse | Shrink | Flaky | Rotten
+Ruling = Refuse | Shrink | Flaky | Rotten | BadCache
 
 
 class Blame:
@@ -46,24 +48,26 @@ class Blame:
             return [finding]
         if others := tuple(test for test in lost if test not in finding.tests):
             self._journal.record(Doubted(others, tuple(request.session for request in stack.requests)))
-        is_plain = finding.scope is not trial.scope and not finding.is_intermittent
-        if not is_plain:
+        if finding != Fault(finding.tests, Scope(finding.tests)):
             count = await self._inquiry.first_with(finding, stack.commits)
-        return [await self._confirm(stack, trial, count - 1, finding, is_plain)]
+        return [await self._confirm(stack, trial, count - 1, finding)]
 
-    async def _confirm(self, stack: Stack, trial: Trial, position: int, fault: Fault, is_plain: bool) -> Ruling:
+    async def _confirm(self, stack: Stack, trial: Trial, position: int, fault: Fault) -> Ruling:
         request, is_alone = stack.requests[position], len(stack.requests) == 1
         if is_alone and not fault.is_intermittent:
             return Refuse(request, trial.objection)
-        objection = await self._test_alone(request, trial, None if is_plain else fault.scope, fault.rounds)
-        is_guilty = bool(objection.breakdown or set(objection.lost) & set(fault.tests))
+        # Where it is quick, all that was lost is run, so that the agent hears of all that it broke.
+        is_plain = fault == Fault(fault.tests, Scope(fault.tests))
+        rounds = fault.rounds * (CONFIRMATIONS if fault.is_intermittent else 1)
+        alone = await self._test_alone(request, trial, None if is_plain else fault.scope, rounds)
+        is_guilty = alone is not None and fault.shows_in(alone.report)
         if is_alone and not is_guilty:
             return Flaky(fault.tests)
         if fault.is_intermittent:  # or the same work would get through on a lucky run
             suspects = [request] if is_guilty else stack.requests
             self._journal.record(Doubted(tuple(fault.tests), tuple(suspect.session for suspect in suspects)))
-        if is_guilty:
-            return Refuse(request, objection, fault.is_intermittent)
+        if alone and is_guilty:
+            return Refuse(request, alone.objection, fault.is_intermittent)
         return Shrink(position or len(stack.requests) // 2)
 
     async def _unfinished(self, stack: Stack, trial: Trial) -> list[Ruling]:
@@ -71,15 +75,15 @@ class Blame:
         if len(stack.requests) == 1:
             return [Refuse(stack.requests[0], trial.objection)]
         suspects = [r for r in stack.requests if any(task.id in trial.objection.tasks for task in r.finishes)]
+        tried = {request: await self._test_alone(request, trial) for request in suspects}
         rulings: list[Ruling] = [
-            Refuse(request, objection)
-            for request in suspects
-            if (objection := await self._test_alone(request, trial)).tasks
+            Refuse(r, alone.objection) for r, alone in tried.items() if alone and alone.objection.tasks
         ]
         return rulings or [Shrink(stack.requests.index(suspects[0]) or len(stack.requests) // 2)]
 
     async def _test_alone(
         self, request: Request, trial: Trial, scope: Scope | None = None, rounds: int = 1
-    ) -> Objection:
+    ) -> Trial | None:
+        """None if it does not even merge without those ahead of it."""
         alone = await self._trials.stack([request])
-        return await self._trials.test_again(alone, trial, scope, rounds) if alone.requests else Objection()
+        return await self._trials.test_again(alone, trial, scope, rounds) if alone.requests else None

@@ -28,10 +28,11 @@ class Scope:
 class Examiner:
     def __init__(self, config: Config, state: State, runner: Runs) -> None:
         self._config, self._state, self._runner = config, state, runner
+        self.is_cold = False  # once the build cache has proved harmful
 
     async def run(self, commit: str, scope: Scope, rounds: int = 1, may_warm: bool = False, tries: int = 2) -> Report:
         """One breakdown is no evidence against a tree, since the sandbox may be to blame."""
-        job = Job(commit, None, rounds=rounds, may_warm=may_warm)
+        job = Job(commit, None, rounds=rounds, is_cold=self.is_cold, may_warm=may_warm)
         for _ in range(tries):
             report = await self._run(job, scope, self._state.passing, self._state.values, is_for_agents=True)
             if not report.breakdown:

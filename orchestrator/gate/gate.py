@@ -13,7 +13,7 @@ from orchestrator.gate.audit import Audit
 from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.blame import Blame, Refuse, Shrink
 from orchestrator.gate.examiner import Examiner, Scope
-from orchestrator.gate.inquiry import Flaky, Inquiry, Rotten
+from orchestrator.gate.inquiry import BadCache, Flaky, Inquiry, Rotten
 from orchestrator.gate.landing import land
 from orchestrator.gate.runner import Job, Runs
 from orchestrator.gate.trials import Stack, Trial, Trials
@@ -40,6 +40,7 @@ class Gate:
         self._audit = Audit(config, journal, writer, examiner, self._trials, self._baseline, self._round)
         self._waiting: dict[Request, asyncio.Future[Verdict]] = {}
         self._batch_limit: int | None = None
+        self._revived: set[str] = set()  # tests for which the branch was measured again, since the last verdict
         self._user_pushes = 0  # when the present round began
         self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
 
@@ -99,11 +100,15 @@ class Gate:
         """Set the ratchet's baseline from the tip."""
         commit, is_on = self._state.tip, self._config.gate.enabled
         report = await self._examiner.run_afresh(commit, Scope(None if is_on else []), may_warm=True)
+        broken = ratchet.regressions(self._state.passing, report, self._state.quarantined).broken
+        flaky = (await self._examiner.run_afresh(commit, Scope())).passed.intersection(broken) if broken else ()
         if self._is_stale:
             return
         if report.breakdown:
             raise SetupError(f"the branch cannot be tested as it stands: {last_lines(report.breakdown, 12)}")
         self._runner.keep_warm()
+        if flaky:
+            self._baseline.quarantine(sorted(flaky), broken)
         verified = [ev.Verified(commit)] if report.results else []
         self._journal.record(*self._baseline.adopt(report, is_afresh=True), *verified)
         self._baseline.assign_tasks()
@@ -143,8 +148,13 @@ class Gate:
                     self._baseline.quarantine(tests, trial.objection.broken)
                 case Rotten(tests) if self._config.gate.is_sampled:
                     self._trials.excused.update(tests)
-                case Rotten():
+                case Rotten(tests):
                     await self._measure()
+                    if twice := self._revived.intersection(tests):  # they pass on a clean disk, and not on a used one
+                        self._baseline.quarantine(sorted(twice), trial.objection.broken)
+                    self._revived.update(tests)
+                case BadCache():
+                    self._examiner.is_cold = True
 
     async def _land(self, stack: Stack, trial: Trial) -> None:
         async with self._writer.turn:
@@ -170,4 +180,5 @@ class Gate:
 
     def _settle(self, request: Request, verdict: Verdict) -> None:
         self._waiting.pop(request).set_result(verdict)
+        self._revived.clear()
         self._batch_limit = None

@@ -1,8 +1,12 @@
-"""Finds out why tests failed: by chance, on the branch itself, or through a push, and then through which."""
+"""Finds out why tests failed: by chance, on the branch itself, or through a push, and then through which.
+
+Every comparison runs both trees in the same way, so that neither a cache nor a busy machine counts against a push.
+"""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 from orchestrator import ids
 from orchestrator.gate.examiner import Examiner, Scope
@@ -11,8 +15,9 @@ from orchestrator.sandbox.contract import SandboxError
 from orchestrator.text import last_lines
 
 QUICK_ROUNDS = 5
+COMPANY_ROUNDS = 3
 TESTS_WEIGHED = 20
-BASE_FACTOR = 3  # the base gets this many times the reruns, since a push is blamed for what the base never shows
+BASE_FACTOR = 5  # further reruns of the base, before a push is blamed for something that happens only now and then
 
 
 @dataclass(frozen=True)
@@ -30,22 +35,41 @@ class Rotten:
 
 
 @dataclass(frozen=True)
+class BadCache:
+    """The base breaks down too, but not without the build cache."""
+
+
+class Sign(Enum):
+    """What a fault looks like, over the rounds of a run."""
+
+    SOMETIMES_FAILS = "sometimes fails"
+    NEVER_PASSES = "never passes"
+    NEVER_RUNS = "never runs"
+
+    def among(self, tests: Sequence[str], report: Report) -> list[str]:
+        lost = regressions(tests, report)
+        found = lost.missing if self is Sign.NEVER_RUNS else lost.tests
+        return [test for test in found if self is Sign.SOMETIMES_FAILS or test not in report.unsteady]
+
+
+@dataclass(frozen=True)
 class Fault:
     """The pushes' doing, and how to bring it about again. With no tests, it is a breakdown."""
 
     tests: Sequence[str]
     scope: Scope
+    sign: Sign = Sign.NEVER_PASSES
     rounds: int = 1
 
     @property
     def is_intermittent(self) -> bool:
-        return self.rounds > 1
+        return self.sign is Sign.SOMETIMES_FAILS
 
     def shows_in(self, report: Report) -> bool:
-        return bool(report.breakdown or _lost(self.tests, report))
+        return bool(report.breakdown or self.sign.among(self.tests, report))
 
 
-Finding = Flaky | Rotten | Fault
+Finding = Flaky | Rotten | BadCache | Fault
 
 
 class Inquiry:
@@ -54,24 +78,15 @@ class Inquiry:
 
     async def weigh(self, base: str, top: str, lost: Sequence[str], scope: Scope) -> Finding:
         """`lost` passed on `base`, and did not on `top` when `scope` was run. If it is empty, that run broke down."""
-        if not lost:
+        try:
+            if lost:
+                return await self._weigh_alone(base, top, witnesses(lost), scope)
             await self._run_base(base, scope)
+            await self._require_cold_base(base, scope)  # the set-up, which a warm run skips, may be what is broken
             return Fault((), scope)
-        tests = witnesses(lost)
-        alone = Scope(tests)
-        on_top, on_base = await self._compare(base, top, alone, QUICK_ROUNDS, QUICK_ROUNDS)
-        firm = [test for test in _lost(tests, on_top) if test not in on_top.unsteady and test in on_base.passed]
-        if firm and not on_base.unsteady:
-            return Fault(firm, Scope(firm))
-        if not on_base.unsteady.intersection(tests):
-            factor = 1 if _lost(tests, on_base) else BASE_FACTOR
-            more = await self._compare(base, top, alone, self._reruns, factor * self._reruns)
-            on_top, on_base = over_rounds([on_top, more[0]]), over_rounds([on_base, more[1]])
-        if flaky := [test for test in tests if test in on_base.unsteady]:
-            return Flaky(flaky)
-        if again := [test for test in _lost(tests, on_top) if test in on_base.passed]:
-            return Fault(again, Scope(again), self._reruns)
-        return await self._weigh_in_company(base, top, tests, scope, on_base)
+        except _BaseBrokeDown:
+            await self._require_cold_base(base, scope)
+            return BadCache()
 
     async def first_with(self, fault: Fault, commits: Sequence[str]) -> int:
         """By bisection. The first commit is free of the fault, and the last has it."""
@@ -82,32 +97,72 @@ class Inquiry:
             good, bad = (good, middle) if fault.shows_in(report) else (middle, bad)
         return bad
 
-    async def _compare(self, base: str, top: str, scope: Scope, on_top: int, on_base: int) -> tuple[Report, Report]:
-        reports = await asyncio.gather(self._examiner.run(top, scope, on_top), self._examiner.run(base, scope, on_base))
-        return reports[0], await self._run_base(base, scope) if reports[1].breakdown else reports[1]
+    async def _weigh_alone(self, base: str, top: str, tests: Sequence[str], scope: Scope) -> Finding:
+        alone, reruns = Scope(tests), self._reruns
+        on_top, on_base = await self._compare(base, top, alone, QUICK_ROUNDS)
+        steady = [test for test in tests if test in on_base.passed]
+        if not on_base.unsteady.intersection(tests) and (firm := Sign.NEVER_PASSES.among(steady, on_top)):
+            return Fault(firm, Scope(firm))
+        ran = [result.id for result in on_base.results if result.id in tests and result.status != "skipped"]
+        if gone := Sign.NEVER_RUNS.among(ran, on_top):
+            return Fault(gone, Scope(gone), Sign.NEVER_RUNS)
 
-    async def _weigh_in_company(
-        self, base: str, top: str, tests: Sequence[str], scope: Scope, alone_on_base: Report
-    ) -> Finding:
+        if not on_base.unsteady.intersection(tests):
+            more_top, more_base = await self._compare(base, top, alone, reruns)
+            on_top, on_base = over_rounds([on_top, more_top]), over_rounds([on_base, more_base])
+        again = [test for test in _lost(tests, on_top) if test in on_base.passed]
+        if again and not on_base.unsteady.intersection(tests):
+            on_base = over_rounds([on_base, await self._run_base(base, Scope(again), BASE_FACTOR * reruns)])
+            if not on_base.unsteady.intersection(again):
+                return Fault(again, Scope(again), Sign.SOMETIMES_FAILS, reruns)
+            return Flaky([test for test in again if test in on_base.unsteady])
+        if flaky := [test for test in tests if test in on_base.unsteady]:
+            return await self._weigh_flaky(top, flaky, on_top)
+        return await self._weigh_in_company(base, top, tests, scope)
+
+    async def _weigh_flaky(self, top: str, flaky: Sequence[str], on_top: Report) -> Finding:
+        """That a test is flaky is no licence to break it for good."""
+        for test in Sign.NEVER_PASSES.among(flaky, on_top):
+            fault = Fault([test], Scope([test]), Sign.NEVER_PASSES, self._reruns)
+            if fault.shows_in(await self._examiner.run(top, fault.scope, fault.rounds)):
+                return fault
+        return Flaky(flaky)
+
+    async def _weigh_in_company(self, base: str, top: str, tests: Sequence[str], scope: Scope) -> Finding:
         """Alone, the tests do the same on both trees. But one test can pass, or fail, only after another."""
-        passes_alone = not _lost(tests, alone_on_base)
-        if passes_alone and not _lost(tests, await self._examiner.run(top, scope)):
+        on_top = await self._examiner.run(top, scope, COMPANY_ROUNDS)
+        if not (again := _lost(tests, on_top)):
             return Flaky(tests)
-        if lost := _lost(tests, await self._run_base(base, scope)):
-            return Rotten(lost)
-        if passes_alone or _lost(tests, await self._examiner.run(top, scope)):
-            return Fault(tests, scope)
-        return Flaky(tests)
+        on_base = await self._run_base(base, scope, 2 * COMPANY_ROUNDS)
+        if flaky := [test for test in tests if test in on_base.unsteady]:
+            return Flaky(flaky)
+        if rotten := _lost(tests, on_base):
+            return Rotten(rotten)
+        if firm := Sign.NEVER_PASSES.among(again, on_top):
+            return Fault(firm, scope)
+        return Fault(again, scope, Sign.SOMETIMES_FAILS, COMPANY_ROUNDS)
 
-    async def _run_base(self, base: str, scope: Scope) -> Report:
-        """With no cache, so that the set-up runs too. If that breaks down, nobody's push can be judged."""
-        report = await self._examiner.run_afresh(base, scope)
-        if report.breakdown:
+    async def _compare(self, base: str, top: str, scope: Scope, rounds: int) -> tuple[Report, Report]:
+        on_top, on_base = await asyncio.gather(*(self._examiner.run(commit, scope, rounds) for commit in (top, base)))
+        if on_base.breakdown:
+            raise _BaseBrokeDown
+        return on_top, on_base
+
+    async def _run_base(self, base: str, scope: Scope, rounds: int = 1) -> Report:
+        if (report := await self._examiner.run(base, scope, rounds)).breakdown:
+            raise _BaseBrokeDown
+        return report
+
+    async def _require_cold_base(self, base: str, scope: Scope) -> None:
+        if breakdown := (await self._examiner.run_afresh(base, scope)).breakdown:
             raise SandboxError(
                 "the gate can no longer test the branch itself, which is no push's fault. "
-                f"`swarm doctor` tries it, and `swarm run` resumes.\n{last_lines(report.breakdown, 12)}"
+                f"`swarm doctor` tries it, and `swarm run` resumes.\n{last_lines(breakdown, 12)}"
             )
-        return report
+
+
+class _BaseBrokeDown(Exception):
+    pass
 
 
 def witnesses(lost: Sequence[str]) -> list[str]:

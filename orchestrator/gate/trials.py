@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from orchestrator.config.schema import Config
 from orchestrator.gate.examiner import Examiner, Scope
+from orchestrator.gate.inquiry import COMPANY_ROUNDS, Sign
 from orchestrator.journal.state import State
 from orchestrator.rules import ratchet, refusals, verdicts
 from orchestrator.rules.paths import Protection
@@ -63,7 +64,7 @@ class Trials:
         found = verdicts.objection(self._state, sorted(required), stack.finishing, report, stack.retires)
         return Trial(scope, report, found) if found else await self._test_steadiness(stack, Trial(scope, report, found))
 
-    async def test_again(self, stack: Stack, earlier: Trial, scope: Scope | None = None, rounds: int = 1) -> Objection:
+    async def test_again(self, stack: Stack, earlier: Trial, scope: Scope | None = None, rounds: int = 1) -> Trial:
         """Only what the earlier trial, of a stack with these requests in it, found wrong."""
         finishing = [task for task in stack.finishing if task.id in earlier.objection.tasks]
         lost = [test for test in earlier.objection.lost if not scope or scope.tests is None or test in scope.tests]
@@ -71,7 +72,8 @@ class Trials:
         scope = scope if scope.tests is None else _with_tests_of(finishing, scope)
         report = await self._examiner.run(stack.commits[-1], replace(scope, finishing=finishing), rounds)
         found = verdicts.objection(self._state, lost, finishing, report, stack.retires)
-        return found or (await self._test_steadiness(stack, Trial(scope, report, found))).objection
+        trial = Trial(scope, report, found)
+        return trial if found else replace(trial, objection=(await self._test_steadiness(stack, trial)).objection)
 
     def required(self, retires: Sequence[str] = ()) -> set[str]:
         return self._state.passing.keys() - self.retired_by(retires) - self.excused
@@ -117,6 +119,10 @@ class Trials:
             return trial
         scope = Scope({*doubted, *steadied})
         report = await self._examiner.run(stack.commits[-1], scope, self._gate.reruns)
+        if trial.report.passed.intersection(Sign.NEVER_PASSES.among([*doubted, *steadied], report)):
+            # Some pass only in company.
+            scope = trial.scope if trial.scope.tests is None else Scope({*trial.scope.tests, *doubted, *steadied})
+            report = await self._examiner.run(stack.commits[-1], scope, COMPANY_ROUNDS)
         unfinished = {
             task: lost.broken | dict.fromkeys(lost.missing, "skipped")
             for task, tests in flaky.items()

@@ -36,7 +36,7 @@ def consequences(state: State, push: ev.Sampled, objection: Objection, revert: s
         ev.Sighted(gone=push.brought),
     ]
     tasks = [name for name in push.tasks if name in state.done and name in state.tasks]
-    tasks = [name for name in tasks if not state.tasks[name].is_from_the_gate]
+    tasks = [name for name in tasks if not (state.tasks[name].is_from_the_gate or state.tasks[name].marked_done)]
     events += [ev.TaskReopened(name, advice) for name in tasks]
     if not tasks:
         redo = Task(f"redo-{revert[:8]}", f"Land again: {one_line(push.subject)}", advice, origin=Origin.ADDED)
