@@ -34,6 +34,7 @@ lint: .venv/installed-lint
 bench: .venv/installed-test
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
+	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/harness.py
 
 versions:

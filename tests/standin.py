@@ -2,20 +2,39 @@
 
 import json
 import threading
+import time
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "dummy-key-that-only-the-supervisor-holds"
 
+# Ways for a reply to go wrong without an error.
+CUT, STALL, SILENCE, HANG_UP = "cut", "stall", "silence", "hang up"
+
+
+@dataclass(frozen=True)
+class Failure:
+    status: int  # 200 for an error in the middle of a stream
+    message: str
+    kind: str = "api_error"
+    headers: dict = field(default_factory=dict)
+
 
 class StandIn(ThreadingHTTPServer):
     daemon_threads = True
+    request_queue_size = 256
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+    def __init__(self, address="127.0.0.1"):
+        super().__init__((address, 0), _Handler)
+        self.url = f"http://{address}:{self.server_port}"
         self.commands = []
-        self.requests = []
-        self.failure = None  # (status, message) to answer with
+        self.files = {}  # served by path
+        self.requests, self.times = [], []
+        self.mishaps = []  # for the next requests, in turn. None is a good answer
+        self.failure = None  # for all requests after those
+        self.is_greedy = False  # it then reports as many tokens as a request could possibly take
+        self.may_answer = threading.Event()
+        self.may_answer.set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
@@ -32,32 +51,61 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append((self.path, self.headers, ""))
-        self._answer(200, "text/plain", f"page {self.path}")
+        content = self.server.files.get(self.path.partition("?")[0]) if self.server.files else f"page {self.path}"
+        self._answer(404 if content is None else 200, "text/html", content or "")
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        self.server.requests.append((self.path, self.headers, body))
-        if self.server.failure:
-            status, message = self.server.failure
-            return self._answer(
-                status, "application/json", json.dumps({"type": "error", "error": {"message": message}})
-            )
+        server, body = self.server, self.rfile.read(int(self.headers["Content-Length"])).decode()
+        server.requests.append((self.path, self.headers, body))
+        server.times.append(time.time())
+        mishap = server.mishaps.pop(0) if server.mishaps else server.failure
+        server.may_answer.wait()
+        if isinstance(mishap, Failure) and mishap.status != 200:
+            self._answer(mishap.status, "application/json", json.dumps(_error(mishap)), mishap.headers)
+        elif mishap not in (SILENCE, HANG_UP):
+            self._stream(self._events(body), mishap)
+        if mishap in (SILENCE, STALL):
+            self.rfile.read()  # until the caller gives up
+
+    def _events(self, body):
         request, is_anthropic = json.loads(body), "/messages" in self.path
         step = json.dumps(request.get("messages") or request.get("input")).count(
             '"type": "tool_result"' if is_anthropic else '"type": "function_call_output"'
         )
         command = self.server.commands[step] if step < len(self.server.commands) else None
+        if "/chat/" in self.path:
+            return _chat(request)
         events = (_messages if is_anthropic else _responses)(request["model"], step, command)
-        return self._answer(
-            200, "text/event-stream", "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
-        )
+        if self.server.is_greedy and is_anthropic:
+            events[0]["message"]["usage"] = {"input_tokens": len(body), "output_tokens": 1}
+            events[-2]["usage"] = {"output_tokens": request["max_tokens"]}
+        return events
 
-    def _answer(self, status, content_type, text):
+    def _stream(self, events, mishap):
+        if isinstance(mishap, Failure):
+            failed = {"type": "response.failed", "response": _error(mishap)}
+            events = [events[0], _error(mishap) if "/messages" in self.path else failed]
+        parts = [f"event: {e.get('type')}\n" * ("type" in e) + f"data: {json.dumps(e)}\n\n" for e in events]
+        parts += ["data: [DONE]\n\n"] if "/chat/" in self.path else []
+        self._answer(200, "text/event-stream", "".join(parts), sent=len(parts[0]) if mishap in (CUT, STALL) else None)
+
+    def _answer(self, status, content_type, content, headers=(), sent=None):
+        content = content.encode() if isinstance(content, str) else content
         self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(text.encode())))
+        for name, value in {"Content-Type": content_type, "Content-Length": len(content), **dict(headers)}.items():
+            self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(text.encode())
+        self.wfile.write(content[:sent])
+
+
+def _error(failure):
+    return {"type": "error", "error": {"type": failure.kind, "code": failure.kind, "message": failure.message}}
+
+
+def _chat(request):
+    usage = {"prompt_tokens": 1400, "prompt_tokens_details": {"cached_tokens": 1000}, "completion_tokens": 20}
+    events = [{"choices": [{"delta": {"content": "The script has ended."}, "finish_reason": "stop"}]}]
+    return events + ([{"choices": [], "usage": usage}] if request.get("stream_options") else [])
 
 
 def _messages(model, step, command):

@@ -5,10 +5,11 @@ import json
 import pytest
 
 from orchestrator.config.schema import Price
+from orchestrator.door.gateway.meter import Meter, Usage
+from orchestrator.door.gateway.prices import Prices
 from orchestrator.door.hosts import is_allowed
-from orchestrator.door.meter import Meter, Prices, Usage
 from orchestrator.journal.events import HostRefused, Outcome, SessionEnded
-from tests.standin import KEY
+from tests.standin import KEY, Failure
 
 REQUEST = """python3 - <<'END'
 import http.client, os
@@ -73,7 +74,7 @@ def test_a_model_with_no_price_is_never_free_under_a_dollar_budget(team, standin
 
 def test_a_provider_fault_does_not_count_against_the_task(team, standin):
     agent = with_gateway(team, standin, attempts=1)
-    standin.failure = (529, "overloaded")
+    standin.failure = Failure(529, "overloaded")
     assert model_call(agent).startswith("529")
     agent.exit(1)
 

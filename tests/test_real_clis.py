@@ -1,14 +1,18 @@
 """The real `claude` and `codex` programs, in real sandboxes, against the scripted stand-in for a model."""
 
+import json
+from datetime import datetime
+
 import pytest
 
 from orchestrator.agents import Claude, Codex
 from orchestrator.agents.install import folder_of
-from orchestrator.journal.events import Outcome, SessionEnded, Spent
+from orchestrator.journal.events import Outcome, Paused, SessionEnded, Spent
 from tests.conftest import require, unavailable
-from tests.standin import KEY
+from tests.standin import CUT, HANG_UP, KEY, SILENCE, STALL, Failure
 from tests.team import CHECKS
 
+GREET = "echo hello > greeting && git add -A && git commit -qm Greet && task done"
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
 # The stand-in reports the same usage on every call. These are its dollars at list prices.
 COST_OF_A_CALL = {
@@ -24,9 +28,9 @@ def cli(request):
     return request.param
 
 
-def configure(team, standin, cli, kind, **settings):
+def configure(team, standin, cli, kind, stall="10m", **settings):
     team.environment |= {"DUMMY_KEY": KEY, "ANTHROPIC_API_KEY": "another-key", "OPENAI_API_KEY": "another-key"}
-    agent = {"cli": cli, "model": MODELS[cli], "base_url": standin.url, "key_env": "DUMMY_KEY"}
+    agent = {"cli": cli, "model": MODELS[cli], "base_url": standin.url, "key_env": "DUMMY_KEY", "stall": stall}
     tasks = [{"id": "greet", "description": "Write a greeting", "verify": "grep hello greeting"}]
     return team.configure(None, kind, tasks, {"checks/a.sh": "true\n"}, agent=agent, tests=[CHECKS], **settings)
 
@@ -55,20 +59,92 @@ def test_the_cli_takes_a_task_from_claim_to_landing_and_never_sees_the_key(team,
     assert [spent.usd for spent in team.events(Spent)] == pytest.approx([COST_OF_A_CALL[cli]] * 4)
 
 
-def test_a_bad_key_stops_the_run_after_one_request(team, standin, cli):
-    standin.failure = (401, f"invalid key {KEY}")
-    output = configure(team, standin, cli, require("docker")).start().finish(2)
+@pytest.mark.parametrize(
+    "failure",
+    [
+        Failure(401, f"invalid key {KEY}"),
+        Failure(402, "payment required"),
+        Failure(403, "this key may not use the model"),
+        Failure(400, "Your credit balance is too low", "invalid_request_error"),
+    ],
+    ids=lambda failure: str(failure.status),
+)
+def test_a_bad_key_or_an_empty_account_stops_the_run_after_one_request(team, standin, cli, failure):
+    standin.failure = failure
+    output = configure(team, standin, cli, require("bubblewrap")).start().finish(2)
 
-    assert "Check the key in $DUMMY_KEY" in output and KEY not in output + team.logs()
+    assert "Check the key in $DUMMY_KEY" in output.splitlines()[-1] and KEY not in output + team.logs()
     assert len(standin.requests) == 1 and team.state.tries["greet"] == 0
 
 
-def test_a_spent_budget_stops_the_run(team, standin, cli):
-    standin.commands = ["true"] * 50
-    configure(team, standin, cli, require("docker"), budget={"usd": COST_OF_A_CALL[cli] * 2.5}).start().finish(3)
+def test_a_session_lives_through_every_passing_fault(team, standin, cli):
+    """Each fault is followed by a good answer, which takes the script one step further."""
+    faults = [Failure(429, "slow down", headers={"retry-after": 2}), Failure(429, "no header"), Failure(500, "oops")]
+    faults += [Failure(529, "Overloaded", "overloaded_error"), CUT, HANG_UP, SILENCE, STALL]
+    standin.mishaps = [answer for fault in faults for answer in (fault, None)]
+    standin.commands = ["task busy 1"] * len(faults) + [GREET]
+    configure(team, standin, cli, require("bubblewrap"), stall="4s").start()
+    team.finish()
 
-    assert team.status()["goal"]["state"] == "budget-limited"
-    assert len(standin.requests) == 3
+    assert [end.outcome for end in team.events(SessionEnded)] == [Outcome.FINISHED]
+    assert [pause.is_quota for pause in team.events(Paused)] == [True, True] + [False] * 6
+    assert standin.times[1] - standin.times[0] >= 2
+    assert sum(spent.is_estimate for spent in team.events(Spent)) == 4
+
+
+def test_a_long_limit_holds_the_session_and_shows_the_reset(team, standin, cli):
+    standin.failure = Failure(429, "usage limit reached", headers={"retry-after": 3600})
+    configure(team, standin, cli, require("bubblewrap")).start().event(Paused)
+
+    assert datetime.fromisoformat(team.status()["waiting"]["until"]).timestamp() > standin.times[0] + 3590
+    assert "Waiting until" in team.swarm("status")
+    assert len(standin.requests) == 1 and team.events(SessionEnded) == []
+
+
+def test_a_refused_connection_stops_the_run_in_the_end_and_costs_nothing(team, standin, cli):
+    standin.shutdown()
+    standin.server_close()
+    output = configure(team, standin, cli, require("bubblewrap")).start().finish(2)
+
+    assert f"Check {standin.url}" in output and team.state.usd == team.state.tries["greet"] == 0
+
+
+@pytest.mark.parametrize(
+    ("message", "outcome"),
+    [("prompt is too long: 250000 tokens > 200000 maximum", Outcome.CONTEXT_FULL), ("bad", Outcome.PROVIDER_FAULT)],
+)
+def test_a_full_context_or_a_rejected_request_hands_over_at_no_cost_to_the_task(team, standin, cli, message, outcome):
+    standin.commands, standin.failure = [GREET], Failure(400, message, "invalid_request_error")
+    configure(team, standin, cli, require("bubblewrap"), attempts=1).start()
+    assert team.event(SessionEnded).outcome is outcome
+    standin.failure = None
+
+    team.finish()
+    assert f"ended as {outcome}" in standin.requests[-1][2]
+
+
+def test_a_small_budget_lets_work_happen_warns_the_agent_and_can_be_raised(team, standin, cli):
+    # Each call costs $1 here, and the least that one may ask for costs over $200.
+    prices = {MODELS[cli]: {"input": 0.001, "output": 50_000}}
+    least = 4096 * 0.05
+    standin.commands = ["echo 1 > begun"] + ["true"] * 50
+    configure(team, standin, cli, require("bubblewrap"), prices=prices, budget=limits(least + 40))
+    output = team.swarm("run", status=3)
+
+    bodies = [json.loads(body) for _, _, body in standin.requests]
+    caps = [body.get("max_tokens") or body["max_output_tokens"] for body in bodies]
+    assert caps == sorted(caps, reverse=True) and caps[0] < 5000 and caps[-1] >= 4096
+    warned = ["budget is nearly used up" in body for _, _, body in standin.requests]
+    assert warned == sorted(warned) and not warned[1] and warned[-2]
+    assert "Raise `budget.usd`" in output and "Left: greet (begun, and saved)" in output
+    assert (team.status()["goal"]["state"], team.state.tries["greet"]) == ("budget-limited", 0)
+
+    standin.commands = [GREET]
+    configure(team, standin, cli, "bubblewrap", prices=prices, budget=limits(1000)).swarm("run")
+
+
+def limits(usd):
+    return {"usd": usd, "task_usd": 10 * usd, "session_usd": 10 * usd}
 
 
 def test_doctor_runs_the_cli_and_calls_no_model(team, standin, cli):

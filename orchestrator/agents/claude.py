@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.agents.cli import Launch, Package, Reading, event_in, indented
+from orchestrator.agents.cli import HOOKS, Launch, Package, Reading, event_in, indented
 from orchestrator.config.schema import Api
 
 
@@ -18,13 +18,14 @@ class Claude:
 
     def launch(self, gateway: str, token: str) -> Launch:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
+        arguments += ["--settings", HOOKS, "--disallowedTools=WebSearch"]  # it would search from the provider's side
         arguments += ["--model", self.model] if self.model else []
         environment = {
             "ANTHROPIC_BASE_URL": gateway,
             "ANTHROPIC_API_KEY": token,
             "IS_SANDBOX": "1",  # it refuses root otherwise, which `kind: none` may be
-            "API_TIMEOUT_MS": "600000",
-            "CLAUDE_CODE_MAX_RETRIES": "2",
+            "API_TIMEOUT_MS": "2000000000",  # the gateway holds calls until a limit resets, and has its own clock
+            "CLAUDE_CODE_MAX_RETRIES": "5",  # the gateway spaces them out
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with them it stays alive after its result
         }
@@ -35,15 +36,25 @@ class Claude:
             case None:
                 return Reading(line)
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
-                return Reading("\n".join(filter(None, map(_block, blocks))))
+                return Reading(
+                    "\n".join(filter(None, map(_block, blocks))), announces=max(map(_timeout, blocks), default=0)
+                )
             case {"type": "result", "is_error": True} as result:  # its subtype can still be "success"
                 error = str(result.get("result") or result.get("subtype"))
-                return Reading(f"failed: {error}", is_result=True, error=error)
+                is_full = result.get("terminal_reason") in ("prompt_too_long", "blocking_limit")
+                return Reading(f"failed: {error}", True, error, result.get("api_error_status") == 429, is_full)
             case {"type": "result"}:
                 return Reading("", is_result=True)
             case {"type": "system", "subtype": "api_retry", "error_status": status}:
                 return Reading(f"retrying after {status or 'a network error'}")
         return Reading("")
+
+
+def _timeout(block: Any) -> float:
+    match block:
+        case {"type": "tool_use", "name": "Bash", "input": {"timeout": int(milliseconds)}}:
+            return min(milliseconds, 10**9) / 1000
+    return 0
 
 
 def _block(block: Any) -> str:

@@ -6,6 +6,15 @@ from typing import Any, Protocol
 
 from orchestrator.config.schema import Api
 
+# After each tool call, both CLIs run this and show the model what it prints.
+HOOKS = json.dumps(
+    {
+        "hooks": {
+            "PostToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": '"$SWARM_TOOLS"/bin/task hook'}]}]
+        }
+    }
+)
+
 
 @dataclass(frozen=True)
 class Package:
@@ -30,6 +39,9 @@ class Reading:
     text: str  # for a person
     is_result: bool = False
     error: str | None = None  # a result that reports failure
+    is_rate_limit: bool = False
+    is_context_full: bool = False
+    announces: float = 0  # seconds for which a command that has just started may run
 
 
 class AgentCli(Protocol):

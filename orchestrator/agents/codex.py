@@ -4,7 +4,7 @@ import json
 import shlex
 from dataclasses import dataclass
 
-from orchestrator.agents.cli import Launch, Package, Reading, event_in, indented
+from orchestrator.agents.cli import HOOKS, Launch, Package, Reading, event_in, indented
 from orchestrator.config.schema import Api
 
 
@@ -36,9 +36,11 @@ class Codex:
             "features.apps": False,
         }
         arguments = ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
+        arguments += ["--dangerously-bypass-hook-trust"]  # or it skips the hooks without a word
         arguments += [word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value)}")]
         arguments += ["-m", self.model] if self.model else []
-        return Launch(f'exec "$SWARM_CLI"/{self.package.program} {shlex.join(arguments)} -', {})
+        hooks = f'mkdir -p "$HOME/.codex" && printf %s {shlex.quote(HOOKS)} > "$HOME/.codex/hooks.json"'
+        return Launch(f'{hooks}; exec "$SWARM_CLI"/{self.package.program} {shlex.join(arguments)} -', {})
 
     def read(self, line: str) -> Reading:
         match event_in(line):

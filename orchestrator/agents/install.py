@@ -16,9 +16,15 @@ from orchestrator.errors import SwarmError
 from orchestrator.shipped import cache_folder
 from orchestrator.text import last_lines
 
+_LINUX = ("manylinux_2_17", "manylinux_2_28", "musllinux_1_1", "musllinux_1_2")  # for an engine's VM
+
+
+def _machine() -> str:
+    return platform.machine().replace("arm64", "aarch64")
+
 
 def folder_of(package: Package) -> Path:
-    return cache_folder() / "cli" / f"{package.name}-{package.version}-{platform.machine()}"
+    return cache_folder() / "cli" / f"{package.name}-{package.version}-{_machine()}"
 
 
 def installed(package: Package, say: Callable[[str], None]) -> Path:
@@ -31,6 +37,7 @@ def installed(package: Package, say: Callable[[str], None]) -> Path:
         say(f"Downloading {package.name} {package.version} from PyPI, once")
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", scratch]
+            options += [f"--platform={tag}_{_machine()}" for tag in _LINUX] if sys.platform != "linux" else []
             command = [sys.executable, "-m", "pip", "install", *options, f"{package.name}=={package.version}"]
             done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
             if done.returncode:

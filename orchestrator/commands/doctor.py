@@ -88,7 +88,7 @@ def _examine(checkout: Checkout, config: Config, findings: _Findings) -> None:
         for warning in warnings(checkout, config, tasks):
             findings.add("note", "", warning)
     with findings.check("key"):
-        if provider := checked_provider(config):
+        if provider := checked_provider(config)[0]:
             findings.add("ok", "key", f"${provider.key_env} is set, for {provider.base_url}. It has not been tried")
     with findings.check("repository"):
         checkout.check_usable(config)

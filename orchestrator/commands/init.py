@@ -69,7 +69,7 @@ tests:  # a push that breaks a passing test goes back to its agent
 {listed if suites else example}
 protected: {json.dumps(test_folders(root))}  # agents may add files here, but not change or remove any
 
-budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes first
+budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes first. With a subscription, remove usd
 """
 
 

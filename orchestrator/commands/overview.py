@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import datetime
 
 from orchestrator import ids
+from orchestrator.commands.spend import Spend, spend_of
 from orchestrator.journal.events import GoalState, Reverted
 from orchestrator.journal.state import Session, State
 from orchestrator.rules.schedule import statuses
@@ -43,11 +45,14 @@ class Tests:
 
 
 @dataclass(frozen=True)
-class Spend:
-    usd: float
-    tokens: int
-    sessions: int
-    seconds: float
+class Waiting:
+    cause: str  # quota, provider or disk
+    reason: str
+    until: str | None  # in ISO 8601, with this machine's offset
+
+    @property
+    def line(self) -> str:
+        return f"Waiting{f' until {self.until}' if self.until else ''}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class Overview:
     tasks: Tasks
     tests: Tests
     spend: Spend
+    waiting: Waiting | None
     landings: int
     queued: int
     agents: list[Activity]
@@ -87,7 +93,7 @@ class Overview:
         parts += [f"{tests.passing}/{total} tests pass"] if (total := tests.passing + tests.failing) else []
         parts += [f"{len(tests.quarantined)} flaky"] if tests.quarantined else []
         parts += [counted(self.spend.sessions, "session"), duration(self.spend.seconds)]
-        return ", ".join(parts + ([f"${self.spend.usd:.2f}"] if self.spend.tokens else []))
+        return ", ".join(parts + ([self.spend.total] if self.spend.tokens else []))
 
 
 def overview(state: State, running: bool, now: float) -> Overview:
@@ -114,12 +120,8 @@ def overview(state: State, running: bool, now: float) -> Overview:
             len(state.unaudited),
             state.reverts,
         ),
-        spend=Spend(
-            round(state.usd, 6),
-            state.tokens,
-            len(state.sessions),
-            round(state.seconds + is_live * (now - state.time), 1),
-        ),
+        spend=spend_of(state, now),
+        waiting=waiting(state) if is_live else None,
         landings=state.landings,
         queued=sum(len(session.queued) for session in state.sessions.values()),
         agents=[_activity(session, now) for session in working if is_live],
@@ -127,6 +129,15 @@ def overview(state: State, running: bool, now: float) -> Overview:
         rescued=state.rescued,
         kept_workspaces=[session.kept_at for session in state.sessions.values() if session.kept_at],
     )
+
+
+def waiting(state: State) -> Waiting | None:
+    if state.disk_low:
+        return Waiting("disk", state.disk_low, None)
+    if pause := state.pause:
+        until = datetime.fromtimestamp(pause.until).astimezone().isoformat(timespec="seconds")
+        return Waiting("quota" if pause.is_quota else "provider", pause.reason, until)
+    return None
 
 
 def _activity(session: Session, now: float) -> Activity:

@@ -14,7 +14,7 @@ from orchestrator.config.hidden import HiddenFile, hidden_folder, read_hidden
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.schema import Config
 from orchestrator.config.task_list import parse_tasks
-from orchestrator.door.meter import Prices
+from orchestrator.door.gateway.prices import Prices
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.project import Project
@@ -71,13 +71,18 @@ class UserAgenda:
         return file.read_bytes() if file.is_file() else None
 
 
-def checked_provider(config: Config) -> Provider | None:
+def checked_provider(config: Config) -> tuple[Provider | None, Config]:
+    """Who pays, and the settings as they apply with that payer."""
     if (api := cli_for(config.agent).api) is None:
-        return None
+        return None, config
     provider, model, prices = provider_for(config.agent, api), config.agent.model, Prices(api, config.prices)
-    if config.budget.usd is not None and model and not prices.knows(model):
+    if provider.is_subscription:
+        config = config.model_copy(update={"budget": config.budget.for_a_subscription()})
+    if config.budget.has_dollar_limit and model and not prices.knows(model):
         raise SetupError(prices.remedy(model))
-    return provider
+    if leaks := [name for name, value in config.sandbox.env.items() if value.strip() == provider.key]:
+        raise SetupError(f"{CONFIG_FILE}: sandbox.env.{leaks[0]} holds your key. Remove it: agents never need it.")
+    return provider, config
 
 
 def checked_hidden(checkout: Checkout, config: Config) -> tuple[HiddenFile, ...]:
@@ -108,7 +113,7 @@ def scripted_plan(
 ) -> Plan:
     """The user's sandbox, tests and gate, with one of swarm's own scripts in the agent's place."""
     agent = config.agent.model_copy(update={"cli": "command", "command": command, "api": None})
-    budget = config.budget.model_copy(update={"sessions": 1_000_000, "hours": 24})
+    budget = config.budget.model_copy(update={"sessions": 1_000_000, "hours": 24, "no_progress": 1_000_000})
     goal = config.goal.model_copy(update={"verify": ()})
     changes = {"agent": agent, "budget": budget, "goal": goal, "attempts": 1, "unverified": "accept"}
     config = config.model_copy(update=changes | {"failure_tasks": False})

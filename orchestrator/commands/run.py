@@ -21,9 +21,10 @@ from orchestrator.project import Project
 from orchestrator.sandbox.choose import choose_kind, open_backend
 from orchestrator.supervisor.plan import Plan, Source
 from orchestrator.tasks import LOCK_FOLDER, Task
-from orchestrator.text import counted
+from orchestrator.text import counted, dollars, one_line
 
 STOPPED_SHORT = 3
+NAMES_SHOWN = 10
 
 agents_option = click.option("-n", "--agents", type=click.IntRange(1, MAX_AGENTS), help="How many agents work at once.")
 
@@ -49,7 +50,8 @@ def with_agents(config: Config, agents: int | None) -> Config:
 def run_team(checkout: Checkout, config: Config, is_scripted: bool = False) -> State:
     checkout.check_usable(config)
     source = Source(checkout.root, checkout.branch(), checkout.head())
-    agenda, provider, cli = UserAgenda(checkout, config), checked_provider(config), cli_for(config.agent)
+    agenda, cli = UserAgenda(checkout, config), cli_for(config.agent)
+    provider, config = checked_provider(config)
     hidden = checked_hidden(checkout, config)
     protection = protection_of(checkout.root, config, hidden)
     if config.tests and not config.gate.enabled:  # the suite still decides the goal
@@ -68,9 +70,22 @@ def run_team(checkout: Checkout, config: Config, is_scripted: bool = False) -> S
         state = watch_run(plan)
     seen = overview(state, False, time.time())
     say(f"\n{state.goal_state.capitalize()}: {state.goal_reason}\n{seen.progress} (agents: {label})")
+    for line in (*(_done_and_left(state) if state.goal_state is GoalState.BUDGET_LIMITED else ()), *seen.spend.lines):
+        say(line)
     for place in seen.kept_workspaces:
         say(f"Work that could not be saved is in {place}. The next run tries again.")
     return state
+
+
+def _done_and_left(state: State) -> list[str]:
+    rescued = {task for tasks in state.rescued.values() for task in tasks}
+    left = [f"{task} (begun, and saved)" if task in rescued else task for task in state.unfinished]
+    return [
+        f"{label}: {one_line(', '.join(names[:NAMES_SHOWN]), 800)}"
+        + (f", and {len(names) - NAMES_SHOWN} more" if names[NAMES_SHOWN:] else "")
+        for label, names in (("Done", list(state.done)), ("Left", left))
+        if names
+    ]
 
 
 def _introduce(plan: Plan, checkout: Checkout, tasks: tuple[Task, ...]) -> None:
@@ -79,8 +94,9 @@ def _introduce(plan: Plan, checkout: Checkout, tasks: tuple[Task, ...]) -> None:
     say(f"{counted(config.agents, 'agent')} ({plan.agent_label}) on {plan.source.branch}, {where}. Logs: agent_logs/")
     limits = f"Limits: {counted(budget.sessions, 'session')}, {budget.hours:g} h"
     if plan.provider:
-        dollars = "no dollar limit (set `budget.usd`)" if budget.usd is None else f"${budget.usd:.2f}"
-        limits += f", {dollars}. The key in ${plan.provider.key_env} pays, at {plan.provider.base_url}"
+        payer = "subscription" if plan.provider.is_subscription else "key"
+        limits += f", {budget.tokens:,} tokens" + (f", {dollars(budget.usd)}" if budget.usd else "")
+        limits += f". The {payer} in ${plan.provider.key_env} pays, at {plan.provider.base_url}"
     say(f"{limits}.")
     for warning in warnings(checkout, config, tasks):
         say(f"Note: {warning}")

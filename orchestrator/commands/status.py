@@ -31,9 +31,10 @@ def status(as_json: bool) -> None:
     lines = [f"Goal: {one_line(seen.goal.outcome)}"] if seen.goal.outcome else []
     lines.append(seen.goal.state.capitalize() + (f": {seen.goal.reason}" if seen.goal.reason else ""))
     lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
+    lines += [seen.waiting.line] if seen.waiting else []
     lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
     lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
-    lines += _gate_lines(seen.tests)
+    lines += [*_gate_lines(seen.tests), *seen.spend.lines]
     rescued = list(seen.rescued.items())[-ROWS_SHOWN:]
     lines += [
         f"Rescued{''.join(f' for {task}' for task in tasks[:1])}: git fetch swarm {ref}" for ref, tasks in rescued

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.commands import say
-from orchestrator.commands.overview import Overview, overview
+from orchestrator.commands.overview import Overview, overview, waiting
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
@@ -21,7 +21,7 @@ from orchestrator.supervisor.supervisor import Supervisor
 from orchestrator.text import counted, duration, one_line
 
 _STYLES = {"done": "green", "refused": "yellow", "blocked": "red", "kept": "red", "ended": "red", "claimed": "dim"}
-_STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow"}
+_STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow", "waiting": "yellow", "budget": "red"}
 _LINES_BESIDE_AGENTS = 8
 
 
@@ -124,6 +124,12 @@ def _tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
             return None, "reopened", task
         case ev.Retired(tests, reason):
             return None, "retired", f"{counted(len(tests), 'test')}, as {reason}: {', '.join(tests[:3])}"
+        case ev.Paused() | ev.DiskLow() if wait := waiting(state):
+            return None, "waiting", wait.line.removeprefix("Waiting").lstrip(": ")
+        case ev.Resumed() | ev.DiskFreed():
+            return None, "resumed", "the provider answers again" if isinstance(event, ev.Resumed) else "there is room"
+        case ev.BudgetSpent(reason):
+            return None, "budget", reason
         case ev.UserPushed(commit):
             return None, "merged", f"your commit {commit[:7]}"
         case ev.HostRefused(host, reason):
@@ -139,7 +145,8 @@ def _panel(seen: Overview, height: int) -> Group:
     footer = (
         f"{len(seen.agents)} working{more}, {seen.queued} at the gate ({seen.agent}; {seen.sandbox}). Ctrl-C stops."
     )
-    return Group(bar, Text(), Text(seen.progress, "bold"), agents_table(seen, room), Text(footer, "dim", no_wrap=True))
+    wait = Text(one_line(seen.waiting.line) if seen.waiting else "", "yellow", no_wrap=True)
+    return Group(bar, wait, Text(seen.progress, "bold"), agents_table(seen, room), Text(footer, "dim", no_wrap=True))
 
 
 def agents_table(seen: Overview, room: int | None = None) -> Table:

@@ -67,7 +67,7 @@ def _http_url(url: str) -> str:
 
 
 def _host(host: str) -> str:
-    if not re.fullmatch(r"(\*\.)?[\w.-]+(:\d+)?", host):
+    if not re.fullmatch(r"((\*\.)?[\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d+)?", host):
         raise ValueError('give a host name, such as pypi.org, "*.crates.io" or mirror.example:8443')
     return host.lower()
 
@@ -138,6 +138,9 @@ class Sandbox(Section):
     fresh: bool = False
     memory: Bytes = 4 * 1024**3
     processes: int = Field(default=2048, ge=32)
+    disk: Bytes = 50 * 1024**3
+    min_free: Bytes = 1024**3
+    relay: bool | Literal["auto"] = "auto"
     log_size: Bytes = 64 * 1024**2
     frozen_after: Annotated[Seconds, Field(ge=5)] = 15
 
@@ -181,9 +184,21 @@ def _distinct(ratchets: tuple[Ratchet, ...]) -> tuple[Ratchet, ...]:
 
 
 class Budget(Section):
-    usd: float | None = Field(default=None, gt=0)
+    usd: float | None = Field(default=50, gt=0)
+    session_usd: float | None = Field(default=20, gt=0)
+    task_usd: float | None = Field(default=50, gt=0)
+    tokens: int = Field(default=10**9, gt=0)
     hours: float = Field(default=8, gt=0)
     sessions: int = Field(default=200, gt=0)
+    no_progress: int = Field(default=20, gt=0)
+
+    @property
+    def has_dollar_limit(self) -> bool:
+        return bool(self.usd or self.session_usd or self.task_usd)
+
+    def for_a_subscription(self) -> Self:
+        """Its dollars are not real, so only the limits that the user wrote apply."""
+        return self.model_copy(update=dict.fromkeys({"usd", "session_usd", "task_usd"} - self.model_fields_set))
 
 
 class Price(Section):
@@ -193,6 +208,7 @@ class Price(Section):
     output: float = Field(ge=0)
     cache_read: float | None = Field(default=None, ge=0)
     cache_write: float | None = Field(default=None, ge=0)
+    cache_write_1h: float | None = Field(default=None, ge=0)
 
 
 class Config(Section):

@@ -2,8 +2,9 @@
 
 import asyncio
 import ipaddress
+import re
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
 
 import aiohttp
@@ -18,24 +19,44 @@ _WEB_PORTS = (80, 443)
 _MAX_REFUSALS_RECORDED = 200
 HOP_HEADERS = {"connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade"}
 HOP_HEADERS |= {"proxy-authorization", "proxy-connection"}
+_TRANSLATED = [ipaddress.IPv6Network(network) for network in ("::/96", "::ffff:0:0/96", "64:ff9b::/96")]
+
+Resolver = Callable[[str, int], Awaitable[list[str]]]
 
 
 def is_allowed(allow: Sequence[str], host: str, port: int) -> bool:
     """An entry with no port opens 80 and 443. `*.example.org` opens the names below it, not example.org itself."""
     for entry in allow:
-        name, _, only_port = entry.partition(":")
+        name, only_port = re.split(r":(?=\d+$)|$", entry, maxsplit=1)
+        name = name.strip("[]")
         name_fits = host.endswith(name[1:]) if name.startswith("*.") else host == name
         if name_fits and (port == int(only_port) if only_port else port in _WEB_PORTS):
             return True
     return False
 
 
+def is_public(address: str) -> bool:
+    """An IPv6 address can be an IPv4 one in disguise."""
+    found = ipaddress.ip_address(address)
+    if isinstance(found, ipaddress.IPv6Address):
+        is_translated = any(found in network for network in _TRANSLATED)
+        found = found.sixtofour or (ipaddress.IPv4Address(found.packed[-4:]) if is_translated else found)
+    return found.is_global and not found.is_multicast
+
+
+async def resolve(host: str, port: int) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(address[0]) for *_, address in found]
+
+
 class Hosts:
-    def __init__(self, allow: Sequence[str], record: Callable[[HostRefused], None]) -> None:
-        self._allow, self._record = allow, record
+    def __init__(
+        self, allow: Sequence[str], record: Callable[[HostRefused], None], resolve: Resolver = resolve
+    ) -> None:
+        self._allow, self._record, self._resolve = allow, record, resolve
         self._refused: set[str] = set()
 
-    async def forward(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def forward(self, request: web.BaseRequest, tell: Callable[[str], None]) -> web.StreamResponse:
         is_tunnel = request.method == "CONNECT"
         try:
             target = URL(f"https://{request.raw_path}" if is_tunnel else request.raw_path, encoded=True)
@@ -45,6 +66,12 @@ class Hosts:
         try:
             addresses = await self._addresses(host, port)
             return await (_tunnel(request, addresses, port) if is_tunnel else _relay(request, target, addresses[0]))
+        except Refusal as refusal:
+            # Few clients show the body of a refused tunnel, and some not even the status line.
+            tell(str(refusal))
+            return web.Response(
+                status=403, reason=str(refusal).encode("ascii", "replace").decode(), text=f"{refusal}\n"
+            )
         except (OSError, UnicodeError, aiohttp.ClientError) as error:
             return web.Response(status=502, text=f"swarm could not reach {one_line(host)}: {error}\n")
 
@@ -52,9 +79,8 @@ class Hosts:
         """Resolved once, here, so that the address that was checked is the one that is used."""
         if not is_allowed(self._allow, host, port):
             raise self._refuse(host, port, "it is not in `sandbox.allow`, which only the user can change")
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        addresses = [str(address[0]) for *_, address in found]
-        permitted = [a for a in addresses if ipaddress.ip_address(a).is_global or is_allowed(self._allow, a, port)]
+        addresses = await self._resolve(host, port)
+        permitted = [a for a in addresses if is_public(a) or is_allowed(self._allow, a, port)]
         if not permitted:
             raise self._refuse(host, port, f"it resolves to {addresses[0]}, a private address not in `sandbox.allow`")
         return permitted

@@ -6,6 +6,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 
+from orchestrator.door.limits import Quota, Traffic
+from orchestrator.journal.state import Session
+
 DEMOTED_KEPT = 500
 
 Call = Callable[..., Awaitable[object]]
@@ -36,9 +39,11 @@ class Pass:
     fetch: bool = False
     push: Callable[[Push], Awaitable[Verdict]] | None = None
     output: Callable[[AsyncIterator[bytes]], Awaitable[None]] | None = None
-    model_for: int | None = None  # the session that its model calls are charged to
+    model_for: Session | None = None  # the session that its model calls are charged to
     hosts: bool = False
     on_use: Callable[[], None] = lambda: None
+    tell: Callable[[str], None] = lambda news: None
+    quotas: dict[Traffic, Quota] = field(default_factory=dict)
 
 
 class Passes:

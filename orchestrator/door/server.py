@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from aiohttp.http import RawRequestMessage
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic_core import to_json
 
-from orchestrator.door.gateway import Gateway
+from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
 from orchestrator.door.hosts import Hosts
+from orchestrator.door.limits import Quota, TooMuch, Traffic
 from orchestrator.door.passes import Call, Pass, Passes
 from orchestrator.errors import Refusal
 from orchestrator.text import one_line, printable
-
-MAX_REQUEST_BYTES = 128 * 1024**2
 
 _log = logging.getLogger(__name__)
 
@@ -34,8 +34,9 @@ class Door:
     async def open(self, socket: Path) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
 
-        def request(*parts: Any) -> web.BaseRequest:
-            return web.BaseRequest(*parts, loop=loop, client_max_size=MAX_REQUEST_BYTES)  # type: ignore[misc]
+        def request(message: RawRequestMessage, *parts: Any) -> web.BaseRequest:
+            size = _traffic(message.method, message.path).value.size or 1  # the others are streamed
+            return web.BaseRequest(message, *parts, loop=loop, client_max_size=size)  # type: ignore[misc]
 
         server = web.Server(self._handle, request_factory=request, access_log=None, logger=_log)
         runner = web.ServerRunner(server, shutdown_timeout=0.2)
@@ -58,16 +59,22 @@ class Door:
             if holder is None:
                 raise Refusal("this token is not valid: its session has ended.")
             holder.on_use()
-            if is_for_proxy and holder.hosts:
-                return await self._hosts.forward(request)
-            return await self._route(request, holder)
+            traffic = _traffic(request.method, request.raw_path)
+            with holder.quotas.setdefault(traffic, Quota(traffic.value)).taken(request.content_length):
+                if not is_for_proxy:
+                    return await self._route(request, holder)
+                if not holder.hosts:
+                    raise Refusal("this token may not reach any host.")
+                return await self._hosts.forward(request, holder.tell)
+        except TooMuch as excess:
+            return web.Response(status=excess.status, text=f"{excess}\n")
         except Refusal as refusal:
             return web.Response(status=403, text=printable(str(refusal)) + "\n")
         except ConnectionError:
             return web.Response(status=499)  # the sandbox went away
 
     async def _route(self, request: web.BaseRequest, holder: Pass) -> web.StreamResponse:
-        match request.path.split("/", 2)[1:]:
+        match request.raw_path.partition("?")[0].split("/", 2)[1:]:
             case ["call", name] if name in holder.calls:
                 return await _call(holder.calls[name], await request.read())
             case ["git", "info/refs"] if request.query.get("service") == "git-receive-pack" and holder.push:
@@ -84,6 +91,17 @@ class Door:
             case ["model", route] if holder.model_for is not None and self._gateway:
                 return await self._gateway.forward(request, route, holder.model_for, holder.on_use)
         raise Refusal(f"this token may not use {one_line(request.path)}. Its session may have ended.")
+
+
+def _traffic(method: str, path: str) -> Traffic:
+    if method == "CONNECT" or not path.startswith("/") or path == "/output":
+        return Traffic.STREAM
+    route, _, query = path.partition("?")
+    if route.startswith("/git/"):
+        return (
+            Traffic.PUSH if route == "/git/git-receive-pack" or query == "service=git-receive-pack" else Traffic.FETCH
+        )
+    return Traffic.MODEL if route.startswith("/model/") else Traffic.REPORT if route == "/call/report" else Traffic.CALL
 
 
 async def _call(call: Call, body: bytes) -> web.Response:

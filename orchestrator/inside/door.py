@@ -24,10 +24,8 @@ def call(name: str, /, **arguments: object) -> Any:
 
 def post(path: str, framing: str) -> socket.socket:
     """Start a request. The caller sends its body."""
-    host, _, port = os.environ["SWARM_DOOR"].removeprefix("http://").partition(":")
-    connection = socket.socket()
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    connection.connect((host, int(port)))
+    connection = socket.socket(socket.AF_UNIX)  # not through the forwarder, which needs threads that may have run out
+    connection.connect(os.environ["SWARM_SOCKET"])
     headers = [f"POST {path} HTTP/1.1", "Host: door", "Connection: close", framing]
     connection.sendall("\r\n".join([*headers, f"Authorization: Bearer {os.environ['SWARM_TOKEN']}", "", ""]).encode())
     return connection

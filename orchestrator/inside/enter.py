@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 
 from orchestrator.inside.door import Refused, call
+from orchestrator.inside.limits import times_hit
 
 PULSE_SECONDS = 2
 PULSES_MISSED = 3
@@ -31,6 +32,8 @@ def main() -> int:
     if "SWARM_TOKEN" in os.environ:
         threading.Thread(target=_pulse, daemon=True).start()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if "SWARM_TOKEN" in os.environ and times_hit("processes"):
+        _report()
     return status if status >= 0 else 128 - status
 
 
@@ -39,13 +42,17 @@ def _pulse() -> None:
     missed = 0
     while missed < PULSES_MISSED:
         time.sleep(PULSE_SECONDS)
-        try:
-            call("pulse")
-            missed = 0
-        except (OSError, Refused):
-            missed += 1
+        missed = 0 if _report() else missed + 1
     print("swarm: the supervisor is gone", file=sys.stderr, flush=True)
     os.killpg(0, signal.SIGKILL)
+
+
+def _report() -> bool:
+    try:
+        call("pulse", limit_hit="processes" if times_hit("processes") else None)
+    except (OSError, Refused):
+        return False
+    return True
 
 
 def _accept(listener: socket.socket) -> None:

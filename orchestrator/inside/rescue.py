@@ -19,10 +19,18 @@ def save() -> None:
         unlanded = call("unlanded", commits=list(dict.fromkeys(filter(None, [head, *_other_tips()]))))
         for commit in unlanded["commits"]:
             git("push", "--quiet", "origin", f"{commit}:{unlanded['ref']}")
+        if unlanded["max_file"]:
+            _remove_files_over(unlanded["max_file"])
         if tree := _snapshot(head):
             commit = git("commit-tree", tree, *(["-p", head] if head else []), "-m", "Rescue uncommitted files")
             git("push", "--quiet", "origin", f"{commit}:{unlanded['ref']}")
     call("saved")
+
+
+def _remove_files_over(size: int) -> None:
+    for path in git("ls-files", "-z", "--others", "--exclude-standard").split("\0"):
+        if os.path.isfile(path) and os.lstat(path).st_size > size:
+            remove(path)
 
 
 def _other_tips() -> list[str]:

@@ -12,7 +12,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from orchestrator.inside import door, rescue, workspace
+from orchestrator.inside import door, limits, rescue, workspace
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, write
 
@@ -49,6 +49,7 @@ def claim() -> None:
 
 def run(command: list[str]) -> None:
     """Run the agent, sending its output to the supervisor, and report how it exited."""
+    before = limits.hits()
     with door.post("/output", "Transfer-Encoding: chunked") as log:
         setup = os.environ.get("SWARM_SETUP")
         if setup and (mark := workspace.pending_setup(setup)):
@@ -59,7 +60,8 @@ def run(command: list[str]) -> None:
         status = _relay(command, None, log)
         _send(log, b"")
         door.answer(log)
-    door.call("exited", status=status)
+    hit = [limit for limit, count in limits.hits().items() if count > before[limit]]
+    door.call("exited", status=status, limit_hit=hit[0] if hit else None)
 
 
 def _relay(command: list[str], stdin: int | None, log: socket.socket) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -17,6 +18,8 @@ task release [ID] [-m WHY] give a task back; commits that did not land are saved
 task add TEXT [--verify COMMAND] [--after ID]...
                            add a task for someone else
 task note TEXT             leave a note for later sessions
+task news                  what swarm has to tell you, such as that the budget is nearly spent
+task busy MINUTES          announce a long, silent command, so that it is not taken for a stall
 
 `task done` exits 0 when the work has landed, 1 when it is refused, and 75 while it is queued: run it again."""
 
@@ -59,6 +62,13 @@ def _perform(command: str, words: list[str]) -> int:
         print(call("add", description=_text(words), verify=" && ".join(verify) or None, after=after))
     elif command == "note":
         print(call("note", text=_text(words)))
+    elif command == "news" and not words:
+        print(call("news") or "Nothing new.")
+    elif command == "hook":  # how an agent CLI asks for the news
+        if news := call("news"):
+            print(json.dumps({"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": news}}))
+    elif command == "busy" and len(words) == 1 and words[0].removesuffix("m").isdecimal():
+        call("busy", seconds=60 * int(words[0].removesuffix("m")))
     else:
         raise BadCall
     return 0

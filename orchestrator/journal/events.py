@@ -28,7 +28,21 @@ class Outcome(StrEnum):
     TIMED_OUT = "timed-out"
     FLOODED = "flooded"
     EXHAUSTED = "exhausted"
+    OUT_OF_MEMORY = "out-of-memory"
     INTERRUPTED = "interrupted"
+    RATE_LIMITED = "rate-limited"
+    CONTEXT_FULL = "context-full"
+    OVER_BUDGET = "over-budget"  # its own, or its task's
+    BUDGET_SPENT = "budget-spent"  # the run's
+
+    @property
+    def is_about_money(self) -> bool:
+        return self in (Outcome.OVER_BUDGET, Outcome.BUDGET_SPENT)
+
+    @property
+    def is_imposed(self) -> bool:
+        """The session was cut short from outside, which says nothing about the agent or the task."""
+        return self in (Outcome.INTERRUPTED, Outcome.RATE_LIMITED, Outcome.BUDGET_SPENT)
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,8 @@ class RunStarted:
     agents: int
     agent: str
     sandbox: str
+    usd: float | None = None  # the limit
+    is_subscription: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +107,7 @@ class SessionStarted:
     task: str | None
     disk: str
     log: str
+    role: str = "worker"
 
 
 @dataclass(frozen=True)
@@ -278,11 +295,58 @@ class Noted:
 
 
 @dataclass(frozen=True)
+class Reserved:
+    """The most that a call could cost. If the supervisor dies before the call is settled, this is what it cost."""
+
+    call: int
+    session: int
+    model: str
+    tokens: int
+    usd: float
+
+
+@dataclass(frozen=True)
 class Spent:
     session: int
     model: str
     tokens: int
     usd: float
+    call: int = 0
+    is_estimate: bool = False
+
+
+@dataclass(frozen=True)
+class BudgetSpent:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Paused:
+    """The provider is in trouble, and no call is sent or session started. Waiting for a quota stops the clocks."""
+
+    reason: str
+    until: float
+    is_quota: bool
+
+
+@dataclass(frozen=True)
+class Probing:
+    """The wait is over. One call may go, and one session may start."""
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """The probe was answered."""
+
+
+@dataclass(frozen=True)
+class DiskLow:
+    reason: str
+
+
+@dataclass(frozen=True)
+class DiskFreed:
+    pass
 
 
 @dataclass(frozen=True)
@@ -326,6 +390,13 @@ Event = (
     | Retired
     | GoalChecked
     | Noted
+    | Reserved
     | Spent
+    | BudgetSpent
+    | Paused
+    | Probing
+    | Resumed
+    | DiskLow
+    | DiskFreed
     | HostRefused
 )

@@ -8,6 +8,7 @@ from typing import TypeVar
 from orchestrator import ids
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import GoalState, Outcome
+from orchestrator.journal.spending import Spending
 from orchestrator.tasks import Origin, Task, task_key
 
 NOTES_KEPT = 20
@@ -25,6 +26,9 @@ class Session:
     disk: str
     log: str
     started: float
+    role: str = "worker"
+    usd: float = 0
+    tokens: int = 0
     outcome: Outcome | None = None
     detail: str = ""
     saved: bool = False
@@ -86,6 +90,14 @@ class State:
     open_sessions: dict[int, Session] = field(default_factory=dict)  # running, or their work is yet to be saved
     failures_in_a_row: int = 0
     last_failure: str = ""
+    fruitless: int = 0  # sessions since a task was last done, or a test newly passed
+    last_progress: float = 0
+
+    pause: ev.Paused | None = None
+    is_probing: bool = False
+    may_start_probe: bool = False
+    disk_low: str | None = None
+    budget_spent: str | None = None
 
     is_measured: bool = False  # whether the results below are up to date
     suite_seconds: float | None = None
@@ -101,12 +113,21 @@ class State:
     landings: int = 0
     usd: float = 0
     tokens: int = 0
+    spending: Spending = field(default_factory=Spending)
     seconds: float = 0  # spent running, up to `time`
     time: float = 0
 
     @property
     def tests_passing(self) -> int:
         return sum(not ids.is_command(test) and test not in self.quarantined for test in self.passing)
+
+    @property
+    def are_clocks_stopped(self) -> bool:
+        return bool(self.disk_low or (self.pause and self.pause.is_quota and not self.is_probing))
+
+    def seconds_at(self, time: float) -> float:
+        is_running = self.goal_state is GoalState.PURSUING and not self.are_clocks_stopped
+        return self.seconds + is_running * max(0, time - self.time)
 
     def is_done(self, task_id: str) -> bool:
         return task_id in self.done or (task_id in self.tasks and self.tasks[task_id].marked_done)
@@ -126,9 +147,12 @@ class State:
         return [ref for ref, tasks in self.rescued.items() if task in tasks]
 
     def apply(self, event: ev.Event, time: float) -> None:
-        if self.goal_state is GoalState.PURSUING and not isinstance(event, ev.Interrupted):
-            self.seconds += max(0, time - self.time)
+        if not isinstance(event, ev.Interrupted):
+            self.seconds = self.seconds_at(time)
         self.time = time
+        self._apply_to_progress(event)
+        self._apply_to_money(event)
+        self._apply_to_pauses(event)
         self._apply_to_run(event)
         self._apply_to_tasks(event)
         self._apply_to_sessions(event, time)
@@ -159,9 +183,63 @@ class State:
                 self.goal_failures = None
             case ev.GoalChecked(failures):
                 self.goal_failures = failures
-            case ev.Spent(tokens=tokens, usd=usd):
-                self.tokens += tokens
-                self.usd += usd
+
+    def _apply_to_progress(self, event: ev.Event) -> None:
+        match event:
+            case ev.RunStarted() | ev.UserPushed() | ev.TaskDone(verified=True):
+                is_progress = True
+            case ev.TaskDone(task):  # an agent's word on work that it made up is none
+                is_progress = task in self.tasks and self.tasks[task].origin is Origin.LISTED
+            case ev.Measured(passing=passing) | ev.Sighted(passing=passing):
+                is_progress = any(test not in self.passing for test in passing)
+            case ev.SessionEnded(number, outcome):
+                session, is_progress = self.sessions[number], False
+                has_helped = bool(session.landed or session.queued) and self.last_progress > session.started
+                self.fruitless += not (has_helped or outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT)
+            case _:
+                return
+        if is_progress:
+            self.fruitless, self.last_progress = 0, self.time
+
+    def _apply_to_money(self, event: ev.Event) -> None:
+        spending = self.spending
+        match event:
+            case ev.Reserved(call):
+                spending.calls, spending.reserved[call] = call, event
+            case ev.Spent(number, model, tokens, usd, call, is_estimate):
+                spending.reserved.pop(call, None)
+                session = self.sessions[number]
+                self.usd, self.tokens = self.usd + usd, self.tokens + tokens
+                session.usd, session.tokens = session.usd + usd, session.tokens + tokens
+                spending.estimated += usd * is_estimate
+                if tokens:
+                    spending.add(usd, session.agent, session.task, session.role, model, self.seconds)
+            case ev.Interrupted() | ev.RunStarted():
+                self.budget_spent = None
+                for held in list(spending.reserved.values()):
+                    self._apply_to_money(ev.Spent(held.session, held.model, held.tokens, held.usd, held.call, True))
+            case ev.BudgetSpent(reason):
+                self.budget_spent = reason
+
+    def _apply_to_pauses(self, event: ev.Event) -> None:
+        match event:
+            case ev.Paused():
+                self.pause, self.is_probing, self.may_start_probe = event, False, False
+            case ev.Probing():
+                self.is_probing = self.may_start_probe = True
+            case ev.Resumed():
+                self.pause, self.is_probing, self.may_start_probe = None, False, False
+            case ev.RunStarted():  # the user may have changed the key, so a pause that was on is probed at once
+                self.is_probing = self.may_start_probe = self.pause is not None
+                self.disk_low = None
+            case ev.SessionStarted():
+                self.may_start_probe = False
+            case ev.SessionEnded():
+                self.may_start_probe = self.is_probing
+            case ev.DiskLow(reason):
+                self.disk_low = reason
+            case ev.DiskFreed():
+                self.disk_low = None
 
     def _apply_to_tasks(self, event: ev.Event) -> None:
         match event:
@@ -204,14 +282,15 @@ class State:
 
     def _apply_to_sessions(self, event: ev.Event, time: float) -> None:
         match event:
-            case ev.SessionStarted(number, agent, task, disk, log):
-                self.sessions[number] = self.open_sessions[number] = Session(number, agent, task, disk, log, time)
+            case ev.SessionStarted(number, agent, task, disk, log, role):
+                self.sessions[number] = self.open_sessions[number] = Session(number, agent, task, disk, log, time, role)
             case ev.SessionEnded(number, outcome, detail):
                 session = self.sessions[number]
                 session.outcome, session.detail = outcome, detail
-                if outcome is Outcome.FINISHED or session.landed:
+                has_worked = session.tokens and outcome in (Outcome.CONTEXT_FULL, Outcome.OVER_BUDGET)
+                if outcome is Outcome.FINISHED or session.landed or has_worked:
                     self.failures_in_a_row = 0
-                elif outcome is not Outcome.INTERRUPTED:
+                elif not outcome.is_imposed:
                     self.failures_in_a_row += 1
                     self.last_failure = f"{session.holder} {outcome}: {detail}"
             case ev.WorkSaved(number):
@@ -285,6 +364,8 @@ class State:
             if task.id not in self.tasks or not task.asks_the_same_as(self.tasks[task.id]):
                 for history in (self.done, self.blocked, self.tries):
                     history.pop(task.id, None)
+                if task.id in self.spending.by_task:
+                    self.spending.before_rewrite[task.id] = self.spending.by_task[task.id]
         keys = {task_key(task.id) for task in listed}
         others = [t for t in self.tasks.values() if t.origin is not Origin.LISTED and task_key(t.id) not in keys]
         self._set_tasks([*listed, *others])

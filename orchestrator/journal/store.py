@@ -15,7 +15,7 @@ from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.events import Event, GoalState, Interrupted
 from orchestrator.journal.state import State
 
-FORMAT = 1
+FORMAT = 2  # it only adds events and fields to format 1
 
 _KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 _SCHEMA = f"""
@@ -37,6 +37,7 @@ class Journal:
         self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
         if _format(self._database) == 0:
             self._database.executescript(_SCHEMA)
+        self._database.execute(f"PRAGMA user_version = {FORMAT}")
         if self.state.goal_state is GoalState.PURSUING:  # whoever wrote last has lost the lock without a word
             self.record(Interrupted())
 

@@ -5,7 +5,7 @@ from orchestrator.journal.events import GoalState, RunEnded
 from orchestrator.journal.state import State
 from orchestrator.rules.schedule import is_ready, names_own_work
 from orchestrator.tasks import Origin, Task
-from orchestrator.text import counted
+from orchestrator.text import counted, dollars
 
 SPARE_FAILURES = 5
 
@@ -16,7 +16,7 @@ def must_stop_now(state: State, config: Config, seconds: float) -> RunEnded | No
     if seconds >= budget.hours * 3600:
         return _limited(f"{budget.hours:g} hours", "hours")
     if budget.usd is not None and state.usd >= budget.usd:
-        return _limited(f"${budget.usd:.2f}", "usd")
+        return _limited(dollars(budget.usd), "usd")
     if state.failures_in_a_row >= config.agents + SPARE_FAILURES:
         return RunEnded(GoalState.UNMET, f"{state.failures_in_a_row} sessions in a row failed. {state.last_failure}")
     return None
@@ -47,9 +47,13 @@ def awaits_the_gate(state: State, config: Config) -> bool:
     return not state.is_measured or bool(config.goal.verify and state.goal_failures is None and is_work_finished(state))
 
 
-def may_start_session(state: State, config: Config) -> bool:
-    within_budget = len(state.sessions) < config.budget.sessions
-    return within_budget and not awaits_the_gate(state, config) and not is_achieved(state, config)
+def sessions_allowed(state: State, config: Config) -> int:
+    """How many may start now."""
+    is_over = state.budget_spent or state.fruitless >= config.budget.no_progress or is_achieved(state, config)
+    if is_over or state.disk_low or awaits_the_gate(state, config):
+        return 0
+    left = max(0, config.budget.sessions - len(state.sessions))
+    return min(left, state.may_start_probe) if state.pause else left
 
 
 def conclusion(state: State, config: Config) -> RunEnded | None:
@@ -59,6 +63,10 @@ def conclusion(state: State, config: Config) -> RunEnded | None:
     if is_achieved(state, config):
         return achievement(state, config)
     if names_own_work(state) or any(is_ready(state, task) for task in state.unfinished.values()):
+        if state.budget_spent:
+            return RunEnded(GoalState.BUDGET_LIMITED, state.budget_spent)
+        if state.fruitless >= config.budget.no_progress:
+            return RunEnded(GoalState.UNMET, _no_progress(state))
         sessions = config.budget.sessions
         return _limited(counted(sessions, "session"), "sessions") if len(state.sessions) >= sessions else None
     return RunEnded(GoalState.UNMET, _obstacle(state, config))
@@ -80,6 +88,14 @@ def _listed(state: State) -> list[Task]:
 
 def _limited(limit: str, key: str) -> RunEnded:
     return RunEnded(GoalState.BUDGET_LIMITED, f"reached the limit of {limit}. Raise `budget.{key}` and run again.")
+
+
+def _no_progress(state: State) -> str:
+    clue = f"\n{state.last_failure}" if state.failures_in_a_row else ""
+    return (
+        f"no task was done and no test newly passed in {counted(state.fruitless, 'session')} (`budget.no_progress`). "
+        f"`swarm logs` shows what they did.{clue}"
+    )
 
 
 def _obstacle(state: State, config: Config) -> str:

@@ -18,6 +18,8 @@ from orchestrator.sandbox.plain import Plain
 from orchestrator.sandbox.toolkit import toolkit
 from orchestrator.text import one_line
 
+VM_BASE = "python:3.12-slim"  # the built-in image borrows this machine's programs, which a VM cannot see
+
 Say = Callable[[str], None]
 
 
@@ -52,8 +54,11 @@ def open_backend(kind: str, project: Project, settings: schema.Sandbox, cli: Pat
         return bubblewrap.Bubblewrap(project, settings, tools, cli)
     try:
         with closing(docker.connect()) as client:
-            image = ensure_image(client, settings.image, tools, cli, say)
-            return docker.Docker(project.id, settings, image, client.info()["Driver"])
+            facts = docker.Facts.of(client.info(), client.api.base_url)
+            for limit in facts.ignored_limits:
+                say(f"Note: this engine ignores `sandbox.{limit}`. A rootless one needs cgroups version 2 and systemd.")
+            base = settings.image or (VM_BASE if facts.is_elsewhere else None)
+            return docker.Docker(project.id, settings, ensure_image(client, base, tools, cli, say), facts)
     except (DockerException, OSError) as error:
         raise SandboxError(f"the image could not be built: {one_line(str(error), 400)}. Check `docker info`.") from None
 

@@ -61,6 +61,12 @@ class Backend(Protocol):
 
     async def remove_disk(self, disk: str) -> None: ...
 
+    async def disk_sizes(self) -> dict[str, int]:
+        """In bytes. It may take a while."""
+
+    def storage(self) -> list[Path]:
+        """Where on this machine the disks take up space, if that is outside the project."""
+
     def place_of(self, disk: str) -> str:
         """Where the user can find a disk's workspace."""
 

@@ -2,14 +2,18 @@
 
 import asyncio
 import io
+import os
+import platform
 import sys
 import tarfile
 import threading
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import docker
 from docker import DockerClient
@@ -20,6 +24,7 @@ from orchestrator.config import schema
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import Exit, SandboxError, Spec
 from orchestrator.sandbox.image import Image
+from orchestrator.sandbox.relay import Attachment
 from orchestrator.text import one_line
 
 PROJECT_LABEL = "swarm.project"
@@ -27,6 +32,7 @@ DISK_LABEL = "swarm.disk"
 
 _PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME}
 _TIMEOUT = 300
+_DOOR_DISK = "door"  # the volume with the relay's socket
 
 T = TypeVar("T")
 
@@ -38,17 +44,28 @@ def connect() -> DockerClient:
 def problem() -> str | None:
     """Why the engine cannot be used, if it cannot."""
     try:
-        client = connect()
-        facts = client.info()
+        with closing(connect()) as client:
+            client.ping()
     except (DockerException, OSError) as error:
         if "Permission denied" in str(error):
             return "the engine's socket refuses this user. Join the `docker` group and log in again"
         return "no engine answers. Start Docker, or check DOCKER_HOST"
-    is_local = sys.platform == "linux" and client.api.base_url == "http+docker://localhost"
-    client.close()
-    if not is_local or "Docker Desktop" in facts.get("OperatingSystem", ""):
-        return "the engine runs in a VM or on another machine, and cannot mount the door. Run swarm on a Linux host"
     return None
+
+
+@dataclass(frozen=True)
+class Facts:
+    is_elsewhere: bool  # in a VM or on another machine, where it sees none of this one's files and sockets
+    storage_driver: str
+    root: str
+    ignored_limits: tuple[str, ...]  # as by a rootless engine without cgroups version 2
+
+    @classmethod
+    def of(cls, info: dict[str, Any], address: str) -> "Facts":
+        is_local = sys.platform == "linux" and address == "http+docker://localhost"
+        is_here = is_local and info["KernelVersion"] == platform.release() and "Desktop" not in info["OperatingSystem"]
+        ignored = [name for name, key in (("memory", "MemoryLimit"), ("processes", "PidsLimit")) if not info.get(key)]
+        return cls(not is_here, info["Driver"], info["DockerRootDir"], tuple(ignored))
 
 
 class Engine:
@@ -130,6 +147,13 @@ class DockerDisks:
 
         await self._engine(remove)
 
+    async def disk_sizes(self) -> dict[str, int]:
+        sizes: Counter[str] = Counter()
+        for volume in (await self._engine(lambda client: client.df()))["Volumes"] or ():
+            if (labels := volume["Labels"] or {}).get(PROJECT_LABEL) == self._project:
+                sizes[labels[DISK_LABEL]] += volume["UsageData"]["Size"]
+        return dict(sizes)
+
     def place_of(self, disk: str) -> str:
         return f"the Docker volume {self._volume(disk, 'workspace')}"
 
@@ -138,36 +162,25 @@ class DockerDisks:
 
 
 class Docker(DockerDisks):
-    def __init__(self, project: str, settings: schema.Sandbox, image: Image, storage_driver: str) -> None:
+    def __init__(self, project: str, settings: schema.Sandbox, image: Image, facts: Facts) -> None:
         super().__init__(project)
-        self._settings, self._image, self._storage_driver = settings, image, storage_driver
+        self._settings, self._image, self._facts = settings, image, facts
+        self._uses_relay = facts.is_elsewhere if settings.relay == "auto" else settings.relay
+        self._relay: tuple[Container, Attachment] | None = None
+        self._relay_turn = asyncio.Lock()
 
     async def start(self, spec: Spec) -> Container:
         def start(client: DockerClient) -> str:
             container = client.containers.create(
-                self._image.tag,
-                name=f"swarm-{self._project}-{spec.name}",
                 entrypoint=[f"{contract.TOOLS}/bin/swarm-enter"],
                 command=list(spec.command),
-                environment=contract.isolated_environment(spec) | {"SWARM_PYTHON": self._image.python},
                 working_dir=contract.WORKSPACE,
-                labels={PROJECT_LABEL: self._project},
-                mounts=self._mounts(spec),
                 tmpfs={"/tmp": "exec,mode=1777"},
-                user=f"{contract.UID}:{contract.UID}",
-                network_mode="none",
-                cap_drop=["ALL"],
-                security_opt=["no-new-privileges"],
-                init=True,
-                mem_limit=self._settings.memory,
-                memswap_limit=self._settings.memory,
-                pids_limit=self._settings.processes,
                 log_config=LogConfig(type="json-file", config={"max-size": "1m", "max-file": "2"}),
-                healthcheck={"test": ["NONE"]},
-                use_config_proxy=False,  # the user's proxy settings can hold a password
+                **self._confined(spec.name, contract.isolated_environment(spec), self._mounts(spec)),
             )
             try:
-                if self._storage_driver == "fuse-overlayfs":
+                if self._facts.storage_driver == "fuse-overlayfs":
                     container.put_archive("/", _root_without_group_rights())
                 container.start()
             except APIError:
@@ -175,15 +188,81 @@ class Docker(DockerDisks):
                 raise
             return str(container.id)
 
+        if self._uses_relay:
+            await self._keep_relay(spec.door / contract.SOCKET_NAME)
         return Container(self._engine, await self._engine(start))
 
+    async def remove_sandboxes(self) -> None:
+        self._relay = None
+        await super().remove_sandboxes()
+
+    async def remove_disk(self, disk: str) -> None:
+        if disk == _DOOR_DISK:
+            await self._remove_relay()
+        await super().remove_disk(disk)
+
+    def storage(self) -> list[Path]:
+        return [] if self._facts.is_elsewhere or not os.path.isdir(self._facts.root) else [Path(self._facts.root)]
+
+    async def _keep_relay(self, door: Path) -> None:
+        """Its input closes when the supervisor dies, which ends it."""
+
+        def start(client: DockerClient) -> tuple[str, Any]:
+            # The volume takes its owner from the image's folder, so it is mounted where the agent's user has one.
+            mounts = [self._mount(contract.WORKSPACE, _DOOR_DISK, "workspace")]
+            container = client.containers.create(
+                entrypoint=[f"{contract.TOOLS}/bin/swarm-relay", f"{contract.WORKSPACE}/{contract.SOCKET_NAME}"],
+                command=[],
+                stdin_open=True,
+                log_config=LogConfig(type="none"),  # it carries the tokens
+                **self._confined(f"relay-{os.urandom(3).hex()}", {"SWARM_TOOLS": contract.TOOLS}, mounts),
+            )
+            stream = container.attach_socket(params={"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+            container.start()
+            return str(container.id), stream
+
+        async with self._relay_turn:
+            if self._relay is None or not self._relay[1].is_alive:
+                await self._remove_relay()
+                container, stream = await self._engine(start)
+                self._relay = (Container(self._engine, container), Attachment(stream, door))
+                await self._relay[1].ready()
+
+    async def _remove_relay(self) -> None:
+        relay, self._relay = self._relay, None
+        if relay:
+            await relay[0].remove()
+
+    def _confined(self, name: str, environment: dict[str, str], mounts: list[Mount]) -> dict[str, Any]:
+        return {
+            "image": self._image.tag,
+            "name": f"swarm-{self._project}-{name}",
+            "environment": environment | {"SWARM_PYTHON": self._image.python},
+            "labels": {PROJECT_LABEL: self._project},
+            "mounts": mounts + [Mount(path, path, type="bind", read_only=True) for path in self._image.lent],
+            "user": f"{contract.UID}:{contract.UID}",
+            "network_mode": "none",
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "init": True,
+            "mem_limit": self._settings.memory,
+            "memswap_limit": self._settings.memory,
+            "pids_limit": self._settings.processes,
+            "healthcheck": {"test": ["NONE"]},
+            "use_config_proxy": False,  # the user's proxy settings can hold a password
+        }
+
     def _mounts(self, spec: Spec) -> list[Mount]:
-        labels = {PROJECT_LABEL: self._project, DISK_LABEL: spec.disk}
-        mounts = [Mount(target, self._volume(spec.disk, part), labels=labels) for part, target in _PARTS.items()]
+        mounts = [self._mount(target, spec.disk, part) for part, target in _PARTS.items()]
         if spec.seed:
-            mounts += [Mount(f"{contract.SEED}/{p}", self._volume(spec.seed, p), read_only=True) for p in _PARTS]
-        lent = {contract.DOOR: str(spec.door)} | {path: path for path in self._image.lent}
-        return mounts + [Mount(target, source, type="bind", read_only=True) for target, source in lent.items()]
+            mounts += [self._mount(f"{contract.SEED}/{part}", spec.seed, part, read_only=True) for part in _PARTS]
+        if self._uses_relay:
+            return [*mounts, self._mount(contract.DOOR, _DOOR_DISK, "workspace", read_only=True)]
+        return [*mounts, Mount(contract.DOOR, str(spec.door), type="bind", read_only=True)]
+
+    def _mount(self, target: str, disk: str, part: str, read_only: bool = False) -> Mount:
+        labels = {PROJECT_LABEL: self._project, DISK_LABEL: disk}
+        return Mount(target, self._volume(disk, part), read_only=read_only, labels=labels)
 
 
 def _root_without_group_rights() -> bytes:

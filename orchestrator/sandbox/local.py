@@ -65,6 +65,12 @@ class LocalDisks:
     async def remove_disk(self, disk: str) -> None:
         await asyncio.to_thread(remove_tree, self._project.disks / disk)
 
+    async def disk_sizes(self) -> dict[str, int]:
+        return {disk: await asyncio.to_thread(_size_of, self._project.disks / disk) for disk in await self.disks()}
+
+    def storage(self) -> list[Path]:
+        return []
+
     def place_of(self, disk: str) -> str:
         return str(self._project.disks / disk / "workspace")
 
@@ -110,6 +116,16 @@ def kill_marked(prefix: str) -> None:
 
 def _mark_of(process: psutil.Process) -> str:
     return str((process.info["environ"] or {}).get(MARK, ""))
+
+
+def _size_of(folder: Path) -> int:
+    """Links are never followed."""
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                size += 512 * os.lstat(os.path.join(parent, name)).st_blocks
+    return size
 
 
 def remove_tree(folder: Path) -> None:

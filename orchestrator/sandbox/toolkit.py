@@ -17,11 +17,12 @@ from orchestrator.shipped import cache_folder, shipped
 
 PROGRAMS = {
     "task": "orchestrator.inside.task",
-    "harness": "test_harness.cli",
+    "harness": "orchestrator.inside.harness",
     "swarm-enter": "orchestrator.inside.enter",
     "swarm-step": "orchestrator.inside.steps",
     "swarm-check": "orchestrator.inside.check",
     "swarm-probe": "orchestrator.inside.probe",
+    "swarm-relay": "orchestrator.inside.relay",
     "swarm-replay": "orchestrator.inside.replay",
 }
 

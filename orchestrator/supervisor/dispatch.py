@@ -90,13 +90,12 @@ class Dispatcher:
         """For all who wait and can have work, in one commit: a landing frees many agents at once."""
         state, config = self._state, self._run.config
         offers: list[tuple[int, Applicant, str | None]] = []
-        if goal.may_start_session(state, config):
-            numbers = range(len(state.sessions) + 1, config.budget.sessions + 1)
-            for number, applicant in zip(numbers, (a for a in self._waiting if a.is_wanted()), strict=False):
-                task = self.best_task([task for _, _, task in offers if task])
-                if not (task or schedule.names_own_work(state)):
-                    break
-                offers.append((number, applicant, task))
+        wanted = [applicant for applicant in self._waiting if applicant.is_wanted()]
+        for number, applicant in enumerate(wanted[: goal.sessions_allowed(state, config)], len(state.sessions) + 1):
+            task = self.best_task([task for _, _, task in offers if task])
+            if not (task or schedule.names_own_work(state)):
+                break
+            offers.append((number, applicant, task))
         if not offers:
             return False
 

@@ -11,6 +11,7 @@ from orchestrator.agents.cli import AgentCli
 from orchestrator.agents.provider import Provider
 from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.schema import Config
+from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.passes import Passes
 from orchestrator.gate.gate import Gate
 from orchestrator.journal.state import State
@@ -65,7 +66,8 @@ class Run:
     gate: Gate
     passes: Passes
     door: Path
-    provider_faults: dict[int, str]
+    gateway: Gateway | None
+    oversized: set[str] = field(default_factory=set)  # disks
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # Starting every sandbox at once would starve the gate's, and the first agents' too.
     starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(os.cpu_count() or 1))

@@ -16,6 +16,8 @@ from orchestrator.text import one_line, printable
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.incoming import Incoming, examine
 
+MAX_QUEUED = 8
+
 _STILL_QUEUED = "Queued: the gate is still testing. Run the same command again to wait for its verdict."
 
 
@@ -72,6 +74,8 @@ async def _act(
         merged = [] if needs_gate else [incoming.commit]
         await run.writer.advance(one_line(f"Claim {names} for {session.agent}", 100), claims, merged=merged)
     if needs_gate:
+        if len(session.queued) >= MAX_QUEUED and incoming.commit not in session.queued:
+            raise Refusal(f"{MAX_QUEUED} of your pushes are at the gate already. Wait for their verdicts.")
         tasks = tuple(state.tasks.get(name) or Task(name, name) for name in finishes)
         subject = incoming.subject or f"Done: {', '.join(finishes)}"
         request = Request(session.number, incoming.commit, subject, tasks, incoming.retires)

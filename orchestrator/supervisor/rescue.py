@@ -25,7 +25,9 @@ class Saver:
         commits = [commit for commit in commits if commit != self._session.landed]
         repository, tip = self._run.writer.repository, self._run.state.tip
         found = await asyncio.to_thread(repository.outside, tip, commits[:MAX_COMMITS]) if commits else []
-        return {"ref": self._session.rescue_ref, "commits": found + commits[MAX_COMMITS:]}
+        # What filled a disk could never be pushed, and copying it into git would fill the disk again.
+        max_file = self._run.config.gate.max_push if self._session.disk in self._run.oversized else None
+        return {"ref": self._session.rescue_ref, "commits": found + commits[MAX_COMMITS:], "max_file": max_file}
 
     async def push(self, push: Push) -> Verdict:
         if push.ref != self._session.rescue_ref or push.commit is None:

@@ -14,7 +14,7 @@ from orchestrator.sandbox.contract import Exit, SandboxError, running
 from orchestrator.supervisor.dispatch import Applicant, Dispatcher
 from orchestrator.supervisor.plan import Run
 from orchestrator.supervisor.rescue import MAX_SECONDS, Saver, rescue
-from orchestrator.supervisor.session import Ending, LiveSession
+from orchestrator.supervisor.session import Ending, Limit, LiveSession, past
 from orchestrator.text import duration, last_lines
 
 TICK = 0.5
@@ -32,13 +32,18 @@ async def keep_seat(run: Run, dispatcher: Dispatcher, agent: str) -> None:
         false_starts = 0 if loop.has_asked else false_starts + 1
         if false_starts >= FALSE_STARTS and not run.stopping.is_set():
             raise SandboxError(f"{agent}'s sandbox does not start. Run `swarm doctor`.\n{detail}")
+        spent = disk if disk in run.oversized else None
         if session := loop.session:
             if not session.record.saved:
                 await rescue(run, session.record)
             if session.record.kept_at or not session.has_begun:  # it holds unsaved work, or it may be what is broken
                 disk = _new_name(agent)
+            spent = None if session.record.kept_at else spent
             went_well = session.record.outcome is Outcome.FINISHED or session.record.landed
             failures = 0 if went_well else 1 if loop.sessions > 1 else failures + 1
+        if spent:
+            await run.plan.backend.remove_disk(spent)
+            disk = _new_name(agent)
         with suppress(TimeoutError):
             await asyncio.wait_for(run.stopping.wait(), pause_after(max(failures, false_starts)))
 
@@ -53,6 +58,7 @@ class Loop:
         self._run, self._dispatcher, self._agent, self._disk = run, dispatcher, agent, disk
         self._is_over = asyncio.Event()
         self._is_waiting = False
+        self._limit_hit: Limit | None = None
         self._since_pulse = self._saving = 0.0
 
     async def live(self) -> Ending:
@@ -82,7 +88,7 @@ class Loop:
             while True:
                 before = time.monotonic()
                 if (await asyncio.wait([exit, *alarms], timeout=TICK, return_when=asyncio.FIRST_COMPLETED))[0]:
-                    return _ending_of(exit.result()) if exit.done() else _STOPPED
+                    return _ending_of(exit.result(), self._limit_hit) if exit.done() else _STOPPED
                 # Time for which the supervisor itself stood still is not held against anyone.
                 if ending := self._tick(min(time.monotonic() - before, 2 * TICK)):
                     return ending
@@ -92,6 +98,8 @@ class Loop:
 
     def _tick(self, seconds: float) -> Ending | None:
         self._since_pulse += seconds
+        if self._limit_hit or self._disk in self._run.oversized:
+            return past(self._limit_hit or "disk")
         if self._since_pulse > self._run.config.sandbox.frozen_after:
             return Outcome.FROZEN, f"its sandbox gave no sign of life for {duration(self._since_pulse)}"
         if self.session is None or self.session.record.saved:
@@ -124,8 +132,8 @@ class Loop:
         self.session, self._saving = LiveSession(self._run, self._dispatcher, record, commit), 0
         self.sessions += 1
 
-    async def pulse(self) -> None:
-        self._since_pulse = 0
+    async def pulse(self, limit_hit: Limit | None = None) -> None:
+        self._since_pulse, self._limit_hit = 0, limit_hit
 
     async def unlanded(self, commits: list[str]) -> dict[str, object]:
         return await self._saver().unlanded(commits)
@@ -146,9 +154,9 @@ class Loop:
         return Saver(self._run, self.session.record)
 
 
-def _ending_of(exit: Exit) -> Ending:
-    if exit.exhausted:
-        return Outcome.EXHAUSTED, f"its sandbox went past `sandbox.{exit.exhausted}`"
+def _ending_of(exit: Exit, limit_hit: str | None) -> Ending:
+    if limit := exit.exhausted or limit_hit:
+        return past(limit)
     return Outcome.KILLED, f"its sandbox ended with status {exit.status}\n{last_lines(exit.output, 4)}".strip()
 
 

@@ -2,14 +2,18 @@
 
 from collections.abc import AsyncIterator
 from functools import partial
+from typing import Literal
 
 from orchestrator import ids
 from orchestrator.door.passes import Pass
+from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome, SessionEnded
 from orchestrator.journal.state import Session
+from orchestrator.rules.faults import Fault
 from orchestrator.supervisor.briefing import briefing
 from orchestrator.supervisor.desk import Desk
 from orchestrator.supervisor.dispatch import Dispatcher
+from orchestrator.supervisor.news import News
 from orchestrator.supervisor.plan import Run
 from orchestrator.supervisor.pushes import judge_push
 from orchestrator.supervisor.transcript import Transcript
@@ -18,8 +22,13 @@ from orchestrator.text import duration, one_line
 MAX_FAILING_SENT = 5000
 
 Ending = tuple[Outcome, str]
+Limit = Literal["memory", "processes"]
 
 _FLOODED = (Outcome.FLOODED, "it printed more than `sandbox.log_size`")
+
+
+def past(limit: str) -> Ending:
+    return Outcome.OUT_OF_MEMORY if limit == "memory" else Outcome.EXHAUSTED, f"its sandbox went past `sandbox.{limit}`"
 
 
 class LiveSession:
@@ -27,18 +36,21 @@ class LiveSession:
         self.record = record
         self.has_begun = False
         self._run, self._commit = run, commit
-        self._age = self._silence = self._since_result = 0.0
+        self._age = self._silence = self._since_result = self._busy_until = 0.0
+        self._news = News(run, record)
         self._transcript = Transcript(run.plan.project.logs / record.log, run.plan.cli, run.config.sandbox.log_size)
         self._transcript.remark(f"{record.holder}, {run.plan.agent_label}, on {record.task or 'work of its choice'}")
         self._token = run.passes.issue(
             Pass(
-                calls=Desk(run, dispatcher, record).calls() | {"exited": self.exited},
+                calls=Desk(run, dispatcher, record).calls()
+                | {"exited": self.exited, "news": self.news, "busy": self.busy},
                 fetch=True,
                 push=partial(judge_push, run, record),
                 output=self._take_output,
-                model_for=record.number,
+                model_for=record,
                 hosts=True,
                 on_use=self._stir,
+                tell=self._news.add,
             )
         )
 
@@ -71,33 +83,46 @@ class LiveSession:
         }
 
     def tick(self, seconds: float) -> Ending | None:
-        """Advance the clocks, which stand still while the gate has a push of this session's. Says when time is up."""
-        agent = self._run.config.agent
+        """Advance the clocks, which stand still while the session waits for swarm. Says when time is up."""
+        agent, gateway = self._run.config.agent, self._run.gateway
         if self._transcript.is_full:
             return _FLOODED
-        if self.record.queued:
+        if self.record.queued or self._run.state.are_clocks_stopped or (gateway and gateway.held[self.record.number]):
             self._silence = 0
             return None
         self._age += seconds
         self._silence += seconds
-        self._since_result += seconds if self._transcript.result else 0
+        is_out_of_money = self._fault and self._fault.outcome.is_about_money
+        self._since_result += seconds if self._transcript.result or is_out_of_money else 0
         if self._since_result > agent.linger:
             return self._ending(0)
         if self._age > agent.timeout:
-            return Outcome.TIMED_OUT, f"it ran for {duration(agent.timeout)} (`agent.timeout`)"
-        if self._silence > agent.stall:
-            return Outcome.STALLED, f"it was silent for {duration(agent.stall)} (`agent.stall`)"
+            return self._excuse() or (Outcome.TIMED_OUT, f"it ran for {duration(agent.timeout)} (`agent.timeout`)")
+        if self._silence > agent.stall + self._transcript.announced and self._age > self._busy_until:
+            return self._excuse() or (Outcome.STALLED, f"it was silent for {duration(self._silence)} (`agent.stall`)")
         return None
 
-    async def exited(self, status: int) -> None:
+    async def exited(self, status: int, limit_hit: Limit | None = None) -> None:
         self._transcript.flush()
-        self.end(*self._ending(status))
+        self.end(*(past(limit_hit) if limit_hit and status else self._ending(status)))
+
+    async def news(self) -> str:
+        if text := self._news.take(self._age):
+            self._transcript.remark(text)
+        return text
+
+    async def busy(self, seconds: float) -> None:
+        """Silence is expected for this long. `agent.timeout` still holds."""
+        if not 0 <= seconds <= self._run.config.agent.timeout:
+            raise Refusal(f"a session lasts {duration(self._run.config.agent.timeout)} at most.")
+        self._busy_until = max(self._busy_until, self._age + seconds)
 
     def end(self, outcome: Outcome, detail: str) -> None:
         """From here on the token can add to the session's rescue ref, and nothing else."""
         if self.record.outcome is None:
             self._run.passes.demote(self._token, Pass(push=partial(judge_push, self._run, self.record)))
-            self._run.provider_faults.pop(self.record.number, None)
+            if self._run.gateway:
+                self._run.gateway.forget(self.record.number)
             self._run.journal.record(SessionEnded(self.record.number, outcome, detail))
             self._transcript.flush()
             self._transcript.remark(f"session {outcome}" + (f": {one_line(detail)}" if detail else ""))
@@ -107,15 +132,30 @@ class LiveSession:
         result = self._transcript.result
         if self._transcript.is_full:
             return _FLOODED
-        if status == 0 and not (result and result.error):
+        has_failed = status or (result and result.error)
+        # A script may well exit 0 after a call that failed.
+        if (has_failed or self._run.state.claims_of(self.record.number)) and (excuse := self._excuse()):
+            return excuse
+        if not has_failed:
             return Outcome.FINISHED, ""
-        if fault := self._run.provider_faults.get(self.record.number):
-            return Outcome.PROVIDER_FAULT, fault
+        if result and result.is_context_full:
+            return Outcome.CONTEXT_FULL, "its context was full"
+        if result and result.is_rate_limit and self._run.gateway:
+            fault = Fault(Outcome.RATE_LIMITED, f"{self.record.agent} reports: {one_line(result.error or '')}")
+            self._run.gateway.throttle.failed(None, fault)
+            return fault.outcome, fault.summary
         if result and result.error:
             return Outcome.FAILED, one_line(result.error, 400)
         if status < 0:
             return Outcome.KILLED, f"by signal {-status}"
         return Outcome.FAILED, f"exit status {status}\n{self._transcript.tail}".strip()
+
+    @property
+    def _fault(self) -> Fault | None:
+        return self._run.gateway.faults.get(self.record.number) if self._run.gateway else None
+
+    def _excuse(self) -> Ending | None:
+        return (fault.outcome, fault.summary) if (fault := self._fault) else None
 
     async def _take_output(self, chunks: AsyncIterator[bytes]) -> None:
         self.has_begun = True

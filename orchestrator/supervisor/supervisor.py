@@ -11,10 +11,9 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from orchestrator.config.task_list import mark_done, parse_tasks
-from orchestrator.door.gateway import Gateway
+from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
 from orchestrator.door.hosts import Hosts
-from orchestrator.door.meter import Prices
 from orchestrator.door.passes import Pass, Passes
 from orchestrator.door.server import Door
 from orchestrator.errors import SetupError, SwarmError
@@ -26,6 +25,7 @@ from orchestrator.journal.store import Journal
 from orchestrator.project import Address, Project
 from orchestrator.rules import goal
 from orchestrator.sandbox.contract import SOCKET_NAME
+from orchestrator.supervisor.disks import watch_disks
 from orchestrator.supervisor.dispatch import Dispatcher
 from orchestrator.supervisor.opening import open_upstream
 from orchestrator.supervisor.plan import Plan, Run
@@ -56,10 +56,7 @@ class Supervisor:
                 dispatcher = Dispatcher(run)
                 self._list_tasks(run)
                 await self._recover(run, dispatcher)
-                config = run.config
-                journal.record(
-                    RunStarted(config.goal.outcome, config.agents, self._plan.agent_label, self._plan.backend.kind)
-                )
+                journal.record(_start_of(self._plan))
                 await self._work(run, dispatcher)
                 await self._wind_down(run, dispatcher)
         if self._error:
@@ -73,10 +70,7 @@ class Supervisor:
         async with AsyncExitStack() as stack:
             gateway = None
             if plan.provider:
-                prices = Prices(plan.provider.api, config.prices)
-                gateway = Gateway(
-                    plan.provider, prices, config.budget.usd, journal, lambda why: self._fail(SetupError(why))
-                )
+                gateway = Gateway(plan.provider, config, journal, lambda why: self._fail(SetupError(why)))
                 stack.push_async_callback(gateway.close)
             folder = _door_folder(plan.project, stack)
             git = GitService(writer.repository, journal.state, config.gate.max_push)
@@ -88,7 +82,7 @@ class Supervisor:
             runner = Runner(config, journal.state.branch, plan.backend, passes, folder, plan.hidden)
             gate = Gate(config, plan.protection, journal, writer, runner)
             self._on_open(journal)
-            yield Run(plan, journal, writer, gate, passes, folder, gateway.faults if gateway else {})
+            yield Run(plan, journal, writer, gate, passes, folder, gateway)
 
     async def _recover(self, run: Run, dispatcher: Dispatcher) -> None:
         last = run.state.run
@@ -100,26 +94,24 @@ class Supervisor:
         await dispatcher.release_ended()
 
     async def _work(self, run: Run, dispatcher: Dispatcher) -> None:
-        gate = asyncio.create_task(run.gate.serve())
+        duties = [watch_disks(run), run.gate.serve(), self._steer(run, dispatcher), run.writer.keep_packed()]
+        duties += [run.gateway.throttle.keep_time()] if run.gateway else []
+        staff = [asyncio.create_task(duty) for duty in duties]
         names = [f"agent-{number:02}" for number in range(1, run.config.agents + 1)]
         seats = [asyncio.create_task(keep_seat(run, dispatcher, name)) for name in names]
-        steering = asyncio.create_task(self._steer(run, dispatcher))
-        packing = asyncio.create_task(run.writer.keep_packed())
-        await asyncio.wait([steering, gate, *seats], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([*staff, *seats], return_when=asyncio.FIRST_COMPLETED)
         run.stopping.set()
-        async with run.writer.turn:  # so that neither is cut short in the middle of a landing
-            gate.cancel()
-            steering.cancel()
-            packing.cancel()
-        for outcome in await asyncio.gather(steering, gate, packing, *seats, return_exceptions=True):
+        async with run.writer.turn:  # so that none is cut short in the middle of a landing
+            for task in staff:
+                task.cancel()
+        for outcome in await asyncio.gather(*staff, *seats, return_exceptions=True):
             if isinstance(outcome, Exception):
                 self._fail(outcome)
 
     async def _steer(self, run: Run, dispatcher: Dispatcher) -> None:
         """Reconcile, then decide, on every change and twice a second."""
         state, config = run.state, run.config
-        began, earlier = time.monotonic(), state.seconds
-        last_unachieved = began
+        last_unachieved = time.monotonic()
         while not self._ending:
             change = run.journal.next_change()
             await dispatcher.release_ended()
@@ -127,7 +119,7 @@ class Supervisor:
             now = time.monotonic()
             if not goal.is_achieved(state, config):
                 last_unachieved = now
-                self._stop(goal.must_stop_now(state, config, earlier + now - began))
+                self._stop(goal.must_stop_now(state, config, state.seconds_at(time.time())))
             elif now - last_unachieved > FAREWELL_SECONDS:
                 self._stop(goal.achievement(state, config))
             if goal.conclusion(state, config):
@@ -137,6 +129,8 @@ class Supervisor:
                 await asyncio.wait_for(change.wait(), 0 if self._ending else 0.5)
 
     async def _wind_down(self, run: Run, dispatcher: Dispatcher) -> None:
+        if run.gateway:
+            await run.gateway.close()
         await secure_all(run, "the run was stopped", retry_kept=False)
         await dispatcher.release_ended()
         await self._mark_done(run)
@@ -153,7 +147,9 @@ class Supervisor:
                 return
             with suppress(SetupError):  # a list that the user has broken is left as it is
                 parse_tasks(content, path)
-                marked = mark_done(content, set(run.state.done) - set(goal.unverified(run.state, run.config)))
+                unsure = {task for push in run.state.unaudited for task in push.tasks}  # they may yet be reverted
+                unsure.update(goal.unverified(run.state, run.config))
+                marked = mark_done(content, run.state.done.keys() - unsure)
                 tree = writer.repository.tree_with(run.state.tip, path, writer.repository.store(marked))
                 await writer.advance("Mark finished tasks as passing", layout=writer.repository.split(tree))
 
@@ -181,6 +177,12 @@ class Supervisor:
     def _fail(self, error: Exception) -> None:
         self._error = self._error or error
         self._stop(RunEnded(GoalState.PAUSED, str(error) if isinstance(error, SwarmError) else repr(error)))
+
+
+def _start_of(plan: Plan) -> RunStarted:
+    config, provider = plan.config, plan.provider
+    money = (config.budget.usd, provider.is_subscription) if provider else (None, False)
+    return RunStarted(config.goal.outcome, config.agents, plan.agent_label, plan.backend.kind, *money)
 
 
 def _door_folder(project: Project, stack: AsyncExitStack) -> Path:

@@ -12,6 +12,7 @@ TAIL = 2000
 class Transcript:
     def __init__(self, path: Path, cli: AgentCli, max_bytes: int) -> None:
         self.result: Reading | None = None
+        self.announced = 0.0  # by the latest event, in seconds
         self._path, self._cli, self._room = path, cli, max_bytes
         self._unfinished = b""
         self._tail = ""
@@ -48,6 +49,7 @@ class Transcript:
             _append(self._path.with_suffix(".jsonl"), lines + b"\n")
             readings = [self._cli.read(line) for line in text.split("\n")]
             self.result = next((reading for reading in reversed(readings) if reading.is_result), self.result)
+            self.announced = max(reading.announces for reading in readings)
             if not (text := "\n".join(reading.text for reading in readings if reading.text)):
                 return
         text = printable(text) + "\n"

@@ -1,0 +1,178 @@
+"""Reads a model call: the most that it could use, and whether it asks for anything that cannot be metered."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from orchestrator.errors import Refusal
+from orchestrator.text import one_line
+
+UNCAPPED_OUTPUT = 128_000  # what a call that sets no cap is taken to ask for
+FRAMING_TOKENS = 1000  # what a provider adds, such as its instructions for tools
+IMAGE_TOKENS = 6000
+DOCUMENT_TOKENS = 300_000
+
+_PIECE = 2048
+_CAPS = {
+    "v1/messages": ("max_tokens",),
+    "v1/responses": ("max_output_tokens",),
+    "v1/chat/completions": ("max_completion_tokens", "max_tokens"),
+}
+# These reach the network from the provider's side, or bring input that is not in the request.
+_REMOTE_KEYS = ["mcp_servers", "container", "web_search_options"]
+_REMOTE_KEYS += ["previous_response_id", "conversation", "background", "prompt"]
+_REMOTE_TOOLS = re.compile("web_|code_execution|code_interpreter|mcp|file_search|image_generation|advisor")
+
+
+class Cache(Enum):
+    """The longest that a call could have its input kept, which is what it could be charged for."""
+
+    NONE = "none"
+    BRIEF = "brief"
+    HOUR = "hour"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Enough of a body to tell how much of it the next one repeats."""
+
+    size: int
+    from_start: tuple[int, ...]
+    from_end: tuple[int, ...]
+
+    @classmethod
+    def of(cls, body: bytes) -> "Outline":
+        starts = range(0, len(body) - _PIECE + 1, _PIECE)
+        backward = (hash(body[len(body) - start - _PIECE : len(body) - start]) for start in starts)
+        return cls(len(body), tuple(hash(body[start : start + _PIECE]) for start in starts), tuple(backward))
+
+    def bytes_beyond(self, earlier: "Outline") -> int:
+        shared = _common(self.from_start, earlier.from_start) + _common(self.from_end, earlier.from_end)
+        return self.size - min(shared * _PIECE, self.size, earlier.size)
+
+
+class Call:
+    def __init__(self, route: str, body: bytes) -> None:
+        self.route, self._body = route, body
+        try:
+            self._fields: dict[str, Any] = json.loads(body, object_pairs_hook=_without_repeats)
+            self.model = self._fields["model"]
+            if self.model != one_line(self.model):
+                raise ValueError
+            caps = [self._fields[key] for key in _CAPS.get(route, ()) if self._fields.get(key) is not None]
+            self._choices = self._fields.get("n") or 1
+            if not all(type(number) is int and number > 0 for number in (*caps, self._choices)):
+                raise ValueError
+            self.max_output: int = max(caps, default=UNCAPPED_OUTPUT) * self._choices
+            self._attached, self._attached_bytes = self._attachments()
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise Refusal("a model call must be a JSON object with a `model`, and whole numbers as limits.") from None
+        self.outline = Outline.of(body)
+
+    @property
+    def is_free(self) -> bool:
+        return self.route not in _CAPS
+
+    @property
+    def cache(self) -> Cache:
+        if self.route != "v1/messages":
+            return Cache.BRIEF  # OpenAI caches unasked
+        if b"cache_control" not in self._body:
+            return Cache.NONE
+        return Cache.HOUR if b'"1h"' in self._body else Cache.BRIEF
+
+    @property
+    def premium(self) -> str | None:
+        """A setting that multiplies the list price."""
+        tiers = {"service_tier": ("priority", "fast", "scale"), "speed": ("fast",), "inference_geo": ("us",)}
+        return next(
+            (f"{key}: {self._fields[key]}" for key, dear in tiers.items() if self._fields.get(key) in dear), None
+        )
+
+    @property
+    def hides_usage(self) -> bool:
+        """A streamed chat completion has its usage only if it asks."""
+        options = self._fields.get("stream_options")
+        is_asked = isinstance(options, dict) and options.get("include_usage") is True
+        return self.route == "v1/chat/completions" and bool(self._fields.get("stream")) and not is_asked
+
+    def max_input(self, earlier: tuple[Outline, int] | None) -> int:
+        """No token is shorter than a byte. What repeats an `earlier` call is no more tokens than that call was."""
+        alone = len(self._body) - self._attached_bytes
+        if earlier:
+            alone = min(alone, earlier[1] + self.outline.bytes_beyond(earlier[0]))
+        return alone + self._attached + FRAMING_TOKENS
+
+    def body(self, max_output: int) -> bytes:
+        """As it came, unless its output has to be lowered or its usage asked for."""
+        changes: dict[str, Any] = {"stream_options": {"include_usage": True}} if self.hides_usage else {}
+        if max_output < self.max_output:
+            cap, names = max(1, max_output // self._choices), _CAPS[self.route]
+            changes |= dict.fromkeys([name for name in names if self._fields.get(name)] or names[:1], cap)
+            match self._fields.get("thinking"):
+                case {"budget_tokens": int(budget)} if budget >= cap:  # it has to stay below the cap
+                    changes["thinking"] = self._fields["thinking"] | {"budget_tokens": cap // 2}
+        return json.dumps(self._fields | changes).encode() if changes else self._body
+
+    def _attachments(self) -> tuple[int, int]:
+        """The most tokens that images and documents could be, and their bytes, which say nothing about that."""
+        remote = [key for key in _REMOTE_KEYS if self._fields.get(key)]
+        tokens = size = 0
+        for part in _parts([self._fields.get(key) for key in ("messages", "input", "system")]):
+            kind = str(part.get("type"))
+            if kind in ("image", "input_image", "image_url", "document", "input_file", "file"):
+                if (content := _content_of(part)) is None:
+                    remote.append(f"{kind} by reference")
+                elif content:
+                    tokens += IMAGE_TOKENS if "image" in kind else DOCUMENT_TOKENS
+                    size += len(content)
+            elif kind == "item_reference":
+                remote.append(kind)
+        offered = [part.get("tools") for part in (self._fields, *_parts(self._fields.get("input")))]
+        remote += [kind for tool in _parts(offered) if _REMOTE_TOOLS.match(kind := str(tool.get("type")))]
+        if remote:
+            raise Refusal(
+                f"swarm does not forward `{one_line(remote[0])}`: it would work outside the sandbox and budget."
+            )
+        return tokens, size
+
+
+def _parts(value: object) -> Iterator[dict[str, Any]]:
+    """Messages and the blocks in them, but not what a tool was called with."""
+    if isinstance(value, list):
+        for entry in value:
+            yield from _parts(entry)
+    elif isinstance(value, dict):
+        yield value
+        for key in ("content", "output", "source"):
+            if isinstance(inner := value.get(key), list | dict):
+                yield from _parts(inner.get("content") if isinstance(inner, dict) else inner)
+
+
+def _content_of(part: dict[str, Any]) -> str | None:
+    """Its encoded data; empty if it is plain text; None if it is kept elsewhere."""
+    match part:
+        case {"source": {"type": "base64", "data": str(data)}} | {"file_data": str(data)}:
+            return data
+        case {"file": {"file_data": str(data)}}:
+            return data
+        case {"image_url": str(data) | {"url": str(data)}} if data.startswith("data:"):
+            return data
+        case {"source": {"type": "text" | "content"}}:
+            return ""
+    return None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The provider might take the other of two models, or of two caps."""
+    if len(fields := dict(pairs)) < len(pairs):
+        raise ValueError
+    return fields
+
+
+def _common(ours: tuple[int, ...], theirs: tuple[int, ...]) -> int:
+    pairs = list(zip(ours, theirs, strict=False))
+    return next((count for count, (one, other) in enumerate(pairs) if one != other), len(pairs))

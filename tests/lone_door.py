@@ -1,0 +1,75 @@
+"""The real door, gateway and journal in the test's own process, with no sandbox."""
+
+import asyncio
+import tempfile
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import aiohttp
+
+from orchestrator.agents.provider import Provider
+from orchestrator.config.schema import Config
+from orchestrator.door.gateway.forwarding import Gateway
+from orchestrator.door.hosts import Hosts
+from orchestrator.door.passes import Pass, Passes
+from orchestrator.door.server import Door
+from orchestrator.journal import events as ev
+from orchestrator.journal.store import Journal
+from tests.standin import KEY
+
+# $1 for 10,000 tokens of output.
+PRICES = {"m": {"input": 10, "output": 100}}
+
+
+@dataclass
+class LoneDoor:
+    journal: Journal
+    passes: Passes
+    client: aiohttp.ClientSession
+    events: list = field(default_factory=list)
+    reasons_to_stop: list = field(default_factory=list)
+
+    @property
+    def state(self):
+        return self.journal.state
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    def session(self, task=None):
+        number = len(self.state.sessions) + 1
+        self.journal.record(ev.SessionStarted(number, f"agent-{number}", task, "", ""))
+        return self.passes.issue(Pass(model_for=self.state.sessions[number], hosts=True))
+
+    async def call(self, token, route="messages", **fields):
+        body = {"model": "m", "messages": [], "stream": True} | fields
+        async with self.client.post(f"http://door/model/v1/{route}", json=body, headers={"x-api-key": token}) as answer:
+            try:
+                return answer.status, await answer.text()
+            except aiohttp.ClientPayloadError:
+                return None, ""
+
+    async def until(self, condition):
+        async with asyncio.timeout(60):
+            while not condition():
+                await asyncio.sleep(0.01)
+
+
+@asynccontextmanager
+async def lone_door(standin, api="anthropic", hosts=None, **settings):
+    config = Config(**{"agent": {"cli": "claude", "model": "m"}, "prices": PRICES} | settings)
+    with tempfile.TemporaryDirectory() as folder, closing(Journal(Path(folder, "journal.db"))) as journal:
+        socket = Path(folder, "door")
+        async with aiohttp.ClientSession(connector=aiohttp.UnixConnector(str(socket), limit=0)) as client:
+            door = LoneDoor(journal, Passes(), client)
+            journal.listeners.append(door.events.append)
+            journal.record(ev.RunStarted("", 1, "", ""))
+            gateway = Gateway(Provider(api, standin.url, "KEY", KEY), config, journal, door.reasons_to_stop.append)
+            timekeeper = asyncio.create_task(gateway.throttle.keep_time())
+            async with Door(door.passes, None, hosts or Hosts((), journal.record), gateway).open(socket):
+                try:
+                    yield door
+                finally:
+                    timekeeper.cancel()
+                    await gateway.close()
