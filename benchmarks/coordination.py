@@ -124,7 +124,7 @@ def claims(kind: str) -> Iterator[Row]:
 
 
 def memory(kind: str) -> Iterator[Row]:
-    with run_team(kind, 64, plain_tasks(5000), NO_WORK) as record:
+    with run_team(kind, 64, plain_tasks(5000), "task done") as record:
         starts = [when for when, _ in record.of(ev.SessionStarted)]
         early, late = (max(size for when, size in record.memory if when <= starts[n]) / 1e6 for n in (499, -1))
     figures = (f"{late:.0f} MB", f"{early:.0f} MB, at 500")

@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
+
+import jiter
 
 from orchestrator.errors import Refusal
 from orchestrator.text import one_line
@@ -16,6 +17,8 @@ IMAGE_TOKENS = 6000
 DOCUMENT_TOKENS = 300_000
 
 _PIECE = 2048
+_ATTACHED = dict.fromkeys(["image", "input_image", "image_url", "computer_screenshot"], IMAGE_TOKENS)
+_ATTACHED |= dict.fromkeys(["document", "input_file", "file", "item_reference"], DOCUMENT_TOKENS)
 _CAPS = {
     "v1/messages": ("max_tokens",),
     "v1/responses": ("max_output_tokens",),
@@ -58,7 +61,8 @@ class Call:
     def __init__(self, route: str, body: bytes) -> None:
         self.route, self._body = route, body
         try:
-            self._fields: dict[str, Any] = json.loads(body, object_pairs_hook=_without_repeats)
+            # Of two models, or two caps, the provider might take the other.
+            self._fields: dict[str, Any] = jiter.from_json(body, catch_duplicate_keys=True, cache_mode="keys")
             self.model = self._fields["model"]
             if self.model != one_line(self.model):
                 raise ValueError
@@ -121,17 +125,13 @@ class Call:
         """The most tokens that images and documents could be, and their bytes, which say nothing about that."""
         remote = [key for key in _REMOTE_KEYS if self._fields.get(key)]
         tokens = size = 0
-        for part in _parts([self._fields.get(key) for key in ("messages", "input", "system")]):
-            kind = str(part.get("type"))
-            if kind in ("image", "input_image", "image_url", "document", "input_file", "file"):
-                if (content := _content_of(part)) is None:
-                    remote.append(f"{kind} by reference")
-                elif content:
-                    tokens += IMAGE_TOKENS if "image" in kind else DOCUMENT_TOKENS
-                    size += len(content)
-            elif kind == "item_reference":
-                remote.append(kind)
-        offered = [part.get("tools") for part in (self._fields, *_parts(self._fields.get("input")))]
+        parts = _parts([self._fields.get(key) for key in ("messages", "input", "system")])
+        for part in [part for part in parts if part.get("type") in _ATTACHED]:
+            if (content := _content_of(part)) is None:
+                remote.append(f"{part['type']} by reference")
+            elif content:
+                tokens, size = tokens + _ATTACHED[part["type"]], size + len(content)
+        offered = [part["tools"] for part in (self._fields, *parts) if "tools" in part]
         remote += [kind for tool in _parts(offered) if _REMOTE_TOOLS.match(kind := str(tool.get("type")))]
         if remote:
             raise Refusal(
@@ -140,16 +140,19 @@ class Call:
         return tokens, size
 
 
-def _parts(value: object) -> Iterator[dict[str, Any]]:
+def _parts(values: list[Any]) -> list[dict[str, Any]]:
     """Messages and the blocks in them, but not what a tool was called with."""
-    if isinstance(value, list):
-        for entry in value:
-            yield from _parts(entry)
-    elif isinstance(value, dict):
-        yield value
-        for key in ("content", "output", "source"):
-            if isinstance(inner := value.get(key), list | dict):
-                yield from _parts(inner.get("content") if isinstance(inner, dict) else inner)
+    found = []
+    for value in values:  # which grows as it is read
+        if type(value) is list:
+            values += value
+        elif type(value) is dict:
+            found.append(value)
+            if inner := value.get("content"):
+                values.append(inner)
+            if "output" in value or "source" in value:
+                values += (value.get("output"), value.get("source"))
+    return found
 
 
 def _content_of(part: dict[str, Any]) -> str | None:
@@ -164,13 +167,6 @@ def _content_of(part: dict[str, Any]) -> str | None:
         case {"source": {"type": "text" | "content"}}:
             return ""
     return None
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """The provider might take the other of two models, or of two caps."""
-    if len(fields := dict(pairs)) < len(pairs):
-        raise ValueError
-    return fields
 
 
 def _common(ours: tuple[int, ...], theirs: tuple[int, ...]) -> int:

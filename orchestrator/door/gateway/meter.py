@@ -1,10 +1,12 @@
 """Reads token counts, and any error, from a provider's reply as it passes."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+_WORTH_READING = re.compile(rb'"(?:usage|error|message_stop|response)"|\[DONE]')
 _ENDS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 
 
@@ -44,7 +46,7 @@ class Meter:
         self._unread += chunk
         if self._is_stream and b"\n" in chunk:
             *lines, self._unread = self._unread.split(b"\n")
-            for line in lines:
+            for line in filter(None, lines):
                 self._read(line)
 
     def usage(self) -> Usage:
@@ -62,7 +64,7 @@ class Meter:
         return Usage(sent, _count(counts, "cache_read_input_tokens"), written, output, lasting)
 
     def _read(self, line: bytearray) -> None:
-        if not any(mark in line for mark in (b'"usage"', b'"error"', b"[DONE]", b'"message_stop"', b'"response"')):
+        if not _WORTH_READING.search(line):
             return
         text = line.removeprefix(b"data:").strip()
         self.has_ended |= text == b"[DONE]"
