@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from orchestrator.sandbox import bubblewrap, docker
+from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
 from tests.standin import StandIn
 from tests.team import Team
@@ -19,7 +19,7 @@ def unavailable(reason):
 
 @cache
 def _problem(kind):
-    return {"docker": docker.problem, "bubblewrap": bubblewrap.problem, "none": lambda: None}[kind]()
+    return {"docker": engine.problem, "bubblewrap": bubblewrap.problem, "none": lambda: None}[kind]()
 
 
 def require(kind):

@@ -32,6 +32,7 @@ class StandIn(ThreadingHTTPServer):
         self.requests, self.times = [], []
         self.mishaps = []  # for the next requests, in turn. None is a good answer
         self.failure = None  # for all requests after those
+        self.refuses = None  # a request with this text in it always gets 429
         self.is_greedy = False  # it then reports as many tokens as a request could possibly take
         self.may_answer = threading.Event()
         self.may_answer.set()
@@ -59,6 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
         server.requests.append((self.path, self.headers, body))
         server.times.append(time.time())
         mishap = server.mishaps.pop(0) if server.mishaps else server.failure
+        mishap = Failure(429, "not this one") if server.refuses and server.refuses in body else mishap
         server.may_answer.wait()
         if isinstance(mishap, Failure) and mishap.status != 200:
             self._answer(mishap.status, "application/json", json.dumps(_error(mishap)), mishap.headers)

@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 
+from orchestrator.door.gateway import forwarding
 from orchestrator.door.gateway.call import FRAMING_TOKENS, IMAGE_TOKENS, Cache, Call
 from orchestrator.door.gateway.meter import Meter, Usage
 from orchestrator.door.gateway.prices import Prices
@@ -124,8 +125,34 @@ async def test_an_agent_cannot_stop_the_run_by_asking_for_another_model(standin)
         assert "prices: {unheard-of:" in (await door.call(token, model="unheard-of"))[1]
         assert "list price" in (await door.call(token, model="claude-haiku-4-5", speed="fast"))[1]
         assert (await door.call(token, model="claude-haiku-4-5"))[0] == 403
+        standin.mishaps = [None, Failure(404, "no item with that id")]
+        assert [(await door.call(token))[0] for _ in range(2)] == [200, 404]
 
-    assert door.reasons_to_stop == [] and len(standin.requests) == 1
+    assert door.reasons_to_stop == [] and len(standin.requests) == 3
+
+
+@in_a_loop
+async def test_a_call_that_alone_is_always_rate_limited_is_given_up(standin, monkeypatch):
+    monkeypatch.setattr(forwarding, "MAX_LONE_REFUSALS", 0)
+    standin.refuses = "haiku"
+    async with lone_door(standin) as door:
+        unlucky = asyncio.create_task(door.call(door.session(), model="claude-haiku-4-5"))
+        await door.until(lambda: door.of(ev.Paused))
+        other = asyncio.create_task(door.call(door.session()))
+
+        assert (await other)[0] == 200 and "this one call" in (await unlucky)[1]
+
+
+@in_a_loop
+async def test_spend_follows_the_task_in_hand(standin):
+    async with lone_door(standin) as door:
+        token = door.session("a")
+        for task in "ab":
+            door.journal.record(ev.Claimed(task, 1, "", ""))
+            await door.call(token)
+            door.journal.record(ev.TaskDone(task, 1, True))
+
+    assert door.state.spending.by_task["a"] == door.state.spending.by_task["b"] > 0
 
 
 @in_a_loop
@@ -160,6 +187,7 @@ def blocks(*parts):
     [
         {"tools": [{"name": "Bash"}, {"type": "web_fetch_20250910"}]},
         {"input": [{"type": "additional_tools", "tools": [{"type": "web_search"}]}]},
+        {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
         {"mcp_servers": [{"url": "https://example.invalid"}]},
         {"previous_response_id": "resp_1"},
         {"messages": blocks({"type": "image", "source": {"type": "url", "url": "https://example.invalid/secret"}})},
@@ -188,6 +216,16 @@ def test_the_bound_on_input_counts_an_image_by_its_kind_and_a_repeat_by_its_last
     earlier, later = (call_with(messages=history + more, system=system) for more in ([], ["x" * 9000]))
     assert 100_000 + 9000 < later.max_input((earlier.outline, 100_000)) < 100_000 + 9000 + 6000
     assert call_with(system="t" * 5000).max_input((earlier.outline, 100_000)) < 7000
+
+
+def test_a_document_is_reserved_for_once_and_a_providers_own_compaction_is_counted():
+    document = {"type": "document", "source": {"type": "base64", "data": "A" * 100}}
+    first, second = (call_with(messages=blocks(document) + more) for more in ([], ["more"]))
+    assert first.max_input(None) > 300_000 > 10_000 > second.max_input((first.outline, 5000))
+
+    meter = Meter(is_stream=False)
+    meter.feed(b'{"usage": {"input_tokens": 5, "iterations": [{"input_tokens": 900}, {"input_tokens": 5}]}}')
+    assert meter.usage().input == 905
 
 
 def test_cache_writes_for_an_hour_and_long_prompts_are_priced_and_reserved_apart():
@@ -238,11 +276,12 @@ def test_the_reset_is_read_in_every_spelling(headers, text, seconds):
         (429, "Request too large for gpt-5.5 on tokens per min", ev.Outcome.CONTEXT_FULL, False),
         (200, '{"code": "context_length_exceeded"}', ev.Outcome.CONTEXT_FULL, False),
         (200, '{"code": "rate_limit_exceeded"}', ev.Outcome.RATE_LIMITED, False),
+        (400, "Invalid schema for function 'get_billing_info'", ev.Outcome.PROVIDER_FAULT, False),
         (404, "no such model", ev.Outcome.PROVIDER_FAULT, True),
     ],
 )
 def test_a_status_alone_does_not_say_what_went_wrong(status, text, outcome, is_fatal):
-    fault = read_failure(status, {}, text, NOW, is_main_model=True)
+    fault = read_failure(status, {}, text, NOW, is_untried=True)
 
     assert (fault.outcome, fault.is_fatal) == (outcome, is_fatal)
 

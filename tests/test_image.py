@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.sandbox import docker
+from orchestrator.sandbox import engine
 from orchestrator.sandbox.host import host_python
 from tests.conftest import require
 
@@ -47,7 +47,7 @@ def git_and_python():
 def base_image():
     require("docker")
     made = []
-    with closing(docker.connect()) as client:
+    with closing(engine.connect()) as client:
 
         def create(files):
             content = io.BytesIO()

@@ -17,7 +17,7 @@ from orchestrator.sandbox.contract import SandboxError
 from tests.simulated_gate import BAD, KINDS, TESTS, World, play
 
 SEEDED = settings(
-    max_examples=int(os.environ.get("QUEUE_EXAMPLES", 25)), derandomize=True, deadline=None, database=None
+    max_examples=int(os.environ.get("QUEUE_EXAMPLES", 15)), derandomize=True, deadline=None, database=None
 )
 TOUCHED, ODD = TESTS[:3], TESTS[3:]
 

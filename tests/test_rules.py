@@ -6,6 +6,7 @@ from orchestrator.agents import Claude, Codex
 from orchestrator.config.schema import Ratchet
 from orchestrator.inside.check import shown_by
 from orchestrator.journal import events as ev
+from orchestrator.journal.effects import apply
 from orchestrator.journal.state import State
 from orchestrator.rules.affinity import least_crowded
 from orchestrator.rules.batching import patience
@@ -23,7 +24,7 @@ from tests.test_task_list import REFERENCE
 def state_after(*events):
     state = State()
     for time, event in enumerate(events):
-        state.apply(event, time)
+        apply(state, event, time)
     return state
 
 
@@ -57,7 +58,7 @@ def test_time_between_runs_is_not_counted():
         (9000, ev.Interrupted()),
         (9001, start),
     ]:
-        state.apply(event, time)
+        apply(state, event, time)
 
     assert state.seconds == 17
 

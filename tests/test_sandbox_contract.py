@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator.config.schema import Sandbox
 from orchestrator.project import Project
-from orchestrator.sandbox import docker
+from orchestrator.sandbox import docker, engine
 from orchestrator.sandbox.choose import open_backend, sweep
 from orchestrator.sandbox.contract import SOCKET_NAME, Spec, running
 from tests.conftest import require
@@ -179,7 +179,7 @@ def test_a_container_is_labelled_and_its_log_is_limited_and_it_can_be_removed_fr
             client.api.pause(sandbox.id)
             return client.api.inspect_container(sandbox.id)
 
-    with closing(docker.connect()) as client:
+    with closing(engine.connect()) as client:
         facts = asyncio.run(story(client))
         assert not client.api.containers(all=True, filters={"id": facts["Id"]})
     assert facts["Config"]["Labels"][docker.PROJECT_LABEL] == bench.project.id

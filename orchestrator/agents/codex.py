@@ -25,6 +25,7 @@ class Codex:
             "model_providers.swarm.env_key": "SWARM_TOKEN",
             "model_providers.swarm.request_max_retries": 1,
             "model_providers.swarm.stream_max_retries": 2,
+            "model_providers.swarm.stream_idle_timeout_ms": 2_000_000_000,  # the gateway has its own clock
             "features.unbounded_connection_retries": False,
             "shell_environment_policy.ignore_default_excludes": True,  # `task` needs SWARM_TOKEN
             # With these off it calls nothing but the gateway.

@@ -12,6 +12,7 @@ from orchestrator.commands import say
 from orchestrator.commands.overview import Overview, Tests, overview
 from orchestrator.config.load import load_config
 from orchestrator.config.task_list import parse_tasks
+from orchestrator.journal.effects import apply
 from orchestrator.journal.events import GoalState, Interrupted, TasksListed
 from orchestrator.journal.store import read_state
 from orchestrator.project import Project
@@ -62,11 +63,11 @@ def _look(root: Path) -> Overview:
     was_running, state = project.is_running(), read_state(project.journal)
     running = project.is_running()
     if state.goal_state is GoalState.PURSUING and not (was_running or running):
-        state.apply(Interrupted(), time.time())
+        apply(state, Interrupted(), time.time())
     if state.run:
         return overview(state, running, time.time())
     config = load_config(root)
     if (root / config.tasks).is_file():
-        state.apply(TasksListed(parse_tasks((root / config.tasks).read_bytes(), config.tasks)), time.time())
+        apply(state, TasksListed(parse_tasks((root / config.tasks).read_bytes(), config.tasks)), time.time())
     seen = overview(state, running, time.time())
     return replace(seen, goal=replace(seen.goal, outcome=config.goal.outcome))

@@ -22,7 +22,6 @@ class Baseline:
         self._config, self._journal, self._state = config, journal, journal.state
         self._retired = Patterns(config.retired)
         self._latest = Report()  # of the whole suite
-        self._assigned: tuple[Task, ...] | None = None
 
     def adopt(
         self, report: Report, by_commits: Collection[str] = (), newer: Collection[str] = (), is_afresh: bool = False
@@ -65,9 +64,7 @@ class Baseline:
         tasks = (*failure_tasks(self._state, self._latest), *flaky_tasks(self._state))
         if not self._config.failure_tasks:
             tasks = ()
-        is_stale = any(task.id not in self._state.unfinished for task in tasks)
-        if tasks != self._assigned or is_stale:
-            self._assigned = tasks
+        if set(tasks) != {task for task in self._state.unfinished.values() if task.is_from_the_gate}:
             self._journal.record(ev.FailuresAssigned(tasks))
 
     def _reopened(self, tests: Sequence[str], reasons: Mapping[str, str]) -> Iterator[ev.Event]:

@@ -303,6 +303,7 @@ class Reserved:
     model: str
     tokens: int
     usd: float
+    task: str | None = None
 
 
 @dataclass(frozen=True)
@@ -317,6 +318,8 @@ class Spent:
 
 @dataclass(frozen=True)
 class BudgetSpent:
+    """Or so nearly that agents have been told to wrap up. No further session starts."""
+
     reason: str
 
 

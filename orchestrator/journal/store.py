@@ -12,6 +12,7 @@ from typing import get_args
 from pydantic import TypeAdapter
 
 from orchestrator.errors import SetupError, SwarmError
+from orchestrator.journal.effects import apply
 from orchestrator.journal.events import Event, GoalState, Interrupted
 from orchestrator.journal.state import State
 
@@ -48,7 +49,7 @@ class Journal:
         with self._database:
             self._database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)
         for event in events:
-            self.state.apply(event, now)
+            apply(self.state, event, now)
         for event in events:
             for listener in self.listeners:
                 listener(event)
@@ -87,7 +88,7 @@ def read_events(path: Path) -> Iterator[tuple[float, Event]]:
 def read_state(path: Path) -> State:
     state = State()
     for when, event in read_events(path):
-        state.apply(event, when)
+        apply(state, event, when)
     return state
 
 

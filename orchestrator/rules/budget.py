@@ -10,6 +10,7 @@ from orchestrator.text import dollars
 
 MIN_OUTPUT = 4096  # with less, a reply is cut off before it is of any use
 LAST_SHARE = 0.15
+LAST_CALLS = 10
 LAST_SECONDS = 600
 
 RUN_KEYS = ("usd", "tokens")
@@ -59,17 +60,18 @@ class Allowance:
 
 def allowances(state: State, budget: Budget, session: Session) -> list[Allowance]:
     held = list(state.spending.reserved.values())
-    on_task = [call for call in held if state.sessions[call.session].task == session.task]
+    task = state.task_in_hand(session)
+    on_task, own = (sum(c.usd for c in held if c.task == task), sum(c.usd for c in held if c.session == session.number))
     found = [
         ("usd", budget.usd, state.usd, sum(call.usd for call in held)),
         ("tokens", budget.tokens, state.tokens, sum(call.tokens for call in held)),
         (
             "task_usd",
-            session.task and budget.task_usd,
-            state.spending.on_task(session.task),
-            sum(c.usd for c in on_task),
+            budget.task_usd if task and not state.is_done(task) else None,
+            state.spending.on_task(task),
+            on_task,
         ),
-        ("session_usd", budget.session_usd, session.usd, sum(c.usd for c in on_task if c.session == session.number)),
+        ("session_usd", budget.session_usd, session.usd, own),
     ]
     return [Allowance(key, float(limit), spent, reserved) for key, limit, spent, reserved in found if limit]
 
@@ -87,10 +89,13 @@ def output_granted(limits: Sequence[Allowance], ask: Ask) -> int | None:
     return int(min((limit.output_within(ask, 0) for limit in tight), default=ask.output))
 
 
-def nearly_spent(limits: Sequence[Allowance], ask: Ask) -> Allowance | None:
-    """The last of a limit cannot be used, since a call has to fit at its worst."""
+def nearly_spent(state: State, limits: Sequence[Allowance], ask: Ask) -> Allowance | None:
+    """A limit with only a few more calls in it for each agent that draws on it. Each has to fit at its worst."""
     for limit in limits:
-        if limit.limit - limit.spent - limit.share_of(ask, ask.least_output) < LAST_SHARE * limit.limit:
+        mean = (state.tokens if limit.key == "tokens" else state.usd) / max(1, state.spending.calls)
+        agents = len(state.open_sessions) if limit.key in RUN_KEYS else 1
+        left = limit.limit - limit.spent - limit.share_of(ask, ask.least_output)
+        if left < min(LAST_SHARE * limit.limit, LAST_CALLS * agents * mean):
             return limit
     return None
 

@@ -21,6 +21,7 @@ def release_all(state: State, session: Session, attempts: int) -> list[Event]:
     how = "ended without finishing it" if session.outcome is Outcome.FINISHED else f"ended as {session.outcome}"
     reason = f"{session.holder} {how}" + (f": {session.detail}" if session.detail else "")
     counts = not (session.outcome and (session.outcome.is_imposed or session.outcome in _NOT_THE_TASKS_FAULT))
+    counts = counts and not state.budget_spent  # it was told to stop
     return [
         e for claim in state.claims_of(session.number) for e in release(state, claim.task, reason, attempts, counts)
     ]

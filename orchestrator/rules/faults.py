@@ -13,7 +13,9 @@ from orchestrator.text import one_line
 LONGEST_BACKOFF = 15 * 60
 LONGEST_RESET = 8 * 24 * 3600  # a weekly limit
 
-_UNPAID = re.compile("credit balance|insufficient_quota|billing_|specified API usage limits")
+_UNPAID = re.compile(
+    r'credit balance is too low|specified API usage limits|"(type|code)": ?"(insufficient_quota|billing_)'
+)
 _TOO_LONG = re.compile("prompt is too long|context.length.exceeded|context (limit|window)|request.too.large", re.I)
 _RATE = re.compile("rate_limit|usage_limit")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -30,10 +32,13 @@ class Fault:
     reset: float | None = None  # when, if the provider says
 
 
-def read_failure(status: int, headers: Mapping[str, str], text: str, now: float, is_main_model: bool) -> Fault:
-    """A status of 200 is for an error in the middle of a stream. Header names are in lower case."""
+def read_failure(status: int, headers: Mapping[str, str], text: str, now: float, is_untried: bool) -> Fault:
+    """A status of 200 is for an error in the middle of a stream. Header names are in lower case.
+
+    `is_untried` says that the call was to the team's own model, and that this has yet to answer one.
+    """
     summary = f"the provider answered {'with an error' if status == 200 else status}: {one_line(text)}"
-    if status in (401, 402) or _UNPAID.search(text) or (status in (403, 404) and is_main_model):
+    if status in (401, 402) or _UNPAID.search(text) or (status in (403, 404) and is_untried):
         return Fault(Outcome.PROVIDER_FAULT, summary, is_fatal=True)
     if status == 413 or _TOO_LONG.search(text):
         return Fault(Outcome.CONTEXT_FULL, "its context was full")

@@ -10,7 +10,7 @@ from docker.errors import DockerException
 from orchestrator.config import schema
 from orchestrator.errors import SetupError
 from orchestrator.project import Project
-from orchestrator.sandbox import bubblewrap, docker
+from orchestrator.sandbox import bubblewrap, docker, engine
 from orchestrator.sandbox.contract import Backend, SandboxError
 from orchestrator.sandbox.image import ensure_image
 from orchestrator.sandbox.local import LocalDisks
@@ -32,7 +32,7 @@ def choose_kind(settings: schema.Sandbox, say: Say, is_harmless: bool = False) -
     if settings.kind == "none":
         return "none"
     problems: list[str] = []
-    for kind, problem in (("docker", docker.problem), ("bubblewrap", bubblewrap.problem)):
+    for kind, problem in (("docker", engine.problem), ("bubblewrap", bubblewrap.problem)):
         if settings.kind not in (kind, "auto"):
             continue
         if (why := problem()) is None:
@@ -53,8 +53,8 @@ def open_backend(kind: str, project: Project, settings: schema.Sandbox, cli: Pat
     if kind == "bubblewrap":
         return bubblewrap.Bubblewrap(project, settings, tools, cli)
     try:
-        with closing(docker.connect()) as client:
-            facts = docker.Facts.of(client.info(), client.api.base_url)
+        with closing(engine.connect()) as client:
+            facts = engine.Facts.of(client.info(), client.api.base_url)
             for limit in facts.ignored_limits:
                 say(f"Note: this engine ignores `sandbox.{limit}`. A rootless one needs cgroups version 2 and systemd.")
             base = settings.image or (VM_BASE if facts.is_elsewhere else None)
@@ -66,7 +66,7 @@ def open_backend(kind: str, project: Project, settings: schema.Sandbox, cli: Pat
 async def sweep(project: Project, keep: Collection[str] = ()) -> None:
     """Remove the project's sandboxes and disks from every back end, apart from the disks in `keep`."""
     places: list[LocalDisks | docker.DockerDisks] = [LocalDisks(project)]
-    places += [] if docker.problem() else [docker.DockerDisks(project.id)]
+    places += [] if engine.problem() else [docker.DockerDisks(project.id)]
     for place in places:
         await place.remove_sandboxes()
         await asyncio.gather(*map(place.remove_disk, await place.disks() - set(keep)))

@@ -3,122 +3,28 @@
 import asyncio
 import io
 import os
-import platform
-import sys
 import tarfile
-import threading
 from collections import Counter
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import docker
 from docker import DockerClient
-from docker.errors import APIError, DockerException, NotFound
+from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
 from orchestrator.config import schema
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import Exit, SandboxError, Spec
+from orchestrator.sandbox.contract import Spec
+from orchestrator.sandbox.engine import Container, Engine, Facts
 from orchestrator.sandbox.image import Image
 from orchestrator.sandbox.relay import Attachment
-from orchestrator.text import one_line
 
 PROJECT_LABEL = "swarm.project"
 DISK_LABEL = "swarm.disk"
 
 _PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME}
-_TIMEOUT = 300
 _DOOR_DISK = "door"  # the volume with the relay's socket
-
-T = TypeVar("T")
-
-
-def connect() -> DockerClient:
-    return docker.from_env(timeout=_TIMEOUT)
-
-
-def problem() -> str | None:
-    """Why the engine cannot be used, if it cannot."""
-    try:
-        with closing(connect()) as client:
-            client.ping()
-    except (DockerException, OSError) as error:
-        if "Permission denied" in str(error):
-            return "the engine's socket refuses this user. Join the `docker` group and log in again"
-        return "no engine answers. Start Docker, or check DOCKER_HOST"
-    return None
-
-
-@dataclass(frozen=True)
-class Facts:
-    is_elsewhere: bool  # in a VM or on another machine, where it sees none of this one's files and sockets
-    storage_driver: str
-    root: str
-    ignored_limits: tuple[str, ...]  # as by a rootless engine without cgroups version 2
-
-    @classmethod
-    def of(cls, info: dict[str, Any], address: str) -> "Facts":
-        is_local = sys.platform == "linux" and address == "http+docker://localhost"
-        is_here = is_local and info["KernelVersion"] == platform.release() and "Desktop" not in info["OperatingSystem"]
-        ignored = [name for name, key in (("memory", "MemoryLimit"), ("processes", "PidsLimit")) if not info.get(key)]
-        return cls(not is_here, info["Driver"], info["DockerRootDir"], tuple(ignored))
-
-
-class Engine:
-    """Runs docker-py's blocking calls in threads, each with a client of its own: it promises no thread safety."""
-
-    def __init__(self) -> None:
-        self._local = threading.local()
-        self._threads = ThreadPoolExecutor(4 * schema.MAX_AGENTS, "docker")  # one waits on each container
-
-    async def __call__(self, action: Callable[[DockerClient], T]) -> T:
-        try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, self._run, action)
-        except (DockerException, OSError) as error:
-            cause = error.explanation if isinstance(error, APIError) else error
-            raise SandboxError(f"Docker failed: {one_line(str(cause), 400)}. Check `docker info`.") from None
-
-    def _run(self, action: Callable[[DockerClient], T]) -> T:
-        if not hasattr(self._local, "client"):
-            self._local.client = connect()
-        return action(self._local.client)
-
-
-@dataclass(frozen=True)
-class Container:
-    engine: Engine
-    id: str
-
-    async def wait(self) -> Exit:
-        def wait(client: DockerClient) -> Exit:
-            try:
-                status = client.api.wait(self.id)["StatusCode"]
-                if status == 0:
-                    return Exit(0, _tail(client, self.id))
-                out_of_memory = client.api.inspect_container(self.id)["State"]["OOMKilled"]
-                return Exit(status, _tail(client, self.id), "memory" if out_of_memory else None)
-            except APIError as error:
-                if error.status_code not in (404, 409):
-                    raise
-                return Exit(137, "the container was removed")
-
-        return await self.engine(wait)
-
-    async def remove(self) -> None:
-        def remove(client: DockerClient) -> None:
-            with suppress(NotFound):
-                try:
-                    client.api.remove_container(self.id, force=True, v=True)
-                except APIError as error:
-                    if error.status_code != 409:  # someone else is removing it
-                        raise
-                    client.api.wait(self.id, timeout=_TIMEOUT, condition="removed")
-
-        await self.engine(remove)
 
 
 class DockerDisks:
@@ -275,7 +181,3 @@ def _root_without_group_rights() -> bytes:
     with tarfile.open(fileobj=content, mode="w") as archive:
         archive.addfile(root)
     return content.getvalue()
-
-
-def _tail(client: DockerClient, container: str) -> str:
-    return bytes(client.api.logs(container, tail=100))[-contract.OUTPUT_KEPT :].decode(errors="replace")

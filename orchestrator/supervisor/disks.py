@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,9 +26,11 @@ async def watch_disks(run: Run) -> None:
             free = {place: shutil.disk_usage(place).free for place in places}
             _keep_floor(run, free)
             marks = {place: max(marks[place], free[place]) for place in places}
-            has_shrunk = any(marks[place] - free[place] > run.config.sandbox.disk / 4 for place in places)
+            has_shrunk = any(
+                marks[place] - free[place] > min(run.config.sandbox.disk, marks[place]) / 4 for place in places
+            )
             if (has_shrunk or time.monotonic() - surveyed > SURVEY_SECONDS) and (survey is None or survey.done()):
-                marks, surveyed, survey = free, time.monotonic(), asyncio.create_task(_survey(run))
+                marks, surveyed, survey = free, time.monotonic(), asyncio.create_task(_survey(run, min(free.values())))
             await asyncio.sleep(INTERVAL)
     finally:
         if survey:
@@ -43,7 +46,13 @@ def _keep_floor(run: Run, free: dict[Path, int]) -> None:
         run.journal.record(DiskFreed())
 
 
-async def _survey(run: Run) -> None:
+def oversized(sizes: Mapping[str, int], free: int, limit: int) -> list[str]:
+    """The limit may be more than the machine has. So one that outweighs both all others and what is left counts too."""
+    total = sum(sizes.values())
+    return [disk for disk, size in sizes.items() if size > min(limit, max(free, total - size))]
+
+
+async def _survey(run: Run, free: int) -> None:
     with suppress(SandboxError):
         sizes = await run.plan.backend.disk_sizes()
-        run.oversized.update(disk for disk, size in sizes.items() if size > run.config.sandbox.disk)
+        run.oversized.update(oversized(sizes, free, run.config.sandbox.disk))

@@ -2,6 +2,7 @@
 
 import time
 
+from orchestrator.journal.events import BudgetSpent
 from orchestrator.journal.state import Session
 from orchestrator.rules import budget
 from orchestrator.supervisor.plan import Run
@@ -33,10 +34,11 @@ class News:
 
     def _ending(self, age: float) -> str | None:
         run = self._run
-        if run.gateway and (limit := run.gateway.ledger.nearly_spent(self._session)):
+        if run.gateway and (limit := run.gateway.ledger.wrap_up(self._session)):
             return _WHOSE.get(limit.key, "The run's budget")
+        hours = run.config.budget.hours
+        if not run.state.budget_spent and budget.is_nearly_over(run.state.seconds_at(time.time()), hours * 3600):
+            run.journal.record(BudgetSpent(f"the {hours:g} hours are nearly over. Raise `budget.hours` and run again."))
         if run.state.budget_spent:
             return "The run's budget"
-        if budget.is_nearly_over(run.state.seconds_at(time.time()), run.config.budget.hours * 3600):
-            return "The run's time"
         return "This session's time" if budget.is_nearly_over(age, run.config.agent.timeout) else None

@@ -104,7 +104,7 @@ class LiveSession:
 
     async def exited(self, status: int, limit_hit: Limit | None = None) -> None:
         self._transcript.flush()
-        self.end(*(past(limit_hit) if limit_hit and status else self._ending(status)))
+        self.end(*(past(limit_hit) if limit_hit and status and not self._fault else self._ending(status)))
 
     async def news(self) -> str:
         if text := self._news.take(self._age):

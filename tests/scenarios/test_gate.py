@@ -3,6 +3,7 @@
 import psutil
 
 from orchestrator.journal import events as ev
+from orchestrator.sandbox.local import MARK, kill_marked
 from tests.team import CHECKS, write
 
 FINE = {"checks/fine.sh": "true\n"}
@@ -151,11 +152,12 @@ def test_a_gate_sandbox_that_is_killed_is_replaced_and_the_push_lands(team):
     team.hold_the_gate()
     push = agent.start("git push")
     team.wait_until_testing()
-    for process in psutil.Process(team.process.pid).children():
-        if "/gate-" in process.environ().get("SWARM_SANDBOX", ""):
-            (team.stage / "holding").unlink()
-            for victim in (process, *process.children(recursive=True)):
-                victim.kill()
+    marks = (process.info["environ"] or {} for process in psutil.process_iter(["environ"]))
+    (mark,) = {
+        m[MARK] for m in marks if m.get(MARK, "").startswith(f"{team.project.id}/gate-") and "HARNESS_CONFIG" in m
+    }
+    kill_marked(mark)
+    team.hold_the_gate()
     team.wait_until_testing()
     team.release_the_gate()
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
-from orchestrator.sandbox import docker
+from orchestrator.sandbox import docker, engine
 from tests.conftest import require
 from tests.team import CHECKS, SWARM
 
@@ -35,7 +35,7 @@ def leftovers(team, kind):
     ]
     found += list(team.project.disks.glob("*"))
     if kind == "docker":
-        with closing(docker.connect()) as client:
+        with closing(engine.connect()) as client:
             ours = {"label": f"{docker.PROJECT_LABEL}={team.project.id}"}
             found += [c["Id"] for c in client.api.containers(all=True, filters=ours)]
             found += [volume["Name"] for volume in client.api.volumes(ours)["Volumes"] or ()]

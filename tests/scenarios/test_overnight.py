@@ -10,12 +10,14 @@ from orchestrator.agents import Claude
 from orchestrator.agents.install import folder_of
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import Outcome
-from orchestrator.sandbox import docker
+from orchestrator.sandbox import docker, engine
 from orchestrator.shipped import cache_folder
+from orchestrator.supervisor.disks import oversized
 from tests.conftest import require
 from tests.standin import KEY, Failure
 from tests.team import CHECKS, PUPPET, write
 from tests.test_door import REQUEST, model_call
+from tests.test_rules import state_after
 from tests.test_runs import WORK, verified
 
 CALL = REQUEST.format(
@@ -112,6 +114,28 @@ def test_a_reservation_left_open_by_a_kill_is_charged_and_the_cap_holds(team, st
     assert len(standin.requests) == 1 and team.status()["goal"]["state"] == "budget-limited"
 
 
+def test_agents_that_wrap_up_when_told_end_the_run_as_budget_limited_and_use_no_try(team, standin):
+    prices = {"claude-sonnet-4-5": {"input": 0, "output": 1000}}  # two cents a call, and $4.10 at the least to make one
+    script = f"until task news | grep 'nearly used up'; do\n{CALL}\ndone; task note 'I got this far'"
+    with_gateway(team, standin, script, tasks=["a", "b"], attempts=1, prices=prices, budget={"usd": 4.4})
+
+    assert "Left: a, b" in team.swarm("run", status=3)
+    assert outcomes(team) == [Outcome.FINISHED] and team.state.goal_state == "budget-limited"
+
+
+def test_an_outage_is_not_a_run_of_failing_sessions():
+    def failures_after(*events):
+        ended = [ev.SessionStarted(1, "a", None, "", ""), ev.SessionEnded(1, Outcome.PROVIDER_FAULT)]
+        return state_after(*events, *ended).failures_in_a_row
+
+    assert (failures_after(ev.Paused("529", 5, is_quota=False)), failures_after()) == (0, 1)
+
+
+def test_a_workspace_that_takes_most_of_a_small_disk_is_oversized_and_even_growth_is_not():
+    assert oversized({"a": 9, "b": 1, "gate": 1}, free=8, limit=50) == ["a"]
+    assert oversized({"a": 9, "b": 8, "gate": 8}, free=2, limit=50) == []
+
+
 def test_spend_is_shown_by_agent_task_role_and_model(team, standin):
     output = with_gateway(team, standin, f"{CALL}\n{WORK}", tasks=verified("a", "b")).swarm("run")
 
@@ -149,7 +173,7 @@ def test_through_the_relay_a_team_works_and_the_key_is_in_no_container_image_or_
         team, standin, script, kind=require("docker"), sandbox={"relay": True}, agents=2, tasks=verified("a", "b")
     )
     team.start().until(lambda: len(standin.requests) == 2)
-    client, ours = docker.connect(), {"label": f"{docker.PROJECT_LABEL}={team.project.id}"}
+    client, ours = engine.connect(), {"label": f"{docker.PROJECT_LABEL}={team.project.id}"}
     containers = client.containers.list(filters=ours, ignore_removed=True)
     seen = repr([(container.attrs, container.image.attrs, container.image.history()) for container in containers])
     standin.may_answer.set()
@@ -168,13 +192,13 @@ def test_through_the_relay_a_team_works_and_the_key_is_in_no_container_image_or_
 
 
 def test_an_engine_in_a_vm_is_recognised():
-    here = docker.connect().info() if require("docker") else {}
+    here = engine.connect().info() if require("docker") else {}
     socket = "http+docker://localhost"
 
-    assert not docker.Facts.of(here, socket).is_elsewhere
-    assert docker.Facts.of(here | {"OperatingSystem": "Docker Desktop"}, socket).is_elsewhere
-    assert docker.Facts.of(here | {"KernelVersion": "another"}, socket).is_elsewhere
-    assert docker.Facts.of(here | {"PidsLimit": False}, socket).ignored_limits == ("processes",)
+    assert not engine.Facts.of(here, socket).is_elsewhere
+    assert engine.Facts.of(here | {"OperatingSystem": "Docker Desktop"}, socket).is_elsewhere
+    assert engine.Facts.of(here | {"KernelVersion": "another"}, socket).is_elsewhere
+    assert engine.Facts.of(here | {"PidsLimit": False}, socket).ignored_limits == ("processes",)
 
 
 def test_each_kind_of_exhaustion_has_its_outcome_and_the_others_go_on(team, isolated):

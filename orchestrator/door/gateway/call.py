@@ -15,6 +15,8 @@ UNCAPPED_OUTPUT = 128_000  # what a call that sets no cap is taken to ask for
 FRAMING_TOKENS = 1000  # what a provider adds, such as its instructions for tools
 IMAGE_TOKENS = 6000
 DOCUMENT_TOKENS = 300_000
+LARGEST_CONTEXT = 2_000_000
+SAFE_CHAT_CAP = 16_384  # an older model refuses a cap above its own
 
 _PIECE = 2048
 _ATTACHED = dict.fromkeys(["image", "input_image", "image_url", "computer_screenshot"], IMAGE_TOKENS)
@@ -45,12 +47,13 @@ class Outline:
     size: int
     from_start: tuple[int, ...]
     from_end: tuple[int, ...]
+    attached: int  # the most tokens that its images and documents could be
 
     @classmethod
-    def of(cls, body: bytes) -> "Outline":
+    def of(cls, body: bytes, attached: int) -> "Outline":
         starts = range(0, len(body) - _PIECE + 1, _PIECE)
         backward = (hash(body[len(body) - start - _PIECE : len(body) - start]) for start in starts)
-        return cls(len(body), tuple(hash(body[start : start + _PIECE]) for start in starts), tuple(backward))
+        return cls(len(body), tuple(hash(body[start : start + _PIECE]) for start in starts), tuple(backward), attached)
 
     def bytes_beyond(self, earlier: "Outline") -> int:
         shared = _common(self.from_start, earlier.from_start) + _common(self.from_end, earlier.from_end)
@@ -71,14 +74,18 @@ class Call:
             if not all(type(number) is int and number > 0 for number in (*caps, self._choices)):
                 raise ValueError
             self.max_output: int = max(caps, default=UNCAPPED_OUTPUT) * self._choices
-            self._attached, self._attached_bytes = self._attachments()
+            attached, self._attached_bytes = self._attachments()
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise Refusal("a model call must be a JSON object with a `model`, and whole numbers as limits.") from None
-        self.outline = Outline.of(body)
+        self.outline = Outline.of(body, attached)
 
     @property
     def is_free(self) -> bool:
         return self.route not in _CAPS
+
+    @property
+    def is_streamed(self) -> bool:
+        return bool(self._fields.get("stream"))
 
     @property
     def cache(self) -> Cache:
@@ -101,21 +108,26 @@ class Call:
         """A streamed chat completion has its usage only if it asks."""
         options = self._fields.get("stream_options")
         is_asked = isinstance(options, dict) and options.get("include_usage") is True
-        return self.route == "v1/chat/completions" and bool(self._fields.get("stream")) and not is_asked
+        return self.route == "v1/chat/completions" and self.is_streamed and not is_asked
 
     def max_input(self, earlier: tuple[Outline, int] | None) -> int:
         """No token is shorter than a byte. What repeats an `earlier` call is no more tokens than that call was."""
-        alone = len(self._body) - self._attached_bytes
+        tokens = len(self._body) - self._attached_bytes + self.outline.attached
         if earlier:
-            alone = min(alone, earlier[1] + self.outline.bytes_beyond(earlier[0]))
-        return alone + self._attached + FRAMING_TOKENS
+            outline, counted = earlier
+            added = self.outline.bytes_beyond(outline) + max(0, self.outline.attached - outline.attached)
+            tokens = min(tokens, counted + added)
+        compacts = "compact" in str(self._fields.get("context_management"))  # the provider then reads it all twice
+        return min(tokens + FRAMING_TOKENS, LARGEST_CONTEXT) * (2 if compacts else 1)
 
     def body(self, max_output: int) -> bytes:
         """As it came, unless its output has to be lowered or its usage asked for."""
         changes: dict[str, Any] = {"stream_options": {"include_usage": True}} if self.hides_usage else {}
         if max_output < self.max_output:
             cap, names = max(1, max_output // self._choices), _CAPS[self.route]
-            changes |= dict.fromkeys([name for name in names if self._fields.get(name)] or names[:1], cap)
+            given = [name for name in names if self._fields.get(name)]
+            cap = min(cap, SAFE_CHAT_CAP) if self.route == "v1/chat/completions" and not given else cap
+            changes |= dict.fromkeys(given or names[:1], cap)
             match self._fields.get("thinking"):
                 case {"budget_tokens": int(budget)} if budget >= cap:  # it has to stay below the cap
                     changes["thinking"] = self._fields["thinking"] | {"budget_tokens": cap // 2}
@@ -132,7 +144,7 @@ class Call:
             elif content:
                 tokens, size = tokens + _ATTACHED[part["type"]], size + len(content)
         offered = [part["tools"] for part in (self._fields, *parts) if "tools" in part]
-        remote += [kind for tool in _parts(offered) if _REMOTE_TOOLS.match(kind := str(tool.get("type")))]
+        remote += [str(tool.get("type")) for tool in _parts(offered) if _runs_remotely(tool)]
         if remote:
             raise Refusal(
                 f"swarm does not forward `{one_line(remote[0])}`: it would work outside the sandbox and budget."
@@ -153,6 +165,11 @@ def _parts(values: list[Any]) -> list[dict[str, Any]]:
             if "output" in value or "source" in value:
                 values += (value.get("output"), value.get("source"))
     return found
+
+
+def _runs_remotely(tool: dict[str, Any]) -> bool:
+    place = (tool.get("environment") or {}).get("type", "local") if tool.get("type") == "shell" else "local"
+    return place != "local" or bool(_REMOTE_TOOLS.match(str(tool.get("type"))))
 
 
 def _content_of(part: dict[str, Any]) -> str | None:

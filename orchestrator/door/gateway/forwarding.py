@@ -26,6 +26,7 @@ from orchestrator.rules.faults import Fault, read_failure
 from orchestrator.text import one_line
 
 MAX_STRIKES = 100  # about a day of probes
+MAX_LONE_REFUSALS = 5
 MAX_STRIKES_UNHEARD = 5  # while the provider has never answered, which suggests a wrong address
 
 _NOT_SENT_ON = HOP_HEADERS | replies.BODY_HEADERS | {"host", "authorization", "x-api-key", "accept-encoding", "cookie"}
@@ -42,6 +43,7 @@ class Gateway:
         self.held: Counter[int] = Counter()  # each session's calls that wait here
         self._closed_because: str | None = None
         self._has_heard = False
+        self._answered: set[str] = set()  # models
         self._in_flight: set[asyncio.Task[web.StreamResponse | None]] = set()
         self._client = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -71,10 +73,11 @@ class Gateway:
             call = self._priced(Call(route, await request.read()))
         except Refusal as refusal:
             return replies.error(400, "invalid_request_error", str(refusal))
-        while True:  # a call that meets a rate limit waits here and goes again, so that its session lives
+        tries = 0
+        while tries <= MAX_LONE_REFUSALS + self.throttle.strikes:  # after a rate limit it goes again: its session lives
             self.held[session.number] += 1
             try:
-                admitted = await self._admit(request, session, call)
+                admitted = await self._admit(request, session, call, tries)
             finally:
                 self.held -= Counter([session.number])
             if isinstance(admitted, web.Response):
@@ -84,11 +87,15 @@ class Gateway:
             sending.add_done_callback(self._in_flight.discard)
             if (response := await sending) is not None:
                 return response
+            tries += 1
+        reason = "the provider refuses this one call with 429, time after time, while it answers others"
+        self._note(session, Fault(Outcome.PROVIDER_FAULT, reason))
+        return replies.stop(reason)
 
     def _priced(self, call: Call) -> Call:
         if self._config.budget.has_dollar_limit and not call.is_free:
             if not self._prices.knows(call.model):
-                if self._is_main(call):
+                if self._is_untried(call):
                     self._close(self._prices.remedy(call.model))
                     return call
                 raise Refusal(self._prices.remedy(call.model))
@@ -97,7 +104,7 @@ class Gateway:
         return call
 
     async def _admit(
-        self, request: web.BaseRequest, session: Session, call: Call
+        self, request: web.BaseRequest, session: Session, call: Call, refusals: int
     ) -> tuple[Grant | None, int] | web.Response:
         """The reservation and the call's wave, or the answer that takes the call's place."""
         while True:
@@ -111,7 +118,7 @@ class Gateway:
             if ask and (fault := self.ledger.refusal(session, ask)):
                 self._note(session, fault)
                 return replies.stop(f"budget spent: {fault.summary}")
-            if not (delay := self.throttle.delay()):
+            if not (delay := self.throttle.delay(refusals)):
                 if ask is None and not self._journal.state.pause:  # a free call is no probe: it has limits of its own
                     return None, self.throttle.send()
                 if ask and (grant := self.ledger.reserve(session, call, ask)):
@@ -147,6 +154,7 @@ class Gateway:
                     meter = None
                     return await self._failed(answer, session, call, wave)
                 self.throttle.answered(wave)
+                self._answered.add(call.model)
                 meter = Meter(is_stream=answer.content_type == "text/event-stream")
                 response = web.StreamResponse(headers=replies.passed_back(answer, self._provider.key))
                 await replies.pass_on(request, answer, response, meter, call.hides_usage, on_data)
@@ -186,7 +194,7 @@ class Gateway:
         headers = replies.passed_back(answer, self._provider.key)
         if not call.is_free:
             lower = {name.lower(): value for name, value in headers.items()}
-            fault = read_failure(answer.status, lower, text, time.time(), self._is_main(call))
+            fault = read_failure(answer.status, lower, text, time.time(), self._is_untried(call))
             self._trouble(fault, session, wave)
             if self._closed_because:
                 return replies.stop(self._closed_because)
@@ -217,9 +225,11 @@ class Gateway:
         elif known:
             del self.faults[session.number]
 
-    def _is_main(self, call: Call) -> bool:
-        """An agent cannot stop the run by asking for some other model."""
-        return self._config.agent.model in (None, call.model)
+    def _is_untried(self, call: Call) -> bool:
+        """Only the team's own model can stop the run by being unknown, and only until it has answered."""
+        if model := self._config.agent.model:
+            return call.model == model and model not in self._answered
+        return not self._answered
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._provider.key, "[key]")

@@ -22,6 +22,7 @@ class Grant:
     call: Call
     ask: Ask
     output: int
+    surprise: int  # as it was then
 
 
 class Ledger:
@@ -40,23 +41,18 @@ class Ledger:
     def refusal(self, session: Session, ask: Ask) -> Fault | None:
         if (limit := budget.exhausted(self._allowances(session), ask)) is None:
             return None
-        reason = limit.shortfall(ask)
-        if limit.key in budget.RUN_KEYS:
-            if not self._state.budget_spent:
-                self._journal.record(ev.BudgetSpent(reason))
-            return Fault(ev.Outcome.BUDGET_SPENT, reason)
-        if limit.key == "task_usd" and session.task and session.task not in self._state.blocked:
-            self._journal.record(ev.TaskBlocked(session.task, reason))
-        return Fault(ev.Outcome.OVER_BUDGET, reason)
+        self._close(limit, session, ask)
+        is_the_runs = limit.key in budget.RUN_KEYS
+        return Fault(ev.Outcome.BUDGET_SPENT if is_the_runs else ev.Outcome.OVER_BUDGET, limit.shortfall(ask))
 
     def reserve(self, session: Session, call: Call, ask: Ask) -> Grant | None:
         """None while the call has to wait for others to settle."""
         if (output := budget.output_granted(self._allowances(session), ask)) is None:
             return None
-        number = self._state.spending.calls + 1
-        reservation = ev.Reserved(number, session.number, call.model, ask.input + output, ask.usd(output))
+        number, task = self._state.spending.calls + 1, self._state.task_in_hand(session)
+        reservation = ev.Reserved(number, session.number, call.model, ask.input + output, ask.usd(output), task)
         self._journal.record(reservation)
-        return Grant(reservation, call, ask, output)
+        return Grant(reservation, call, ask, output, self._surprise)
 
     def settle(self, grant: Grant, meter: Meter | None, seconds: float) -> None:
         """With no meter, the provider did not take the call. What a reply left untold is charged at its worst."""
@@ -66,9 +62,10 @@ class Ledger:
             usage = meter.usage()
             if usage.sent and not self._state.sessions[held.session].outcome:
                 self._earlier[held.session] = (grant.call.outline, usage.sent)
-            self._surprise += max(0, usage.sent - ask.input)
+            self._surprise = max(self._surprise, grant.surprise + usage.sent - ask.input)
             if not meter.is_final:
-                unseen = meter.bytes_seen + round(seconds * UNSEEN_TOKENS_A_SECOND)
+                has_begun = bool(meter.bytes_seen) or not grant.call.is_streamed
+                unseen = meter.bytes_seen + round(seconds * UNSEEN_TOKENS_A_SECOND) * has_begun
                 usage = replace(usage, output=max(usage.output, min(grant.output, unseen)))
             if usage.sent or meter.is_final:
                 tokens, usd = usage.total, self._prices.cost(held.model, usage) or 0
@@ -77,13 +74,23 @@ class Ledger:
             spent = replace(spent, tokens=tokens, usd=usd, is_estimate=not meter.is_final)
         self._journal.record(spent)
 
-    def nearly_spent(self, session: Session) -> Allowance | None:
+    def wrap_up(self, session: Session) -> Allowance | None:
+        """The limit that is nearly spent, if any. No new session draws on it, since it would only be told to stop."""
         ask = self._last_ask.get(session.number, Ask(0, 0, 0, 0))
-        return budget.nearly_spent(self._allowances(session), ask)
+        if limit := budget.nearly_spent(self._state, self._allowances(session), ask):
+            self._close(limit, session, ask)
+        return limit
 
     def forget(self, session: int) -> None:
         self._earlier.pop(session, None)
         self._last_ask.pop(session, None)
+
+    def _close(self, limit: Allowance, session: Session, ask: Ask) -> None:
+        state, task = self._state, self._state.task_in_hand(session)
+        if limit.key in budget.RUN_KEYS and not state.budget_spent:
+            self._journal.record(ev.BudgetSpent(limit.shortfall(ask)))
+        elif limit.key == "task_usd" and task and task not in state.blocked:
+            self._journal.record(ev.TaskBlocked(task, limit.shortfall(ask)))
 
     def _allowances(self, session: Session) -> list[Allowance]:
         return budget.allowances(self._state, self._limits, session)

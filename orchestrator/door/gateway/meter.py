@@ -83,5 +83,9 @@ class Meter:
 
 
 def _count(counts: object, name: str) -> int:
-    count = counts.get(name) if isinstance(counts, dict) else None
-    return count if isinstance(count, int) and count > 0 else 0
+    """Where the provider compacted the input first, only the list of iterations has all that it used."""
+    if not isinstance(counts, dict):
+        return 0
+    count, iterations = counts.get(name), counts.get("iterations")
+    in_all = sum(_count(part, name) for part in iterations) if isinstance(iterations, list) else 0
+    return max(in_all, count if isinstance(count, int) else 0)

@@ -12,6 +12,7 @@ from orchestrator.rules.faults import Fault, pause_until
 PROBE_PATIENCE = 30  # seconds without any call before another session may start, to make one
 GAPS = (0.25, 10)  # the least and most seconds between the first calls after a pause
 GAP_SHRINKS = 0.85
+TURN, MAX_TURNS = 0.05, 100
 
 
 class Throttle:
@@ -20,14 +21,16 @@ class Throttle:
         self._journal, self._state = journal, journal.state
         self._wave = 0  # calls that were sent before the same pause fail for the same reason
         self._is_probe_out = False
-        self._gap = self._next_call = 0.0
+        self._gap = self._next_call = self._probing_since = 0.0
 
-    def delay(self) -> float:
+    def delay(self, refusals: int) -> float:
         """Seconds until it is worth asking again, or 0 if a call may go now."""
         state = self._state
         if state.disk_low or (state.pause and (self._is_probe_out or not state.is_probing)):
             return 1
-        return 0 if state.pause else max(0, self._next_call - time.monotonic())
+        # The call that was refused least probes, or one that is always refused would keep the whole team waiting.
+        turn = self._probing_since + TURN * min(refusals, MAX_TURNS) if state.pause else self._next_call
+        return max(0, turn - time.monotonic())
 
     def send(self) -> int:
         """Returns the call's wave."""
@@ -57,7 +60,7 @@ class Throttle:
             change, now = self._journal.next_change(), time.time()
             is_unused = not (self._is_probe_out or state.may_start_probe) and now - offered > PROBE_PATIENCE
             if state.pause and (is_unused if state.is_probing else now >= state.pause.until):
-                offered = now
+                offered, self._probing_since = now, time.monotonic()
                 self._journal.record(Probing())
             with suppress(TimeoutError):
                 await asyncio.wait_for(change.wait(), 0.2 if state.pause else None)
