@@ -108,3 +108,26 @@ def test_the_manual_lists_exactly_the_keys_of_the_schema():
         keys |= {f"{name}.{key}" for key in inner} if inner else {name}
 
     assert set(re.findall(r"^\| `([\w.]+)` \|", shipped("docs/configuration.md").read_text(), re.M)) == keys
+
+
+@pytest.mark.parametrize(("text", "amount"), [("$50", 50), ("1,000,000", 10**6), ("4.1M", 4_100_000), ("1e9", 10**9)])
+def test_amounts_are_read_as_people_write_them(text, amount):
+    budget = parse_config(f"agent: {{cli: claude}}\nbudget:\n  usd: {text}\n  tokens: {text}".encode()).budget
+
+    assert budget.usd == budget.tokens == amount
+
+
+@pytest.mark.parametrize(
+    ("setting", "remedy"),
+    [
+        ("budget:\n  usd: 12,50", "such as 12.50"),
+        ("gate: {sample: 0.1}", "such as 10%"),
+        ("sandbox: {relay: maybe}", "true, false or auto"),
+        ("ratchets: [{name: a, run: b, tolerence: 1}]", "`tolerance`"),
+        ("hidden: {folder: x}", "give both"),
+        ("hidden: {folder: x, tests: [{name: a}]}", "hidden.tests.0: a suite needs `run:`"),
+    ],
+)
+def test_an_ambiguous_or_incomplete_setting_is_refused_with_the_remedy(setting, remedy):
+    with pytest.raises(SetupError, match=remedy):
+        parse_config(f"agent: {{cli: claude}}\n{setting}".encode())

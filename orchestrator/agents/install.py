@@ -16,7 +16,7 @@ from orchestrator.errors import SwarmError
 from orchestrator.shipped import cache_folder
 from orchestrator.text import last_lines
 
-_LINUX = ("manylinux_2_17", "manylinux_2_28", "musllinux_1_1", "musllinux_1_2")  # for an engine's VM
+_LINUX = "manylinux_2_17"  # for an engine's VM
 
 
 def _machine() -> str:
@@ -37,7 +37,7 @@ def installed(package: Package, say: Callable[[str], None]) -> Path:
         say(f"Downloading {package.name} {package.version} from PyPI, once")
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", scratch]
-            options += [f"--platform={tag}_{_machine()}" for tag in _LINUX] if sys.platform != "linux" else []
+            options += [f"--platform={_LINUX}_{_machine()}"] if sys.platform != "linux" else []
             command = [sys.executable, "-m", "pip", "install", *options, f"{package.name}=={package.version}"]
             done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
             if done.returncode:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
@@ -44,9 +45,25 @@ def _tolerance(value: str) -> str:
 
 
 def _ratchet_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .+-]*", name):
-        raise ValueError("keep to letters, digits, spaces and . _ + -")
+    if not name.strip() or not name.isprintable():
+        raise ValueError("give a name, on one line")
     return name
+
+
+def _amount(value: object) -> object:
+    """Money and tokens, as people write them: $50, 1,000,000, 5M."""
+    if not isinstance(value, str):
+        return value
+    found = re.fullmatch(r"\$? ?((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e\d{1,2})?) ?([kmb]?)", value.strip().lower())
+    if not found:
+        raise ValueError("write a number, such as 12.50, 1,000,000 or 5M")
+    return float(Decimal(found[1].replace(",", "")) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[found[2]])
+
+
+def _switch(value: object) -> object:
+    if value != "auto" and not isinstance(value, bool):
+        raise ValueError("write true, false or auto")
+    return value
 
 
 def _listed(value: object) -> object:
@@ -80,6 +97,7 @@ def _variable(name: str) -> str:
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Bytes = Annotated[int, BeforeValidator(lambda value: int(_bytes(value))), Field(gt=0)]
+Dollars = Annotated[float | None, BeforeValidator(_amount), Field(gt=0)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
 RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
@@ -140,7 +158,7 @@ class Sandbox(Section):
     processes: int = Field(default=2048, ge=32)
     disk: Bytes = 50 * 1024**3
     min_free: Bytes = 1024**3
-    relay: bool | Literal["auto"] = "auto"
+    relay: Annotated[bool | Literal["auto"], BeforeValidator(_switch)] = "auto"
     log_size: Bytes = 64 * 1024**2
     frozen_after: Annotated[Seconds, Field(ge=5)] = 15
 
@@ -184,10 +202,10 @@ def _distinct(ratchets: tuple[Ratchet, ...]) -> tuple[Ratchet, ...]:
 
 
 class Budget(Section):
-    usd: float | None = Field(default=50, gt=0)
-    session_usd: float | None = Field(default=20, gt=0)
-    task_usd: float | None = Field(default=50, gt=0)
-    tokens: int = Field(default=10**9, gt=0)
+    usd: Dollars = 50
+    session_usd: Dollars = 20
+    task_usd: Dollars = 50
+    tokens: Annotated[int, BeforeValidator(_amount), Field(gt=0)] = 10**9
     hours: float = Field(default=8, gt=0)
     sessions: int = Field(default=200, gt=0)
     no_progress: int = Field(default=20, gt=0)
