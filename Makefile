@@ -20,7 +20,7 @@ swarm: install
 install: .venv/installed
 
 test: .venv/installed-test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install

@@ -16,7 +16,7 @@ from orchestrator.errors import Refusal
 from orchestrator.journal import events as ev
 from orchestrator.rules.faults import Fault, pause_until, read_failure, reset_time
 from tests.lone_door import lone_door
-from tests.standin import CUT, Failure
+from tests.standin import CUT, KEY, Failure
 
 NOW = 1_800_000_000  # 2027-01-15T08:00:00Z
 
@@ -86,12 +86,12 @@ async def test_a_chat_completion_is_metered_though_it_did_not_ask_for_usage(stan
 
 
 @pytest.mark.parametrize(("api", "route"), [("anthropic", "messages"), ("openai", "responses")])
-@pytest.mark.parametrize("mishap", [CUT, Failure(200, "Overloaded", "overloaded_error")], ids=["cut", "error"])
+@pytest.mark.parametrize("mishap", [CUT, Failure(200, f"Overloaded, {KEY}", "overloaded_error")], ids=["cut", "error"])
 @in_a_loop
 async def test_a_stream_that_breaks_off_is_charged_as_an_estimate_and_backed_off_from(standin, api, route, mishap):
     standin.mishaps = [mishap]
     async with lone_door(standin, api) as door:
-        await door.call(door.session(), route)
+        assert KEY not in (await door.call(door.session(), route))[1] + repr(door.events)
 
     (spent,), (pause,) = door.of(ev.Spent), door.of(ev.Paused)
     assert spent.is_estimate and 0.01 < spent.usd < door.of(ev.Reserved)[0].usd and not pause.is_quota

@@ -13,6 +13,7 @@ SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 
 _DEFAULT_URL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
 _DEFAULT_VARIABLE = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_SHORTEST_SECRET = 12
 _LOGIN = re.compile(r"\{|sk-ant-ort|rt_")  # a whole credentials file, or a refresh token
 _ROUTES = {"anthropic": ("v1/messages", "v1/messages/count_tokens"), "openai": ("v1/responses", "v1/chat/completions")}
 
@@ -31,6 +32,10 @@ class Provider:
     @property
     def is_subscription(self) -> bool:
         return self.key_env == SUBSCRIPTION_VARIABLE or self.key.startswith("sk-ant-oat")
+
+    def blanked(self, content: bytes) -> bytes:
+        """A local server's placeholder of a key may be an ordinary word, and is no secret."""
+        return content.replace(self.key.encode(), b"[key]") if len(self.key) >= _SHORTEST_SECRET else content
 
     def url(self, route: str) -> URL:
         """People write the base with or without its `/v1`."""

@@ -90,11 +90,9 @@ class Trials:
         return {test for test, file in self._state.passing.items() if file in changed or arc.holds(test)}
 
     def _scope(self, stack: Stack) -> Scope:
-        is_judged = any(map(verdicts.is_judged_by_tests, stack.finishing))
-        if not self._gate.enabled or not (stack.changed or is_judged):
-            return _with_tests_of(
-                list(filter(verdicts.is_judged_by_tests, stack.finishing)), Scope([], (), stack.finishing)
-            )
+        judged = [task for task in stack.finishing if verdicts.is_judged_by_tests(task)]
+        if not self._gate.enabled or not (stack.changed or judged):
+            return _with_tests_of(judged, Scope([], (), stack.finishing))
         if not self._gate.is_sampled:
             return Scope(None, (), stack.finishing)
         names = [claim.task for request in stack.requests for claim in self._state.claims_of(request.session)]

@@ -175,7 +175,8 @@ def test_false_claims_of_being_done_are_refused(team):
 
 
 def test_a_test_that_starts_failing_on_the_branch_itself_is_no_pushs_fault(team):
-    team.configure(tests=[CHECKS], tasks=["only"], files={"checks/weather.sh": '! [ -e "$STAGE/rain" ]\n'})
+    files = {"checks/weather.sh": '! [ -e "$STAGE/rain" ]\n'}
+    team.configure(tests=[CHECKS], tasks=["only"], files=files, gate={"reruns": 2})
     agent = team.start().puppet()
     (team.stage / "rain").touch()
     agent.commit({"innocent": "1\n"})

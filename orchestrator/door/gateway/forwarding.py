@@ -32,6 +32,7 @@ MAX_STRIKES_UNHEARD = 5  # while the provider has never answered, which suggests
 _NOT_SENT_ON = HOP_HEADERS | replies.BODY_HEADERS | {"host", "authorization", "x-api-key", "accept-encoding", "cookie"}
 _NOT_SENT_ON |= {"openai-organization", "openai-project"}  # the key alone decides who pays
 _MAX_ERROR_BYTES = 64 * 1024
+_BROKE_OFF = "the provider's reply broke off"
 
 
 class Gateway:
@@ -126,9 +127,8 @@ class Gateway:
                 if ask is None:
                     return replies.error(404, "not_found_error", "tokens are not counted while the team waits")
             elif pause := self._journal.state.pause:  # the CLI may tire of waiting
-                self._note(
-                    session, Fault(Outcome.RATE_LIMITED if pause.is_quota else Outcome.PROVIDER_FAULT, pause.reason)
-                )
+                outcome = Outcome.RATE_LIMITED if pause.is_quota else Outcome.PROVIDER_FAULT
+                self._note(session, Fault(outcome, pause.reason))
             with suppress(TimeoutError):
                 await asyncio.wait_for(change.wait(), delay or 1)
 
@@ -156,15 +156,15 @@ class Gateway:
                 self.throttle.answered(wave)
                 self._answered.add(call.model)
                 meter = Meter(is_stream=answer.content_type == "text/event-stream")
-                response = web.StreamResponse(headers=replies.passed_back(answer, self._provider.key))
-                await replies.pass_on(request, answer, response, meter, call.hides_usage, on_data)
+                response = web.StreamResponse(headers=replies.passed_back(answer, self._provider))
+                await replies.pass_on(request, answer, response, self._provider, meter, call.hides_usage, on_data)
             self._ended(meter, session, call, wave)
             return response
         except (aiohttp.ClientError, TimeoutError) as error:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 meter = None
             has_begun = response is not None
-            what = "the provider's reply broke off" if has_begun else "the provider did not answer"
+            what = _BROKE_OFF if has_begun else "the provider did not answer"
             summary = f"{what}: {one_line(self._without_key(str(error)))}"
             self._trouble(Fault(Outcome.PROVIDER_FAULT, summary, is_passing=True), session, wave)
             on_data()
@@ -180,9 +180,7 @@ class Gateway:
         if meter.error:
             self._trouble(read_failure(200, {}, self._without_key(meter.error), time.time(), False), session, wave)
         elif not (meter.has_ended or meter.is_final):
-            self._trouble(
-                Fault(Outcome.PROVIDER_FAULT, "the provider's reply broke off", is_passing=True), session, wave
-            )
+            self._trouble(Fault(Outcome.PROVIDER_FAULT, _BROKE_OFF, is_passing=True), session, wave)
         elif not call.is_free:
             self.throttle.strikes = 0
             self._note(session, None)
@@ -191,7 +189,7 @@ class Gateway:
         self, answer: aiohttp.ClientResponse, session: Session, call: Call, wave: int
     ) -> web.Response | None:
         text = self._without_key((await answer.read()).decode(errors="replace"))[:_MAX_ERROR_BYTES]
-        headers = replies.passed_back(answer, self._provider.key)
+        headers = replies.passed_back(answer, self._provider)
         if not call.is_free:
             lower = {name.lower(): value for name, value in headers.items()}
             fault = read_failure(answer.status, lower, text, time.time(), self._is_untried(call))
@@ -232,7 +230,7 @@ class Gateway:
         return not self._answered
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._provider.key, "[key]")
+        return self._provider.blanked(text.encode(errors="replace")).decode()
 
     def _close(self, reason: str) -> None:
         self._closed_because = self._closed_because or reason

@@ -7,6 +7,7 @@ from contextlib import suppress
 import aiohttp
 from aiohttp import web
 
+from orchestrator.agents.provider import Provider
 from orchestrator.door.gateway.meter import Meter
 from orchestrator.door.hosts import HOP_HEADERS
 
@@ -15,16 +16,16 @@ BODY_HEADERS = {"content-length", "content-encoding"}  # bodies pass through dec
 _NOT_PASSED_BACK = HOP_HEADERS | BODY_HEADERS | {"set-cookie"}
 
 
-def passed_back(answer: aiohttp.ClientResponse, key: str) -> dict[str, str]:
-    return {
-        name: text for name, text in answer.headers.items() if name.lower() not in _NOT_PASSED_BACK and key not in text
-    }
+def passed_back(answer: aiohttp.ClientResponse, provider: Provider) -> dict[str, str]:
+    kept = {name: text for name, text in answer.headers.items() if name.lower() not in _NOT_PASSED_BACK}
+    return {name: provider.blanked(text.encode(errors="replace")).decode() for name, text in kept.items()}
 
 
 async def pass_on(
     request: web.BaseRequest,
     answer: aiohttp.ClientResponse,
     response: web.StreamResponse,
+    provider: Provider,
     meter: Meter,
     hides_usage: bool,
     on_data: Callable[[], None],
@@ -33,6 +34,7 @@ async def pass_on(
 
     async def metered() -> AsyncIterator[bytes]:
         async for chunk in answer.content.iter_any():
+            chunk = provider.blanked(chunk)
             meter.feed(chunk)
             on_data()
             yield chunk
