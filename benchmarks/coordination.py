@@ -151,7 +151,7 @@ def history(files: int, commits: int) -> Callable[[Path], None]:
 
 def size(kind: str) -> Iterator[Row]:
     def medians(scale: int) -> list[float]:
-        settings, prepare = {"budget": {"sessions": 41}}, history(5000 * scale, 4000 * scale)
+        settings, prepare = {"budget": {"sessions": 42}}, history(5000 * scale, 4000 * scale)
         with run_team(kind, 1, plain_tasks(1000 * scale), NO_WORK, settings, prepare) as record:
             starts = [when for when, _ in record.of(ev.SessionStarted)]
             sessions = [later - earlier for earlier, later in pairwise(starts)]

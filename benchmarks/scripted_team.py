@@ -20,6 +20,8 @@ from orchestrator.project import Project
 
 E = TypeVar("E")
 
+_START = "warm-up-last"
+
 # An agent holds its warm-up task until all are held. The real tasks wait for those, so no figure includes start-up.
 _AGENT = """\
 case $SWARM_TASK in warm-up-*)
@@ -64,7 +66,8 @@ def run_team(
     prepare: Callable[[Path], object] = lambda root: None,
 ) -> Iterator[Record]:
     warm_ups = [f"warm-up-{number}" for number in range(agents)]
-    listed = [{"id": name} for name in warm_ups] + [{"depends_on": warm_ups} | task for task in tasks]
+    listed = [*({"id": name} for name in warm_ups), {"id": _START, "depends_on": warm_ups}]
+    listed += [{"depends_on": [_START]} | task for task in tasks]
     config = {
         "agents": agents,
         "agent": {"cli": "command", "command": _AGENT + script},
@@ -83,7 +86,7 @@ def run_team(
         git(record.root, "commit", "--quiet", "--message", "Set up")
         _supervise(record)
         events = list(read_events(Project.at(record.root).journal))
-        record.began = max(when for when, e in events if isinstance(e, ev.TaskDone) and e.task in warm_ups)
+        record.began = max(when for when, e in events if isinstance(e, ev.TaskDone) and e.task == _START)
         record.events = [(when, event) for when, event in events if when > record.began]
         yield record
 
