@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from aiohttp import StreamReader, web
@@ -37,8 +38,9 @@ class GitService:
             self._version_2_offer = offer if protocol else self._version_2_offer
         return _offer("git-upload-pack", offer)
 
-    async def upload(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def upload(self, request: web.BaseRequest, has: deque[str]) -> web.StreamResponse:
         wants = await request.read()
+        has.extend({found.decode() for found in re.findall(rb"want ([0-9a-f]{40})", wants[:_CHUNK])})
         git = self._repository.git
         command = (*_PACK_CHEAPLY, "upload-pack", "--stateless-rpc", str(git.directory))
         process = await git.spawn(*command, protocol=_protocol(request))
@@ -58,11 +60,18 @@ class GitService:
             await process.communicate()
         return response
 
-    def offer_push(self) -> web.Response:
-        """The tip goes unnamed, so that git sends every push here instead of refusing stale ones by itself."""
-        return _offer("git-receive-pack", packet(f"{self._state.tip} .have\0{_CAPABILITIES}\n") + FLUSH)
+    def offer_push(self, has: Sequence[str]) -> web.Response:
+        """The tip goes unnamed, so that git sends every push here instead of refusing stale ones by itself.
 
-    async def receive(self, request: web.BaseRequest, judge: Callable[[Push], Awaitable[Verdict]]) -> web.Response:
+        git leaves out only what lies behind a commit that both sides have. A stale clone lacks the tip, so it is also
+        offered what it has fetched and pushed. Otherwise it would send the whole history.
+        """
+        others = b"".join(packet(f"{commit} .have\n") for commit in (self._state.base, *has) if commit)
+        return _offer("git-receive-pack", packet(f"{self._state.tip} .have\0{_CAPABILITIES}\n") + others + FLUSH)
+
+    async def receive(
+        self, request: web.BaseRequest, judge: Callable[[Push], Awaitable[Verdict]], has: deque[str]
+    ) -> web.Response:
         pushes = await _read_pushes(request.content)
         if not pushes:  # git's probe before a large push
             return web.Response(content_type="application/x-git-receive-pack-result")
@@ -71,12 +80,13 @@ class GitService:
                 await self._store(request.content)
         except Refusal as refusal:
             return _report([(push, Verdict(Answer.REFUSED, str(refusal))) for push in pushes])
-        return _report([(push, await self._judge(push, judge)) for push in pushes])
+        return _report([(push, await self._judge(push, judge, has)) for push in pushes])
 
-    async def _judge(self, push: Push, judge: Callable[[Push], Awaitable[Verdict]]) -> Verdict:
+    async def _judge(self, push: Push, judge: Callable[[Push], Awaitable[Verdict]], has: deque[str]) -> Verdict:
         try:
             if push.commit and await asyncio.to_thread(self._repository.kind_of, push.commit) != "commit":
                 raise Refusal("only commits can be pushed. Run `git push` with no arguments.")
+            has.extend([push.commit] if push.commit and push.commit not in has else [])
             return await judge(push)
         except Refusal as refusal:
             return Verdict(Answer.REFUSED, str(refusal))

@@ -10,6 +10,7 @@ from orchestrator.door.limits import Quota, Traffic
 from orchestrator.journal.state import Session
 
 DEMOTED_KEPT = 500
+COMMITS_KNOWN = 16
 
 Call = Callable[..., Awaitable[object]]
 
@@ -33,6 +34,10 @@ class Verdict:
     message: str
 
 
+def known_commits() -> deque[str]:
+    return deque(maxlen=COMMITS_KNOWN)
+
+
 @dataclass(frozen=True)
 class Pass:
     calls: Mapping[str, Call] = field(default_factory=dict)
@@ -43,6 +48,7 @@ class Pass:
     hosts: bool = False
     on_use: Callable[[], None] = lambda: None
     tell: Callable[[str], None] = lambda news: None
+    has: deque[str] = field(default_factory=known_commits)  # that its clone has lately fetched or pushed
     quotas: dict[Traffic, Quota] = field(default_factory=dict)
 
 

@@ -78,13 +78,13 @@ class Door:
             case ["call", name] if name in holder.calls:
                 return await _call(holder.calls[name], await request.read())
             case ["git", "info/refs"] if request.query.get("service") == "git-receive-pack" and holder.push:
-                return self._git.offer_push()
+                return self._git.offer_push(holder.has)
             case ["git", "git-receive-pack"] if holder.push:
-                return await self._git.receive(request, holder.push)
+                return await self._git.receive(request, holder.push, holder.has)
             case ["git", "info/refs"] if request.query.get("service") == "git-upload-pack" and holder.fetch:
                 return await self._git.offer_fetch(request)
             case ["git", "git-upload-pack"] if holder.fetch:
-                return await self._git.upload(request)
+                return await self._git.upload(request, holder.has)
             case ["output"] if holder.output:
                 await holder.output(request.content.iter_any())
                 return web.json_response(None)

@@ -64,7 +64,9 @@ class Baseline:
         tasks = (*failure_tasks(self._state, self._latest), *flaky_tasks(self._state))
         if not self._config.failure_tasks:
             tasks = ()
-        if set(tasks) != {task for task in self._state.unfinished.values() if task.is_from_the_gate}:
+        if set(tasks) != {
+            self._state.tasks[name] for name in self._state.gates_tasks if name in self._state.unfinished
+        }:
             self._journal.record(ev.FailuresAssigned(tasks))
 
     def _reopened(self, tests: Sequence[str], reasons: Mapping[str, str]) -> Iterator[ev.Event]:

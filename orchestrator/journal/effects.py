@@ -121,7 +121,7 @@ def _apply_to_tasks(state: State, event: ev.Event) -> None:
         case ev.TaskAdded(task):
             _set_tasks(state, [*state.tasks.values(), task])
         case ev.FailuresAssigned(tasks):
-            current = {task.id for task in tasks}
+            state.gates_tasks = current = tuple(task.id for task in tasks)
             state.done |= {id: True for id, task in state.tasks.items() if task.is_from_the_gate}
             state.done = {id: verified for id, verified in state.done.items() if id not in current}
             _set_tasks(state, [*(task for task in state.tasks.values() if task.id not in current), *tasks])
@@ -156,8 +156,9 @@ def _apply_to_tasks(state: State, event: ev.Event) -> None:
 
 def _apply_to_sessions(state: State, event: ev.Event, time: float) -> None:
     match event:
-        case ev.SessionStarted(number, agent, task, disk, log, role):
-            state.sessions[number] = state.open_sessions[number] = Session(number, agent, task, disk, log, time, role)
+        case ev.SessionStarted(number, agent, task, disk, log, role, commit):
+            session = Session(number, agent, task, disk, log, time, role, commit)
+            state.sessions[number] = state.open_sessions[number] = session
         case ev.SessionEnded(number, outcome, detail):
             session = state.sessions[number]
             session.outcome, session.detail = outcome, detail

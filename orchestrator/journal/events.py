@@ -108,6 +108,7 @@ class SessionStarted:
     disk: str
     log: str
     role: str = "worker"
+    commit: str = ""  # that it starts on
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Session:
     log: str
     started: float
     role: str = "worker"
+    commit: str = ""
     usd: float = 0
     tokens: int = 0
     outcome: Outcome | None = None
@@ -71,6 +72,7 @@ class State:
 
     tasks: dict[str, Task] = field(default_factory=dict)
     unfinished: dict[str, Task] = field(default_factory=dict)
+    gates_tasks: tuple[str, ...] = ()  # as last assigned
     plan_version: int = 0  # counts the times that `unfinished` has done anything but shrink
     task_ids: dict[str, str] = field(default_factory=dict)  # by task_key
     done: dict[str, bool] = field(default_factory=dict)  # whether a check confirmed it

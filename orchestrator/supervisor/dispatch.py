@@ -20,7 +20,7 @@ class Applicant:
     agent: str
     disk: str
     is_wanted: Callable[[], bool]
-    begin: Callable[[Session, str], None]  # with the commit that the session starts on
+    begin: Callable[[Session], None]
 
 
 class Dispatcher:
@@ -101,14 +101,15 @@ class Dispatcher:
 
         def started(commit: str) -> list[Event]:
             return [
-                SessionStarted(n, a.agent, t, a.disk, f"agent_{commit[:6]}_{a.agent}_{n}.log") for n, a, t in offers
+                SessionStarted(n, a.agent, t, a.disk, f"agent_{commit[:6]}_{a.agent}_{n}.log", commit=commit)
+                for n, a, t in offers
             ]
 
         claims = await asyncio.gather(*(self.claim_for(n, applicant.agent, t) for n, applicant, t in offers if t))
         lines = [f"Claim {task} for {applicant.agent}" for _, applicant, task in offers]
         message = "\n".join([f"Claim {len(lines)} tasks", "", *lines] if len(lines) > 1 else lines)
-        commit = await self._run.writer.advance(message, claims, announce=started)
+        await self._run.writer.advance(message, claims, announce=started)
         for number, applicant, _ in offers:
             self._waiting = [other for other in self._waiting if other is not applicant]
-            applicant.begin(state.sessions[number], commit)
+            applicant.begin(state.sessions[number])
         return True

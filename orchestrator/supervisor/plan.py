@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from orchestrator.agents.provider import Provider
 from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.schema import Config
 from orchestrator.door.gateway.forwarding import Gateway
-from orchestrator.door.passes import Passes
+from orchestrator.door.passes import Passes, known_commits
 from orchestrator.gate.gate import Gate
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
@@ -67,6 +68,7 @@ class Run:
     passes: Passes
     door: Path
     gateway: Gateway | None
+    clones: defaultdict[str, deque[str]] = field(default_factory=lambda: defaultdict(known_commits))  # by disk
     oversized: set[str] = field(default_factory=set)  # disks
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # Starting every sandbox at once would starve the gate's, and the first agents' too.

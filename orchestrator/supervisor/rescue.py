@@ -44,9 +44,14 @@ class Saver:
 
 async def rescue(run: Run, session: Session) -> None:
     """From a fresh sandbox on the session's disk, since the host runs no git there. On failure the disk is kept."""
-    saver = Saver(run, session)
+    saver, has = Saver(run, session), run.clones[session.disk]
+    has.append(session.commit)  # all that is known after a restart
     token = run.passes.issue(
-        Pass({"unlanded": saver.unlanded, "saved": saver.saved, "pulse": saver.pulse}, push=saver.push)
+        Pass(
+            {"unlanded": saver.unlanded, "saved": saver.saved, "pulse": saver.pulse},
+            push=saver.push,
+            has=has,
+        )
     )
     spec = run.spec(f"rescue-{secrets.token_hex(4)}", ["swarm-step", "save"], session.agent, session.disk, token)
     try:

@@ -65,7 +65,7 @@ class Loop:
         """Returns when the sandbox and all of its processes are gone, and its session has ended."""
         run = self._run
         calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
-        token = run.passes.issue(Pass(calls, fetch=True, push=self.push))  # type: ignore[arg-type]
+        token = run.passes.issue(Pass(calls, fetch=True, push=self.push, has=run.clones[self._disk]))  # type: ignore[arg-type]
         spec = run.spec(_new_name(self._agent), ["agent-loop.sh"], self._agent, self._disk, token)
         async with AsyncExitStack() as stack:
             async with run.starting:
@@ -128,8 +128,8 @@ class Loop:
         assert self.session
         return self.session.brief(door)
 
-    def _begin(self, record: Session, commit: str) -> None:
-        self.session, self._saving = LiveSession(self._run, self._dispatcher, record, commit), 0
+    def _begin(self, record: Session) -> None:
+        self.session, self._saving = LiveSession(self._run, self._dispatcher, record), 0
         self.sessions += 1
 
     async def pulse(self, limit_hit: Limit | None = None) -> None:

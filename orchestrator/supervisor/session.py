@@ -32,10 +32,10 @@ def past(limit: str) -> Ending:
 
 
 class LiveSession:
-    def __init__(self, run: Run, dispatcher: Dispatcher, record: Session, commit: str) -> None:
+    def __init__(self, run: Run, dispatcher: Dispatcher, record: Session) -> None:
         self.record = record
         self.has_begun = False
-        self._run, self._commit = run, commit
+        self._run = run
         self._age = self._silence = self._since_result = self._busy_until = 0.0
         self._news = News(run, record)
         self._transcript = Transcript(run.plan.project.logs / record.log, run.plan.cli, run.config.sandbox.log_size)
@@ -51,6 +51,7 @@ class LiveSession:
                 hosts=True,
                 on_use=self._stir,
                 tell=self._news.add,
+                has=run.clones[record.disk],
             )
         )
 
@@ -75,7 +76,7 @@ class LiveSession:
         }
         prompt = f"{plan.agenda.prompt}\n\n{briefing(state, config, self.record)}\n"
         return {
-            "commit": self._commit,
+            "commit": self.record.commit,
             "token": self._token,
             "environment": environment,
             "harness": harness,
@@ -120,7 +121,8 @@ class LiveSession:
     def end(self, outcome: Outcome, detail: str) -> None:
         """From here on the token can add to the session's rescue ref, and nothing else."""
         if self.record.outcome is None:
-            self._run.passes.demote(self._token, Pass(push=partial(judge_push, self._run, self.record)))
+            push = partial(judge_push, self._run, self.record)
+            self._run.passes.demote(self._token, Pass(push=push, has=self._run.clones[self.record.disk]))
             if self._run.gateway:
                 self._run.gateway.forget(self.record.number)
             self._run.journal.record(SessionEnded(self.record.number, outcome, detail))

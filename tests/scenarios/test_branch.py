@@ -3,7 +3,7 @@
 import os
 import signal
 
-from orchestrator.journal.events import PushLanded, PushQueued, PushRefused, Retired, TaskDone
+from orchestrator.journal.events import PushLanded, PushQueued, PushRefused, Retired, TaskDone, WorkRescued
 from tests.team import CHECKS
 
 AT_MOST_ONE = {"checks/at-most-one.sh": "! [ -e left -a -e right ] || { echo 'both are here' >&2; exit 1; }\n"}
@@ -34,6 +34,22 @@ def test_force_pushes_deletions_markers_and_huge_pushes_get_one_line_each(team):
         (line,) = remote_lines(agent.fail(f"git reset -q --hard {tip} 2>/dev/null || git pull -q; {command}"))
         assert cause in line
         assert team.upstream("rev-parse", "main") == tip
+
+
+def test_a_stale_clone_sends_only_its_own_commits_and_so_does_its_rescue(team):
+    team.configure(agents=2, files={"at-first": os.urandom(2**21)}, gate={"max_push": "1m"})
+    stale, busy = team.start().puppets(2)
+    for number in range(2):
+        busy.commit({f"later-{number}": os.urandom(700_000)})
+        busy.run("git push")
+    stale.run("git pull -q")
+    for name in ("pushed", "rescued"):
+        busy.commit({f"ahead-of-{name}": "1\n"})
+        busy.run("git push")
+        stale.commit({name: "1\n"})
+        stale.run("git push") if name == "pushed" else stale.exit()
+
+    assert "pushed" in team.files() and "rescued" in team.files(team.event(WorkRescued).ref)
 
 
 def test_a_forced_push_is_an_ordinary_request(team):
