@@ -151,9 +151,10 @@ def history(files: int, commits: int) -> Callable[[Path], None]:
 
 def size(kind: str) -> Iterator[Row]:
     def medians(scale: int) -> list[float]:
-        settings, prepare = {"budget": {"sessions": 42}}, history(5000 * scale, 4000 * scale)
-        with run_team(kind, 1, plain_tasks(1000 * scale), NO_WORK, settings, prepare) as record:
-            starts = [when for when, _ in record.of(ev.SessionStarted)]
+        """Two agents, so that each pushes from a clone that is behind."""
+        settings, prepare = {"budget": {"sessions": 63}}, history(5000 * scale, 4000 * scale)
+        with run_team(kind, 2, plain_tasks(1000 * scale), NO_WORK, settings, prepare) as record:
+            starts = [when for when, event in record.of(ev.SessionStarted) if event.agent == "agent-01"]
             sessions = [later - earlier for earlier, later in pairwise(starts)]
             return [1000 * statistics.median(times) for times in (claim_times(record), landing_times(record), sessions)]
 

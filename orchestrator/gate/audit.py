@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.config.schema import Config
 from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.examiner import Examiner, Scope
 from orchestrator.gate.inquiry import BadCache, Fault, Flaky, Inquiry, Rotten
@@ -21,17 +20,17 @@ from orchestrator.upstream.writer import Writer
 class Audit:
     def __init__(
         self,
-        config: Config,
         journal: Journal,
         writer: Writer,
         examiner: Examiner,
+        inquiry: Inquiry,
         trials: Trials,
         baseline: Baseline,
         gates_round: asyncio.Lock,
     ) -> None:
         self._journal, self._state, self._writer = journal, journal.state, writer
         self._examiner, self._trials, self._baseline, self._gates_round = examiner, trials, baseline, gates_round
-        self._inquiry = Inquiry(examiner, config.gate.reruns)
+        self._inquiry = inquiry
         self._user_pushes = 0  # when the present audit began
 
     async def serve(self) -> None:

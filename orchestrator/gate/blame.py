@@ -48,7 +48,7 @@ class Blame:
             return [finding]
         if others := tuple(test for test in lost if test not in finding.tests):
             self._journal.record(Doubted(others, tuple(request.session for request in stack.requests)))
-        if finding != Fault(finding.tests, Scope(finding.tests)):
+        if not finding.is_plain:
             count = await self._inquiry.first_with(finding, stack.commits)
         return [await self._confirm(stack, trial, count - 1, finding)]
 
@@ -56,10 +56,9 @@ class Blame:
         request, is_alone = stack.requests[position], len(stack.requests) == 1
         if is_alone and not fault.is_intermittent:
             return Refuse(request, trial.objection)
-        # Where it is quick, all that was lost is run, so that the agent hears of all that it broke.
-        is_plain = fault == Fault(fault.tests, Scope(fault.tests))
         rounds = fault.rounds * (CONFIRMATIONS if fault.is_intermittent else 1)
-        alone = await self._test_alone(request, trial, None if is_plain else fault.scope, rounds)
+        # Where it is quick, all that was lost is run, so that the agent hears of all that it broke.
+        alone = await self._test_alone(request, trial, None if fault.is_plain else fault.scope, rounds)
         is_guilty = alone is not None and fault.shows_in(alone.report)
         if is_alone and not is_guilty:
             return Flaky(fault.tests)

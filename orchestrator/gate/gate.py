@@ -35,9 +35,10 @@ class Gate:
         self._examiner = examiner = Examiner(config, journal.state, runner)
         self._trials = Trials(config, journal.state, writer.repository, examiner, protection)
         self._baseline = Baseline(config, journal)
-        self._blame = Blame(journal, self._trials, Inquiry(examiner, config.gate.reruns))
+        inquiry = Inquiry(examiner, config.gate.reruns)
+        self._blame = Blame(journal, self._trials, inquiry)
         self._round = asyncio.Lock()  # the audit takes it to revert
-        self._audit = Audit(config, journal, writer, examiner, self._trials, self._baseline, self._round)
+        self._audit = Audit(journal, writer, examiner, inquiry, self._trials, self._baseline, self._round)
         self._waiting: dict[Request, asyncio.Future[Verdict]] = {}
         self._batch_limit: int | None = None
         self._revived: set[str] = set()  # tests for which the branch was measured again, since the last verdict

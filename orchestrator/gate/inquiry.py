@@ -65,6 +65,11 @@ class Fault:
     def is_intermittent(self) -> bool:
         return self.sign is Sign.SOMETIMES_FAILS
 
+    @property
+    def is_plain(self) -> bool:
+        """One run of its tests alone shows it."""
+        return self == Fault(self.tests, Scope(self.tests))
+
     def shows_in(self, report: Report) -> bool:
         return bool(report.breakdown or self.sign.among(self.tests, report))
 

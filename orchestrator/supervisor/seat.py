@@ -65,7 +65,8 @@ class Loop:
         """Returns when the sandbox and all of its processes are gone, and its session has ended."""
         run = self._run
         calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
-        token = run.passes.issue(Pass(calls, fetch=True, push=self.push, has=run.clones[self._disk]))  # type: ignore[arg-type]
+        has = run.clones[self._disk]
+        token = run.passes.issue(Pass(calls, fetch=True, push=self.push, has=has))  # type: ignore[arg-type]
         spec = run.spec(_new_name(self._agent), ["agent-loop.sh"], self._agent, self._disk, token)
         async with AsyncExitStack() as stack:
             async with run.starting:
