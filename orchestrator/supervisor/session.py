@@ -40,7 +40,8 @@ class LiveSession:
         self._news = News(run, record)
         self._transcript = Transcript(run.plan.project.logs / record.log, run.plan.cli, run.config.sandbox.log_size)
         self._transcript.remark(f"{record.holder}, {run.plan.agent_label}, on {record.task or 'work of its choice'}")
-        calls = Desk(run, dispatcher, record).calls() | {"exited": self.exited, "news": self.news, "busy": self.busy}
+        calls = Desk(run, dispatcher, record).calls()
+        calls.update(exited=self.exited, news=self.news, busy=self.busy)
         self._token = run.passes.issue(
             Pass(
                 calls,
