@@ -23,6 +23,7 @@ def verified(*names):
         ("yes", {"sandbox": {"log_size": "1m"}}, Outcome.FLOODED),
         ("tr -d '\\n' < /dev/zero", {"sandbox": {"log_size": "10m"}}, Outcome.FLOODED),
         ("sleep 100 & cat > /dev/null; echo 'rate limit 429'", {}, Outcome.FINISHED),
+        ("sh -c 'kill -9 $$'; exit $?", {}, Outcome.KILLED),
         ("echo oops; exit 3", {}, Outcome.FAILED),
     ],
 )

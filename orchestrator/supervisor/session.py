@@ -1,5 +1,6 @@
 """One running session: its token, its log and its clocks."""
 
+import signal
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import Literal
@@ -149,8 +150,8 @@ class LiveSession:
             return fault.outcome, fault.summary
         if result and result.error:
             return Outcome.FAILED, one_line(result.error, 400)
-        if status < 0:
-            return Outcome.KILLED, f"by signal {-status}"
+        if status < 0 or status - 128 in (signal.SIGKILL, signal.SIGTERM):  # as the shell around the agent reports it
+            return Outcome.KILLED, f"by signal {abs(status) % 128}"
         return Outcome.FAILED, f"exit status {status}\n{self._transcript.tail}".strip()
 
     @property
