@@ -35,7 +35,7 @@ def main() -> None:
     for number in range(1, options.runs + 1):
         with tempfile.TemporaryDirectory() as scratch:
             project = Project.at(Path(scratch))
-            open_backend(kind, project, Sandbox(), None, lambda _: None)  # set-up is not timed
+            open_backend(kind, project, Sandbox(), (), lambda _: None)  # set-up is not timed
             walls.append(timed("orchestrator.commands", "demo", ".", "-n", str(options.agents), folder=Path(scratch)))
             runs = [event.seconds for _, event in read_events(project.journal) if isinstance(event, Measured)]
             one_at_a_time = len(read_state(project.journal).done) * statistics.median(runs)

@@ -21,6 +21,7 @@ from orchestrator.door.passes import Pass, Passes
 from orchestrator.door.server import Door
 from orchestrator.journal.events import SessionStarted
 from orchestrator.journal.store import Journal
+from orchestrator.settings import Settings
 
 STREAMS = 64
 CALLS = 300
@@ -54,7 +55,9 @@ def door(folder: Path, url: str, tokens: Connection) -> None:
     async def serve() -> None:
         journal, passes = Journal(folder / "journal.db"), Passes()
         config = Config.model_validate({"agent": {"cli": "claude"}, "budget": {"usd": 10_000}})
-        gateway = Gateway(Provider("anthropic", url, "KEY", "dummy"), config, journal, print)
+        gateway = Gateway(
+            Settings(config, providers={"worker": Provider("anthropic", url, "KEY", "dummy")}), journal, print
+        )
         journal.record(*(SessionStarted(number, "agent", None, "", "") for number in range(STREAMS)))
         async with Door(passes, None, Hosts((), journal.record), gateway).open(folder / "door"):
             tokens.send([passes.issue(Pass(model_for=session)) for session in journal.state.sessions.values()])

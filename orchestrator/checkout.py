@@ -46,6 +46,21 @@ class Checkout:
     def differs_from_head(self, path: str) -> bool:
         return bool(self.git.status("--porcelain", "--ignored", "--", f":(literal){path}"))
 
+    def is_on(self, branch: str) -> bool:
+        return bool(self.git.symbolic_ref("--quiet", "HEAD", with_exceptions=False) == f"refs/heads/{branch}")
+
+    def last_shared(self, branch: str, pushed: str) -> str | None:
+        """The newest commit that HEAD has in common with the team's branch, by a push or by a pull."""
+        names = (f"{name}^{{commit}}" for name in (pushed, f"refs/remotes/{REMOTE}/{branch}"))
+        known = [name for name in names if self.git.rev_parse("--quiet", "--verify", name, with_exceptions=False)]
+        return (known and self.git.merge_base("HEAD", *known, with_exceptions=False)) or None
+
+    def has_changed(self, path: str, since: str | None) -> bool:
+        """Committed or not."""
+        if since is None:
+            return (self.root / path).exists()
+        return self.differs_from_head(path) or bool(self.git.diff_tree("-r", since, "HEAD", "--", f":(literal){path}"))
+
     def has_ever_held(self, path: Path) -> bool:
         return bool(self.head() and self.git.rev_list("-1", "--full-history", "HEAD", "--", f":(literal){path}"))
 

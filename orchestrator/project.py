@@ -48,6 +48,14 @@ class Project:
         return self.state / "journal.db"
 
     @property
+    def index(self) -> Path:
+        return self.state / "search.db"
+
+    @property
+    def evidence(self) -> Path:
+        return self.state / "evidence"
+
+    @property
     def disks(self) -> Path:
         return self.state / "disks"
 

@@ -9,6 +9,8 @@ from urllib.parse import quote, unquote
 LOCK_FOLDER = "current_tasks"
 LOCK_SUFFIX = ".txt"
 MAX_LOCK_NAME = 200
+NOTES_FOLDER = "agent_notes"
+SMOKE = "smoke-check"  # the task that all others wait for
 
 
 class Origin(StrEnum):
@@ -16,6 +18,7 @@ class Origin(StrEnum):
     ADDED = "added"  # by `task add`
     FAILURE = "failure"  # one cause among the branch's failing tests
     FLAKY = "flaky"  # a quarantined test
+    CHECK = "check"  # a milestone's, or the smoke check. The gate tries it first, and an agent gets it only if it fails
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Task:
     tests: tuple[str, ...] = ()
     marked_done: bool = False
     origin: Origin = Origin.LISTED
+    milestone: str | None = None
 
     @property
     def is_from_the_gate(self) -> bool:

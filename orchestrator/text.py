@@ -1,6 +1,9 @@
 """Makes text from agents and users safe to show."""
 
+import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -19,6 +22,14 @@ def one_line(text: str, limit: int = 200) -> str:
 def last_lines(text: str, count: int = 8) -> str:
     lines = [one_line(line) for line in text.splitlines() if line.strip()]
     return "\n".join(lines[-count:])
+
+
+def file_tail(path: Path, size: int) -> str:
+    """Empty if the file has been tidied away."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read(size).decode(errors="replace")
+    return ""
 
 
 def counted(number: int, noun: str) -> str:

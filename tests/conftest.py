@@ -5,11 +5,16 @@ import os
 from functools import cache
 
 import pytest
+from hypothesis import settings
 
 from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
 from tests.standin import StandIn
 from tests.team import Team
+
+# The same cases on every run. `--hypothesis-profile=default` looks for new ones.
+settings.register_profile("repeatable", derandomize=True, deadline=None)
+settings.load_profile("repeatable")
 
 
 def unavailable(reason):

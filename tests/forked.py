@@ -5,7 +5,9 @@ import os
 import sys
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([f"orchestrator.commands.{name}" for name in ("doctor", "rehearse", "status", "clean")])
+_CONTEXT.set_forkserver_preload(
+    [f"orchestrator.commands.{name}" for name in ("doctor", "rehearse", "status", "clean", "plan", "notes")]
+)
 
 
 def _swarm(arguments, folder, environment, output):

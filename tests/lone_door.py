@@ -16,6 +16,7 @@ from orchestrator.door.passes import Pass, Passes
 from orchestrator.door.server import Door
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
+from orchestrator.settings import Settings
 from tests.standin import KEY
 
 # $1 for 10,000 tokens of output.
@@ -65,7 +66,11 @@ async def lone_door(standin, api="anthropic", hosts=None, **settings):
             door = LoneDoor(journal, Passes(), client)
             journal.listeners.append(door.events.append)
             journal.record(ev.RunStarted("", 1, "", ""))
-            gateway = Gateway(Provider(api, standin.url, "KEY", KEY), config, journal, door.reasons_to_stop.append)
+            gateway = Gateway(
+                Settings(config, providers={"worker": Provider(api, standin.url, "KEY", KEY)}),
+                journal,
+                door.reasons_to_stop.append,
+            )
             timekeeper = asyncio.create_task(gateway.throttle.keep_time())
             async with Door(door.passes, None, hosts or Hosts((), journal.record), gateway).open(socket):
                 try:

@@ -9,9 +9,9 @@ from orchestrator.config.schema import Config
 from orchestrator.gate.gate import Gate
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules.paths import Protection
 from orchestrator.rules.ratchet import Report, Result
 from orchestrator.rules.verdicts import Request
+from orchestrator.settings import Settings
 from orchestrator.upstream.repository import Repository
 from orchestrator.upstream.writer import Writer
 
@@ -108,7 +108,7 @@ async def _play(folder, world, pushes, settings):
         journal.record(ev.UpstreamCreated("main", base))
         writer = Writer(repository, journal)
         await writer.recover()
-        gate = Gate(config, Protection((), ()), journal, writer, world)
+        gate = Gate(Settings(config), journal, writer, world)
         names = [f"{kind}.{test}" + ("" if kind == "edits" else f".{n}") for n, (kind, test, _) in enumerate(pushes)]
         due, futures = sorted(range(len(pushes)), key=lambda n: pushes[n][2]), {}
 

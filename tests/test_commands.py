@@ -152,7 +152,11 @@ def test_clean_all_refuses_to_drop_work_that_was_not_pulled(team):
 
 def test_a_journal_of_format_1_opens_whole_and_the_run_goes_on(team):
     team.configure(WORK, tasks=TASKS, budget={"sessions": 1}).swarm("run", status=3)
-    newer = {"RunStarted": ["usd", "is_subscription"], "SessionStarted": ["role", "commit"], "PushQueued": ["paths"]}
+    newer = {
+        "RunStarted": ["usd", "is_subscription", "has_evaluator"],
+        "SessionStarted": ["role", "commit", "duty", "covers"],
+        "PushQueued": ["paths"],
+    }
     newer |= {"Measured": ["values"]}
     with closing(sqlite3.connect(team.project.journal)) as database, database:
         database.execute("DELETE FROM events WHERE kind IN ('Sighted', 'Verified')")

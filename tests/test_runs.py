@@ -5,7 +5,6 @@ import re
 import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded
-from orchestrator.supervisor.briefing import MAX_BYTES
 from tests.team import CHECKS
 
 WORK = 'echo 1 > "$SWARM_TASK"; git add .; git commit -qm Work; task done'
@@ -117,7 +116,7 @@ def test_a_huge_prompt_arrives_intact_and_the_briefing_keeps_to_its_cap(team):
     agent.exit()
 
     received = team.puppet(2).prompt
-    assert received.startswith(prompt) and len(received[len(prompt) :].encode()) <= MAX_BYTES
+    assert received.startswith(prompt) and len(received[len(prompt) :].encode()) <= 8 * 1024
     assert "refs/rescue/agent-01/1" in received
 
 

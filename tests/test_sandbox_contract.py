@@ -22,7 +22,7 @@ LIMITS = Sandbox.model_validate({"memory": "200m", "processes": 64})
 class Bench:
     def __init__(self, kind, folder, door):
         self.project, self.door = Project.at(folder), door
-        self.backend = open_backend(kind, self.project, LIMITS, None, print)
+        self.backend = open_backend(kind, self.project, LIMITS, (), print)
         self._count = 0
 
     def spec(self, script, disk="one", seed=None, **environment):

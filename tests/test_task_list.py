@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from orchestrator.config.task_list import id_from, mark_done, parse_tasks
@@ -129,6 +129,7 @@ def test_any_json_is_either_read_or_refused(document):
 
 
 @given(st.text(min_size=1))
+@example("_")
 def test_any_description_gives_a_usable_id_and_any_id_one_file_name(text):
     assert id_problem(id_from(text)) is None
     assert task_named_by(lock_name(text)) == text

@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.agents.cli import HOOKS, Launch, Package, Reading, event_in, indented
+from orchestrator.agents.cli import Launch, Package, Reading, event_in, hooks, indented
 from orchestrator.config.schema import Api
 
 
@@ -18,7 +18,8 @@ class Claude:
 
     def launch(self, gateway: str, token: str) -> Launch:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
-        arguments += ["--settings", HOOKS, "--disallowedTools=WebSearch"]  # it would search from the provider's side
+        arguments += ["--settings", hooks("PostToolUse", "PostToolUseFailure", "Stop")]
+        arguments += ["--disallowedTools=WebSearch"]  # it would search from the provider's side
         arguments += ["--model", self.model] if self.model else []
         environment = {
             "ANTHROPIC_BASE_URL": gateway,
@@ -29,7 +30,7 @@ class Claude:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with them it stays alive after its result
         }
-        return Launch(f'exec "$SWARM_CLI"/{self.package.program} {shlex.join(arguments)}', environment)
+        return Launch(f'exec "$SWARM_CLI"/{self.package.path} {shlex.join(arguments)}', environment)
 
     def read(self, line: str) -> Reading:
         match event_in(line):

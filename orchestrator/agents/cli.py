@@ -1,19 +1,21 @@
 """What the supervisor needs to know about an agent CLI."""
 
 import json
+import platform
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from orchestrator.config.schema import Api
 
-# After each tool call, both CLIs run this and show the model what it prints.
-HOOKS = json.dumps(
-    {
-        "hooks": {
-            "PostToolUse": [{"matcher": "*", "hooks": [{"type": "command", "command": '"$SWARM_TOOLS"/bin/task hook'}]}]
-        }
-    }
-)
+MACHINE = platform.machine().replace("arm64", "aarch64")
+
+
+def hooks(*events: str) -> str:
+    """At each of these events the CLI runs `task hook`, and shows the model what it prints."""
+    command = '"$SWARM_TOOLS"/bin/task hook'
+    return json.dumps(
+        {"hooks": {e: [{"matcher": "*", "hooks": [{"type": "command", "command": f"{command} {e}"}]}] for e in events}}
+    )
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,15 @@ class Package:
     version: str
     folder: str
     program: str  # within `folder`
+
+    @property
+    def path(self) -> str:
+        """Of the program, within a sandbox's $SWARM_CLI."""
+        return f"{self.installed_name}/{self.program}"
+
+    @property
+    def installed_name(self) -> str:
+        return f"{self.name}-{self.version}-{MACHINE}"
 
 
 @dataclass(frozen=True)

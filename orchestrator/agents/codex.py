@@ -4,7 +4,7 @@ import json
 import shlex
 from dataclasses import dataclass
 
-from orchestrator.agents.cli import HOOKS, Launch, Package, Reading, event_in, indented
+from orchestrator.agents.cli import Launch, Package, Reading, event_in, hooks, indented
 from orchestrator.config.schema import Api
 
 
@@ -40,8 +40,9 @@ class Codex:
         arguments += ["--dangerously-bypass-hook-trust"]  # or it skips the hooks without a word
         arguments += [word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value)}")]
         arguments += ["-m", self.model] if self.model else []
-        hooks = f'mkdir -p "$HOME/.codex" && printf %s {shlex.quote(HOOKS)} > "$HOME/.codex/hooks.json"'
-        return Launch(f'{hooks}; exec "$SWARM_CLI"/{self.package.program} {shlex.join(arguments)} -', {})
+        file = shlex.quote(hooks("PostToolUse", "Stop"))
+        write = f'mkdir -p "$HOME/.codex" && printf %s {file} > "$HOME/.codex/hooks.json"'
+        return Launch(f'{write}; exec "$SWARM_CLI"/{self.package.path} {shlex.join(arguments)} -', {})
 
     def read(self, line: str) -> Reading:
         match event_in(line):

@@ -1,6 +1,5 @@
 """Downloads an agent CLI from its maker's package, once for all of the user's projects."""
 
-import platform
 import subprocess
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from orchestrator.agents.claude import Claude
-from orchestrator.agents.cli import Package
+from orchestrator.agents.cli import MACHINE, Package
 from orchestrator.agents.codex import Codex
 from orchestrator.errors import SwarmError
 from orchestrator.shipped import cache_folder
@@ -19,12 +18,8 @@ from orchestrator.text import last_lines
 _LINUX = "manylinux_2_17"  # for an engine's VM
 
 
-def _machine() -> str:
-    return platform.machine().replace("arm64", "aarch64")
-
-
 def folder_of(package: Package) -> Path:
-    return cache_folder() / "cli" / f"{package.name}-{package.version}-{_machine()}"
+    return cache_folder() / "cli" / package.installed_name
 
 
 def installed(package: Package, say: Callable[[str], None]) -> Path:
@@ -37,7 +32,7 @@ def installed(package: Package, say: Callable[[str], None]) -> Path:
         say(f"Downloading {package.name} {package.version} from PyPI, once")
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", scratch]
-            options += [f"--platform={_LINUX}_{_machine()}"] if sys.platform != "linux" else []
+            options += [f"--platform={_LINUX}_{MACHINE}"] if sys.platform != "linux" else []
             command = [sys.executable, "-m", "pip", "install", *options, f"{package.name}=={package.version}"]
             done = subprocess.run(command, capture_output=True, text=True, umask=0o022)
             if done.returncode:

@@ -1,4 +1,4 @@
-"""The `swarm` command. Each subcommand is a module, loaded only when it is used."""
+"""The `swarm` command. Each subcommand's module is loaded only when it is used."""
 
 import io
 import os
@@ -11,7 +11,13 @@ import click
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.text import printable
 
-COMMANDS = ("init", "doctor", "rehearse", "run", "status", "logs", "stop", "clean", "demo")
+# Each with its module.
+COMMANDS = {
+    **{name: name for name in ("init", "doctor", "rehearse", "plan", "run", "status", "logs", "report")},
+    **dict.fromkeys(("steer", "pause", "resume", "scale", "approve", "deny", "goal"), "steering"),
+    **dict.fromkeys(("note", "search"), "notes"),
+    **{name: name for name in ("stop", "clean", "demo")},
+}
 
 
 class _Commands(click.Group):
@@ -21,7 +27,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if not shutil.which("git"):
             raise SetupError("git is not installed. Install 2.38 or later.")
-        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        return getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name) if cmd_name in COMMANDS else None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,28 +10,22 @@ from pathlib import Path
 import click
 
 from orchestrator import ids
-from orchestrator.agents import cli_for
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.preparing import (
-    UserAgenda,
-    checked_hidden,
-    checked_provider,
-    installed_cli,
-    protection_of,
-    scripted_plan,
-)
+from orchestrator.commands.preparing import checked_providers, installed_clis, packages_of, scripted_plan
 from orchestrator.commands.run import warnings, with_agents
 from orchestrator.commands.scratch import scratch_project
+from orchestrator.commands.user_files import UserFiles
 from orchestrator.commands.view import watch_run
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.events import Measured
 from orchestrator.journal.state import State
-from orchestrator.journal.store import read_events
+from orchestrator.journal.store import read_events, read_state
 from orchestrator.project import Project
 from orchestrator.rules import measures
+from orchestrator.rules.goal import in_force
 from orchestrator.sandbox.choose import choose_kind
 from orchestrator.supervisor.plan import Source
 from orchestrator.tasks import Task
@@ -43,7 +37,8 @@ _PROBE = Task("doctor", "Look around, and land one file", verify="test -f .swarm
 
 @dataclass(frozen=True)
 class _Probe:
-    prompt = ""
+    def prompt(self, role: str) -> str:
+        return ""
 
     def tasks(self, state: State, repository: Repository) -> tuple[Task, ...]:
         return (_PROBE,)
@@ -82,17 +77,18 @@ def doctor() -> None:
 
 
 def _examine(checkout: Checkout, config: Config, findings: _Findings) -> None:
-    with findings.check("tasks"):
-        tasks = UserAgenda(checkout, config).listed
+    with findings.check("files"):
+        state = read_state(Project.at(checkout.root).journal)
+        files = UserFiles(checkout, state)
+        tasks, config = files.listed, in_force(files.written, state)
         findings.add("ok", "tasks", f"{len(tasks)} listed, {sum(task.marked_done for task in tasks)} marked done")
         for warning in warnings(checkout, config, tasks):
             findings.add("note", "", warning)
     with findings.check("key"):
-        if provider := checked_provider(config)[0]:
+        for provider in dict.fromkeys(checked_providers(config)[0].values()):
             findings.add("ok", "key", f"${provider.key_env} is set, for {provider.base_url}. It has not been tried")
     with findings.check("repository"):
         checkout.check_usable(config)
-        protection_of(checkout.root, config, checked_hidden(checkout, config))
         source = Source(checkout.root, checkout.branch(), checkout.head())
         findings.add("ok", "repository", f"{source.branch} at {source.commit[:7] if source.commit else 'no commit'}")
         with findings.check("sandbox"), scratch_project(checkout.root, "doctor") as project:
@@ -100,13 +96,14 @@ def _examine(checkout: Checkout, config: Config, findings: _Findings) -> None:
 
 
 def _try_session(project: Project, source: Source, config: Config, findings: _Findings) -> None:
-    kind, cli = choose_kind(config.sandbox, say), cli_for(config.agent)
-    subject = ["--cli", cli.package.program] if cli.package else ["--command", config.agent.command or ""]
+    kind, clis = choose_kind(config.sandbox, say), installed_clis(config)
+    commands = dict.fromkeys(filter(None, (config.agent_of(role).command for role in config.team)))
+    subject = [word for package in packages_of(config) for word in ("--cli", package.path)]
+    subject += [word for command in commands for word in ("--command", command)]
+    subject += ["--smoke", config.smoke] if config.smoke else []
     gate = config.gate.model_copy(update={"enabled": True})
     config = with_agents(config, 1).model_copy(update={"gate": gate})
-    plan = scripted_plan(
-        project, source, config, _Probe(), kind, shlex.join(["swarm-probe", *subject]), installed_cli(cli)
-    )
+    plan = scripted_plan(project, source, config, _Probe(), kind, shlex.join(["swarm-probe", *subject]), clis)
     state = watch_run(plan, is_quiet=True)
     log = "".join(file.read_text(errors="replace") for file in project.logs.glob("*.log"))
     findings.add("ok", "sandbox", kind)

@@ -14,12 +14,19 @@ from orchestrator.shipped import shipped
 from orchestrator.tasks import LOCK_FOLDER
 
 DEFAULT_MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
+CHEAP_MODELS = {"claude": "claude-haiku-4-5", "codex": "gpt-5.4-mini"}
 _TASK_FILES = ("feature_list.json", "prd.json", "tasks.json")
 _AGENT_LINES = {
     "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",
     "codex": f"model: {DEFAULT_MODELS['codex']}  # the key comes from $OPENAI_API_KEY",
     "command": "command: sh agent.sh  # run by sh in /workspace, with the prompt on stdin",
 }
+_OVERSIGHT = """
+planner: true  # writes the tasks if there are none, and more if they run out short of the goal
+evaluator: {{when: task}}  # a fresh session tries each finished task. Or `milestone`, or `end`, for fewer sessions
+judge: {{model: {}}}  # decides whether the goal is met, once commands have no objection
+# roles: [duplicates, performance, design, docs]  # each is woken every 20 landings
+"""
 
 
 @click.command()
@@ -40,6 +47,8 @@ def init(agent: str) -> None:
         except FileExistsError:
             say(f"  kept  {name}")
     say(f"Next: write your goal in {CONFIG_FILE}, list tasks in {_task_file(root)}, commit, and run `swarm doctor`.")
+    if agent in CHEAP_MODELS:
+        say('Or have the tasks written for you: swarm plan "what you want built"')
 
 
 def _task_file(root: Path) -> str:
@@ -59,7 +68,7 @@ agents: 4
 agent:
   cli: {agent}  # claude | codex | command
   {_AGENT_LINES[agent]}
-
+{_OVERSIGHT.format(CHEAP_MODELS[agent]) if agent in CHEAP_MODELS else ""}
 sandbox:
   {_line("image", kind.image, "debian:12")}  # any base. With none, agents get this machine's /usr, read-only
   {_line("setup", kind.setup, "make deps")}  # runs before the agent and before the tests

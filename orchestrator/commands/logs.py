@@ -14,7 +14,7 @@ from orchestrator.project import Project
 from orchestrator.tasks import task_key
 from orchestrator.text import printable
 
-_NAME = re.compile(r"agent_(?P<commit>\w{6})_(?P<agent>agent-\d+)_(?P<session>\d+)\.log")
+_NAME = re.compile(r"agent_(?P<commit>\w{6})_(?P<agent>[a-z]+-\d+)_(?P<session>\d+)\.log")
 
 
 @click.command()

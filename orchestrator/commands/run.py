@@ -4,24 +4,32 @@ import shlex
 import sys
 import time
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
-from orchestrator.agents import cli_for
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import say
-from orchestrator.commands.overview import overview
-from orchestrator.commands.preparing import UserAgenda, checked_hidden, checked_provider, installed_cli, protection_of
+from orchestrator.commands.preparing import installed_clis
+from orchestrator.commands.proposing import consider_plan
+from orchestrator.commands.user_files import UserFiles
 from orchestrator.commands.view import watch_run
-from orchestrator.config.load import CONFIG_FILE, load_config
+from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.schema import MAX_AGENTS, Config
+from orchestrator.errors import SetupError
 from orchestrator.journal.events import GoalState
 from orchestrator.journal.state import State
+from orchestrator.journal.store import read_state
 from orchestrator.project import Project
+from orchestrator.roles import WORKER
+from orchestrator.rules.conclusion import PLAN_WAITS
+from orchestrator.rules.reviews import conditions
+from orchestrator.rules.schedule import has_planner
 from orchestrator.sandbox.choose import choose_kind, open_backend
 from orchestrator.supervisor.plan import Plan, Source
-from orchestrator.tasks import LOCK_FOLDER, Task
+from orchestrator.tasks import LOCK_FOLDER, Origin, Task
 from orchestrator.text import counted, dollars, one_line
+from orchestrator.views.overview import overview
 
 STOPPED_SHORT = 3
 NAMES_SHOWN = 10
@@ -29,16 +37,28 @@ NAMES_SHOWN = 10
 agents_option = click.option("-n", "--agents", type=click.IntRange(1, MAX_AGENTS), help="How many agents work at once.")
 
 
+yes_option = click.option("-y", "--yes", is_flag=True, help="Accept a first plan without being asked.")
+
+
 @click.command()
 @agents_option
-def run(agents: int | None) -> None:
+@yes_option
+def run(agents: int | None, yes: bool) -> None:
     """Start the team, or resume it, and stay until it ends.
 
     Exits 0 when the goal is achieved, 3 when the run stopped short, and 2 on a bad configuration.
     """
-    checkout = Checkout(Path.cwd())
-    state = run_team(checkout, with_agents(load_config(checkout.root), agents))
-    if state.tip != state.base:
+    run_to_the_end(Checkout(Path.cwd()), agents, yes)
+
+
+def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool) -> NoReturn:
+    """A first plan ends a run, and the next starts on the settings that it proposed."""
+    state = run_team(checkout, agents)
+    while (
+        state.planning.unaccepted and not state.planning.is_requested and consider_plan(checkout, state, accepts_plans)
+    ):
+        state = run_team(checkout, agents)
+    if state.tip != state.base and not state.planning.unaccepted:
         say(f"To get the work: git pull {REMOTE} {shlex.quote(state.branch)}")
     sys.exit(0 if state.goal_state is GoalState.ACHIEVED else STOPPED_SHORT)
 
@@ -47,27 +67,28 @@ def with_agents(config: Config, agents: int | None) -> Config:
     return config.model_copy(update={"agents": agents or config.agents})
 
 
-def run_team(checkout: Checkout, config: Config, is_scripted: bool = False) -> State:
-    checkout.check_usable(config)
-    source = Source(checkout.root, checkout.branch(), checkout.head())
-    agenda, cli = UserAgenda(checkout, config), cli_for(config.agent)
-    provider, config = checked_provider(config)
-    hidden = checked_hidden(checkout, config)
-    protection = protection_of(checkout.root, config, hidden)
-    if config.tests and not config.gate.enabled:  # the suite still decides the goal
-        goal = config.goal.model_copy(update={"verify": ("harness --full", *config.goal.verify)})
-        config = config.model_copy(update={"goal": goal})
-    label = "scripted, no model" if is_scripted else " ".join(filter(None, [config.agent.cli, config.agent.model]))
+def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False) -> State:
     project = Project.at(checkout.root)
+    state = read_state(project.journal)
+    if state.planning.unaccepted and not state.planning.is_requested and not project.is_running():
+        return state
+    files = UserFiles(checkout, state, agents)
+    settings = files.settings(state)
+    config = settings.config
+    checkout.check_usable(config)
+    if state.planning.is_requested and not config.planner:
+        raise SetupError(f"a plan has been asked for, and {CONFIG_FILE} has no planner. Add `planner: true`.")
+    source = Source(checkout.root, checkout.branch(), checkout.head())
+    label = "scripted, no model" if is_scripted else config.agent.label
     kind = choose_kind(config.sandbox, say, is_harmless=is_scripted)
     with project.locked():
         checkout.add_remote(project.upstream, source.branch)
-        backend = open_backend(kind, project, config.sandbox, installed_cli(cli), say)
-        plan = Plan(
-            project, source, config, agenda, protection, backend, cli, provider, label, say, config.tasks, hidden
-        )
-        _introduce(plan, checkout, agenda.listed)
+        backend = open_backend(kind, project, config.sandbox, installed_clis(config), say)
+        plan = Plan(project, source, settings, files, backend, label, say, files, files.hidden)
+        _introduce(plan, checkout, files.listed)
         state = watch_run(plan)
+    if state.goal_reason == PLAN_WAITS.reason:
+        return state
     seen = overview(state, False, time.time())
     say(f"\n{state.goal_state.capitalize()}: {state.goal_reason}\n{seen.progress} (agents: {label})")
     for line in (*(_done_and_left(state) if state.goal_state is GoalState.BUDGET_LIMITED else ()), *seen.spend.lines):
@@ -89,14 +110,17 @@ def _done_and_left(state: State) -> list[str]:
 
 
 def _introduce(plan: Plan, checkout: Checkout, tasks: tuple[Task, ...]) -> None:
-    config, budget = plan.config, plan.config.budget
+    config, budget = plan.settings.config, plan.settings.config.budget
     where = "with NO sandbox" if plan.backend.kind == "none" else f"in {plan.backend.kind} sandboxes"
     say(f"{counted(config.agents, 'agent')} ({plan.agent_label}) on {plan.source.branch}, {where}. Logs: agent_logs/")
     limits = f"Limits: {counted(budget.sessions, 'session')}, {budget.hours:g} h"
-    if plan.provider:
-        payer = "subscription" if plan.provider.is_subscription else "key"
+    if providers := dict.fromkeys(plan.settings.providers.values()):
         limits += f", {budget.tokens:,} tokens" + (f", {dollars(budget.usd)}" if budget.usd else "")
-        limits += f". The {payer} in ${plan.provider.key_env} pays, at {plan.provider.base_url}"
+    for provider in providers:
+        payer = "subscription" if provider.is_subscription else "key"
+        limits += f". The {payer} in ${provider.key_env} pays, at {provider.base_url}"
+    if roles := [f"{role} ({config.agent_of(role).label})" for role in config.team if role != WORKER]:
+        say(f"Roles: {', '.join(roles)}.")
     say(f"{limits}.")
     for warning in warnings(checkout, config, tasks):
         say(f"Note: {warning}")
@@ -109,15 +133,18 @@ def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> lis
         found.append(
             f"agents start from your last commit, and will not see uncommitted changes to {', '.join(unseen[:3])}."
         )
-    unchecked = [task for task in tasks if not (task.verify or task.tests or task.marked_done)]
-    if unchecked and config.unverified != "accept":
+    unchecked = [
+        task for task in tasks if task.origin is Origin.LISTED and not (task.verify or task.tests or task.marked_done)
+    ]
+    if unchecked and config.unverified != "accept" and not config.evaluator:
         found.append(
             f"{counted(len(unchecked), 'task')} without `verify` will stay unverified, so the goal cannot be achieved. "
             "Give each a `verify` command, or set `unverified: accept`."
         )
-    if not (config.tests or config.hidden.tests):
+    is_to_be_planned = has_planner(config) and not tasks
+    if not (config.tests or config.hidden.tests or is_to_be_planned):
         found.append("there are no `tests`, so the gate cannot catch a regression.")
-    if not (tasks or config.goal.verify):
+    if not (tasks or config.goal.verify or conditions(config) or is_to_be_planned):
         ends = "as soon as the tests pass" if config.tests else "only at a limit"
         found.append(f"with no task list and no `goal.verify`, the run ends {ends}.")
     return found

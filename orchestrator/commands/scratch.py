@@ -28,5 +28,5 @@ def scratch_project(root: Path, purpose: str) -> Iterator[Project]:
 def _clear(project: Project) -> None:
     asyncio.run(sweep(project))
     remove_tree(project.upstream)
-    for file in project.state.glob(f"{project.journal.name}*"):
+    for file in project.state.glob("*.db*"):
         file.unlink()

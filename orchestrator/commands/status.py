@@ -9,14 +9,14 @@ import click
 
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.overview import Overview, Tests, overview
 from orchestrator.config.load import load_config
 from orchestrator.config.task_list import parse_tasks
 from orchestrator.journal.effects import apply
-from orchestrator.journal.events import GoalState, Interrupted, TasksListed
-from orchestrator.journal.store import read_state
+from orchestrator.journal.events import TasksListed
 from orchestrator.project import Project
 from orchestrator.text import counted, duration, one_line
+from orchestrator.views.following import Follower
+from orchestrator.views.overview import Overview, Tests, overview
 
 ROWS_SHOWN = 10
 
@@ -33,6 +33,10 @@ def status(as_json: bool) -> None:
     lines.append(seen.goal.state.capitalize() + (f": {seen.goal.reason}" if seen.goal.reason else ""))
     lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
     lines += [seen.waiting.line] if seen.waiting else []
+    lines += [
+        f"{one_line(question.line, 600)} (`swarm approve {question.number}`, or `deny`)" for question in seen.questions
+    ]
+    lines += [f"Not in force: {problem}" for problem in seen.bad_edits]
     lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
     lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
     lines += [*_gate_lines(seen.tests), *seen.spend.lines]
@@ -59,11 +63,8 @@ def _gate_lines(tests: Tests) -> list[str]:
 
 
 def _look(root: Path) -> Overview:
-    project = Project.at(root)
-    was_running, state = project.is_running(), read_state(project.journal)
-    running = project.is_running()
-    if state.goal_state is GoalState.PURSUING and not (was_running or running):
-        apply(state, Interrupted(), time.time())
+    follower = Follower(Project.at(root))
+    state, running = follower.look(), follower.is_running
     if state.run:
         return overview(state, running, time.time())
     config = load_config(root)

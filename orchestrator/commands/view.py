@@ -12,16 +12,18 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.commands import say
-from orchestrator.commands.overview import Overview, overview, waiting
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.supervisor.plan import Plan
 from orchestrator.supervisor.supervisor import Supervisor
-from orchestrator.text import counted, duration, one_line
+from orchestrator.text import duration, one_line
+from orchestrator.views.overview import Overview, overview
+from orchestrator.views.telling import tell
 
 _STYLES = {"done": "green", "refused": "yellow", "blocked": "red", "kept": "red", "ended": "red", "claimed": "dim"}
 _STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow", "waiting": "yellow", "budget": "red"}
+_STYLES |= {"asks": "magenta", "passed": "green", "failed": "yellow", "edit": "red"}
 _LINES_BESIDE_AGENTS = 8
 
 
@@ -66,11 +68,11 @@ class _View:
 
     def _print(self, event: ev.Event) -> None:
         assert self._state
-        if told := _tell(event, self._state):
+        if told := tell(event, self._state):
             session, verb, rest = told
             agent = self._state.sessions[session].agent if session else "swarm"
             line = Text.assemble(
-                (time.strftime("%H:%M:%S "), "dim"), f"{agent:<9}", (f"{verb:<9}", _STYLES.get(verb, ""))
+                (time.strftime("%H:%M:%S "), "dim"), f"{agent:<10}", (f"{verb:<9}", _STYLES.get(verb, ""))
             )
             self._show(line.append(one_line(rest, 300)))
 
@@ -80,61 +82,6 @@ class _View:
             return
         with suppress(OSError):  # a closed terminal must not end the run in the middle of a landing
             self._console.print(line, no_wrap=True, overflow="ellipsis")
-
-
-def _tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
-    """Who, a verb and the rest, for the events that a person wants to see."""
-    match event:
-        case ev.SessionStarted(session, task=None):
-            return session, "started", f"session {session}"
-        case ev.Claimed(task, session):
-            return session, "claimed", task
-        case ev.ClaimRefused(session, reason=reason):
-            return session, "refused", reason
-        case ev.PushLanded(session, subject=subject):
-            return session, "landed", f"{state.tip[:7]} {subject}"
-        case ev.TaskDone(task, session, verified):
-            return session, "done", task if verified else f"{task} (unverified)"
-        case ev.PushRefused(session, message=message):
-            causes = [line for line in message.splitlines() if line.startswith(("ERROR ", "CONFLICT "))]
-            return session, "refused", causes[0] if causes else message.removeprefix("Refused: ")
-        case ev.SessionEnded(session, outcome, detail) if outcome is not ev.Outcome.FINISHED:
-            return session, "ended", f"{outcome}: {detail}"
-        case ev.WorkRescued(session, ref):
-            return session, "rescued", ref
-        case ev.WorkspaceKept(session, place, reason):
-            return session, "kept", f"its work could not be saved, and is in {place}: {reason}"
-        case ev.Released(task, session):
-            return session, "released", task
-        case ev.TaskAdded(task, session):
-            return session, "added", task.id
-        case ev.TaskBlocked(task, reason):
-            return None, "blocked", f"{task}: {reason}"
-        case ev.Measured() if state.tests_passing or state.failing:
-            return None, "tests", f"{state.tests_passing} pass, {len(state.failing)} fail"
-        case ev.Verified(commit, audited) if audited:
-            return None, "verified", f"{commit[:7]}, by the whole suite"
-        case ev.Quarantined(flaky):
-            return None, "flaky", f"quarantined: {', '.join(flaky)}"
-        case ev.Steadied(tests):
-            return None, "steady", f"out of quarantine: {', '.join(tests)}"
-        case ev.Reverted(session, subject=subject, reason=reason):
-            return session, "reverted", f"{subject}: {reason}"
-        case ev.TaskReopened(task):
-            return None, "reopened", task
-        case ev.Retired(tests, reason):
-            return None, "retired", f"{counted(len(tests), 'test')}, as {reason}: {', '.join(tests[:3])}"
-        case ev.Paused() | ev.DiskLow() if wait := waiting(state):
-            return None, "waiting", wait.line.removeprefix("Waiting").lstrip(": ")
-        case ev.Resumed() | ev.DiskFreed():
-            return None, "resumed", "the provider answers again" if isinstance(event, ev.Resumed) else "there is room"
-        case ev.BudgetSpent(reason):
-            return None, "budget", reason
-        case ev.UserPushed(commit):
-            return None, "merged", f"your commit {commit[:7]}"
-        case ev.HostRefused(host, reason):
-            return None, "refused", f"{host}: {reason}"
-    return None
 
 
 def _panel(seen: Overview, height: int) -> Group:

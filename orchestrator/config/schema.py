@@ -1,11 +1,29 @@
 """The keys of `swarm.yaml`, with their types and defaults."""
 
+import hashlib
 import re
-from collections.abc import Callable
-from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from orchestrator.config.values import (
+    Bytes,
+    Dollars,
+    Hosts,
+    RepositoryPath,
+    Seconds,
+    Section,
+    Text,
+    Texts,
+    Tolerance,
+    Url,
+    Variable,
+    amount,
+    listed,
+    percentage,
+    switch,
+)
+from orchestrator.roles import BUILT_IN_ROLES, EVALUATOR, JUDGE, PLANNER, STRONGER, WORKER
 
 MAX_AGENTS = 1000
 
@@ -13,113 +31,18 @@ Api = Literal["anthropic", "openai"]
 SandboxKind = Literal["auto", "docker", "bubblewrap", "kubernetes", "none"]
 
 
-def _with_unit(units: dict[str, int], examples: str) -> Callable[[object], float]:
-    def parse(value: object) -> float:
-        text = re.sub(r"\s", "", str(value)).lower()
-        parts = re.findall(r"(\d+(?:\.\d+)?)([a-z]+)", text)
-        if not parts or "".join(map("".join, parts)) != text or any(unit not in units for _, unit in parts):
-            raise ValueError(f"write a number with its unit, such as {examples}")
-        return sum(float(number) * units[unit] for number, unit in parts)
-
-    return parse
-
-
-_TIME_UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_SIZE_UNITS = {prefix + end: 1024**power for power, prefix in enumerate("kmg", 1) for end in ("", "b", "ib")}
-_seconds = _with_unit(_TIME_UNITS, "90s, 10m or 2h")
-_bytes = _with_unit(_SIZE_UNITS, "512m or 4g")
-
-
-def _percentage(value: object) -> float:
-    text = re.sub(r"\s", "", str(value))
-    # A bare 0.1 could mean a tenth of the suite, or a thousandth.
-    if not re.fullmatch(r"\d+(\.\d+)?%|\d+", text) or not 0 < float(text.removesuffix("%")) <= 100:
-        raise ValueError("write a percentage above 0 and up to 100, with its sign, such as 10%")
-    return float(text.removesuffix("%"))
-
-
-def _tolerance(value: str) -> str:
-    if not re.fullmatch(r"\d+(\.\d+)?%?", text := re.sub(r"\s+%", "%", value.strip())):
-        raise ValueError("write a share such as 5%, or a plain number in the command's own unit")
-    return text
-
-
-def _ratchet_name(name: str) -> str:
-    if not name.strip() or not name.isprintable():
-        raise ValueError("give a name, on one line")
-    return name
-
-
-def _amount(value: object) -> object:
-    """Money and tokens, as people write them: $50, 1,000,000, 5M."""
-    if not isinstance(value, str):
-        return value
-    found = re.fullmatch(r"\$? ?((?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:e\d{1,2})?) ?([kmb]?)", value.strip().lower())
-    if not found:
-        raise ValueError("write a number, such as 12.50, 1,000,000 or 5M")
-    return float(Decimal(found[1].replace(",", "")) * {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}[found[2]])
-
-
-def _switch(value: object) -> object:
-    if value != "auto" and not isinstance(value, bool):
-        raise ValueError("write true, false or auto")
-    return value
-
-
-def _listed(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-def _inside_repository(path: str) -> str:
-    parts = [part for part in path.split("/") if part not in ("", ".")]
-    if not parts or path.startswith("/") or ".." in parts:
-        raise ValueError("give a path inside the repository, relative to its top")
-    return "/".join(parts)
-
-
-def _http_url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
-        raise ValueError("give a URL that starts with https:// or http://, with no password in it")
-    return url.rstrip("/")
-
-
-def _host(host: str) -> str:
-    if not re.fullmatch(r"((\*\.)?[\w.-]+|\[[0-9A-Fa-f:.]+\])(:\d+)?", host):
-        raise ValueError('give a host name, such as pypi.org, "*.crates.io" or mirror.example:8443')
-    return host.lower()
-
-
-def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise ValueError("give the name of an environment variable, not its value")
-    return name
-
-
-Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
-Bytes = Annotated[int, BeforeValidator(lambda value: int(_bytes(value))), Field(gt=0)]
-Dollars = Annotated[float | None, BeforeValidator(_amount), Field(gt=0)]
-Text = Annotated[str, Field(min_length=1)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed)]
-RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
-Variable = Annotated[str, AfterValidator(_variable)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_blanks(cls, settings: object) -> object:
-        """A key with nothing after it, as when its lines are commented out, takes its default."""
-        if not isinstance(settings, dict):
-            return settings
-        return {key: value for key, value in settings.items() if value is not None or key not in cls.model_fields}
-
-
 class Goal(Section):
     outcome: str = ""
     verify: Texts = ()
+    conditions: Texts = ()  # in prose, for the judge
     constraints: Texts = ()
+    boundaries: Texts = ()
+    iteration: Texts = ()
+    blocked_when: Texts = ()
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
 
 
 class Agent(Section):
@@ -127,7 +50,7 @@ class Agent(Section):
     model: Text | None = None
     command: Text | None = None
     api: Api | None = None
-    base_url: Annotated[str, AfterValidator(_http_url)] | None = None
+    base_url: Url | None = None
     key_env: Variable | None = None
     timeout: Seconds = 2 * 3600
     stall: Seconds = 10 * 60
@@ -135,6 +58,14 @@ class Agent(Section):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        self.check()
+        return self
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, [self.cli, self.model]))
+
+    def check(self) -> None:
         if self.cli == "command":
             if not self.command:
                 raise ValueError("`cli: command` needs `command`, such as `command: sh agent.sh`")
@@ -144,21 +75,94 @@ class Agent(Section):
             raise ValueError(f"`command` and `api` belong to `cli: command`; remove them for `cli: {self.cli}`")
         elif self.model in ("sonnet", "opus", "haiku"):
             raise ValueError("`model` must be a full id, such as claude-sonnet-4-5: an alias can fall back to others")
+
+
+class Role(Section):
+    """How its sessions differ from `agent`'s."""
+
+    cli: Literal["claude", "codex", "command"] | None = None
+    model: Text | None = None
+    command: Text | None = None
+    api: Api | None = None
+    base_url: Url | None = None
+    key_env: Variable | None = None
+    timeout: Seconds | None = None
+    stall: Seconds | None = None
+    prompt: RepositoryPath | None = None
+
+    def over(self, agent: Agent) -> Agent:
+        """Another CLI inherits only the clocks: a model, an endpoint and a key go with their CLI."""
+        inherited = None if self.cli in (None, agent.cli) else {"timeout", "stall", "linger"}
+        own = self.model_dump(include=set(Agent.model_fields), exclude_none=True)
+        merged = agent.model_copy(update=dict.fromkeys(Agent.model_fields.keys() - inherited) if inherited else {})
+        return merged.model_copy(update=own)
+
+
+class Evaluator(Role):
+    when: Literal["task", "milestone", "end"] = "task"
+    criteria: dict[Text, Annotated[float, Field(ge=0, le=10)]] = {}  # the least score, out of 10
+
+
+class TeamRole(Role):
+    """Either it is woken `every` so many landings, or it is what so many of the `agents` run on ordinary tasks."""
+
+    every: int = Field(default=20, ge=1)
+    agents: int = Field(default=0, ge=0, le=MAX_AGENTS)
+
+    @model_validator(mode="after")
+    def _is_one_kind(self) -> Self:
+        if self.agents and "every" in self.model_fields_set:
+            raise ValueError("give `every` for a standing role or `agents` for a share of the team, not both")
         return self
+
+
+def _on_or_off(value: object) -> object:
+    return {} if value is True else None if value is False else value
+
+
+def _roles(value: object) -> object:
+    """A list of names, or names with nothing or `true` after them, take the defaults."""
+    if isinstance(value := listed(value), list) and all(isinstance(name, str) for name in value):
+        return {name: {} for name in value}
+    if not isinstance(value, dict):
+        return value
+    return {name: {} if role is None or role is True else role for name, role in value.items() if role is not False}
+
+
+def _role_name(name: str) -> str:
+    if name in BUILT_IN_ROLES:
+        raise ValueError(f"`{name}` is taken. Choose another name" + ", or move it to the top" * (name != WORKER))
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,23}", name):
+        raise ValueError("name a role with up to 24 small letters, digits, `-` and `_`")
+    return name
+
+
+class Briefing(Section):
+    enabled: bool = True
+    size: Annotated[Bytes, Field(ge=4096, le=1024**2)] = 8 * 1024
+
+
+class Memory(Section):
+    notes: bool = True
+    files: bool = True
+    search: bool = True
+    lessons: bool = True
+    skills: bool = True
+    reminders: int = Field(default=2, ge=0, le=20)
 
 
 class Sandbox(Section):
     kind: SandboxKind = "auto"
     image: Text | None = None
     setup: Text | None = None
-    allow: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], BeforeValidator(_listed)] = ()
+    allow: Hosts = ()
     env: dict[Variable, str] = {}
     fresh: bool = False
     memory: Bytes = 4 * 1024**3
     processes: int = Field(default=2048, ge=32)
     disk: Bytes = 50 * 1024**3
     min_free: Bytes = 1024**3
-    relay: Annotated[bool | Literal["auto"], BeforeValidator(_switch)] = "auto"
+    relay: Annotated[bool | Literal["auto"], BeforeValidator(switch)] = "auto"
     log_size: Bytes = 64 * 1024**2
     frozen_after: Annotated[Seconds, Field(ge=5)] = 15
 
@@ -170,7 +174,7 @@ class Gate(Section):
     max_push: Bytes = 100 * 1024**2
     batch: int = Field(default=64, ge=1)
     reruns: int = Field(default=20, ge=2, le=1000)
-    sample: Annotated[float, BeforeValidator(_percentage)] = 100
+    sample: Annotated[float, BeforeValidator(percentage)] = 100
 
     @property
     def is_sampled(self) -> bool:
@@ -188,11 +192,17 @@ class Hidden(Section):
         return self
 
 
+def _ratchet_name(name: str) -> str:
+    if not name.strip() or not name.isprintable():
+        raise ValueError("give a name, on one line")
+    return name
+
+
 class Ratchet(Section):
     name: Annotated[str, AfterValidator(_ratchet_name)]
     run: Text
     better: Literal["lower", "higher"] = "lower"
-    tolerance: Annotated[str, AfterValidator(_tolerance)] = "0"
+    tolerance: Tolerance = "0"
 
 
 def _distinct(ratchets: tuple[Ratchet, ...]) -> tuple[Ratchet, ...]:
@@ -205,7 +215,7 @@ class Budget(Section):
     usd: Dollars = 50
     session_usd: Dollars = 20
     task_usd: Dollars = 50
-    tokens: Annotated[int, BeforeValidator(_amount), Field(gt=0)] = 10**9
+    tokens: Annotated[int, BeforeValidator(amount), Field(gt=0)] = 10**9
     hours: float = Field(default=8, gt=0)
     sessions: int = Field(default=200, gt=0)
     no_progress: int = Field(default=20, gt=0)
@@ -236,6 +246,19 @@ class Config(Section):
     spec: RepositoryPath | None = None
     agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     agent: Agent
+    planner: Annotated[Role | None, BeforeValidator(_on_or_off)] = None
+    evaluator: Annotated[Evaluator | None, BeforeValidator(_on_or_off)] = None
+    judge: Annotated[Role | None, BeforeValidator(_on_or_off)] = None
+    stronger: Role | None = None
+    roles: Annotated[dict[Annotated[str, AfterValidator(_role_name)], TeamRole], BeforeValidator(_roles)] = {}
+    briefing: Annotated[Briefing, BeforeValidator(lambda on: {"enabled": on} if isinstance(on, bool) else on)] = (
+        Briefing()
+    )
+    memory: Annotated[
+        Memory, BeforeValidator(lambda on: dict.fromkeys(Memory.model_fields, 0) if on is False else _on_or_off(on))
+    ] = Memory()
+    questions: bool = True
+    smoke: Text | None = None
     sandbox: Sandbox = Sandbox()
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness
     hidden: Hidden = Hidden()
@@ -248,4 +271,13 @@ class Config(Section):
     attempts: int = Field(default=4, ge=1)
     unverified: Literal["accept", "hold"] = "hold"
     failure_tasks: bool = True
-    without: Annotated[tuple[Literal["submodules", "lfs"], ...], BeforeValidator(_listed)] = ()
+    without: Annotated[tuple[Literal["submodules", "lfs"], ...], BeforeValidator(listed)] = ()
+
+    @property
+    def team(self) -> dict[str, Role]:
+        """Every role that is switched on, by name."""
+        named = {PLANNER: self.planner, EVALUATOR: self.evaluator, JUDGE: self.judge, STRONGER: self.stronger}
+        return {WORKER: Role(), **{name: role for name, role in named.items() if role}, **self.roles}
+
+    def agent_of(self, role: str) -> Agent:
+        return self.team.get(role, Role()).over(self.agent)

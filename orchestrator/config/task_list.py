@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from orchestrator.errors import SetupError
-from orchestrator.tasks import Task, id_problem, task_key
+from orchestrator.tasks import Origin, Task, id_problem, task_key
 from orchestrator.text import one_line
 
 MAX_BYTES = 32 * 1024**2
@@ -40,9 +40,9 @@ class _Mistake(Exception):
 def parse_tasks(content: bytes, name: str) -> tuple[Task, ...]:
     """The tasks in the file called `name`, with every dependency checked."""
     try:
-        entries = _entries(_document(content))
-        tasks = [_numbered(number, entry) for number, entry in enumerate(entries, 1)]
-        return _linked(tasks)
+        document = _document(content)
+        tasks = [_numbered(number, entry) for number, entry in enumerate(_entries(document), 1)]
+        return _linked(_in_milestones(tasks, _milestones(document)))
     except _Mistake as mistake:
         raise SetupError(one_line(f"{name}: {mistake}", 1000)) from None
 
@@ -68,7 +68,8 @@ def id_from(description: str) -> str:
     """A readable id that depends on nothing but the description."""
     words = re.findall(r"\w+", description.casefold())
     slug = "-".join(words)
-    if words and len(slug) <= 48 and re.fullmatch(r"[\w\s]+\.?", description):
+    slug = slug if task_key(slug) else ""  # `_` is a word, and no id
+    if slug and len(slug) <= 48 and re.fullmatch(r"[\w\s]+\.?", description):
         return slug
     digest = hashlib.sha256(" ".join(description.split()).encode(errors="replace")).hexdigest()[:6]
     return f"{slug[:40].rstrip('-') or 'task'}-{digest}"
@@ -136,6 +137,7 @@ def _task(entry: Entry) -> Task:
         verify=_verify(fields.get("verify", "")),
         tests=tuple(_texts(fields.get("tests", []))),
         marked_done=_is_done(fields),
+        milestone=_name_in(fields.get("milestone", "")) or None,
     )
 
 
@@ -187,6 +189,49 @@ def _is_done(fields: Entry) -> bool:
     if len(answers) > 1:
         raise _Mistake(f"{' and '.join(f'`{key}`' for key in marks)} disagree on whether it is done. Keep one.")
     return True in answers
+
+
+def _name_in(milestone: object) -> str:
+    fields = (
+        {_plain(key): value for key, value in milestone.items()} if isinstance(milestone, dict) else {"id": milestone}
+    )
+    return next(
+        (text for key in (*ID_KEYS, *TITLE_KEYS) if fields.get(key) is not None and (text := _text(fields, key))), ""
+    )
+
+
+def _milestones(document: object) -> dict[str, str | None]:
+    """Those that are declared beside the list, in order, each with its own check."""
+    fields = {_plain(key): value for key, value in document.items()} if isinstance(document, dict) else {}
+    entries = fields.get("milestones") or []
+    if not isinstance(entries, list) or not all(map(_name_in, entries)):
+        raise _Mistake('`milestones` must be a list, such as [{"id": "core", "verify": "make check"}].')
+    return {_name_in(e): _verify(e.get("verify") or "") if isinstance(e, dict) else None for e in entries}
+
+
+def _in_milestones(tasks: Sequence[Task], declared: dict[str, str | None]) -> list[Task]:
+    """A milestone is a check that waits for its tasks, and that the next milestone's tasks wait for."""
+    names = {task_key(name): name for name in declared}
+    members: dict[str, list[str]] = {name: [] for name in names.values()}
+    for task in (task for task in tasks if task.milestone):
+        if declared and task_key(task.milestone or "") not in names:
+            raise _Mistake(
+                f"`{task.id}` is in the milestone `{task.milestone}`, which is not under `milestones`. Add it."
+            )
+        members.setdefault(names.setdefault(task_key(task.milestone or ""), task.milestone or ""), []).append(task.id)
+    checks: list[Task] = []
+    waits: dict[str, Task] = {}
+    by_id = {task.id: task for task in tasks}
+    for name, ids in members.items():
+        before = tuple(check.id for check in checks[-1:])
+        waits |= {id: replace(by_id[id], milestone=name, depends_on=(*by_id[id].depends_on, *before)) for id in ids}
+        title = f"Make the check of the milestone {one_line(name, 80)} pass"
+        checks.append(
+            Task(
+                f"milestone-{id_from(name)}", title, "", (*ids, *before), verify=declared.get(name), origin=Origin.CHECK
+            )
+        )
+    return [*(waits.get(task.id, task) for task in tasks), *checks]
 
 
 def _linked(tasks: Sequence[Task]) -> tuple[Task, ...]:

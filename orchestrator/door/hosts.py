@@ -53,7 +53,7 @@ class Hosts:
     def __init__(
         self, allow: Sequence[str], record: Callable[[HostRefused], None], resolve: Resolver = resolve
     ) -> None:
-        self._allow, self._record, self._resolve = allow, record, resolve
+        self.allow, self._record, self._resolve = allow, record, resolve
         self._refused: set[str] = set()
 
     async def forward(self, request: web.BaseRequest, tell: Callable[[str], None]) -> web.StreamResponse:
@@ -77,10 +77,10 @@ class Hosts:
 
     async def _addresses(self, host: str, port: int) -> list[str]:
         """Resolved once, here, so that the address that was checked is the one that is used."""
-        if not is_allowed(self._allow, host, port):
+        if not is_allowed(self.allow, host, port):
             raise self._refuse(host, port, "it is not in `sandbox.allow`, which only the user can change")
         addresses = await self._resolve(host, port)
-        permitted = [a for a in addresses if is_public(a) or is_allowed(self._allow, a, port)]
+        permitted = [a for a in addresses if is_public(a) or is_allowed(self.allow, a, port)]
         if not permitted:
             raise self._refuse(host, port, f"it resolves to {addresses[0]}, a private address not in `sandbox.allow`")
         return permitted

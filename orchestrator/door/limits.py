@@ -21,6 +21,7 @@ class Limit:
 class Traffic(Enum):
     CALL = Limit("calls", 50, 500, 64, 1 * MB)
     REPORT = Limit("reports", 1, 10, 2, 128 * MB)
+    EVIDENCE = Limit("evidence files", 5, 50, 2, 12 * MB)
     FETCH = Limit("fetch requests", 20, 300, 16, 8 * MB)
     PUSH = Limit("push requests", 2, 200, 16, None)
     MODEL = Limit("model calls", 10, 200, 32, 32 * MB)

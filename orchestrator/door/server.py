@@ -24,6 +24,7 @@ from orchestrator.errors import Refusal
 from orchestrator.text import one_line, printable
 
 _log = logging.getLogger(__name__)
+_LARGE_CALLS = {"/call/report": Traffic.REPORT, "/call/attach": Traffic.EVIDENCE}
 
 
 class Door:
@@ -101,7 +102,7 @@ def _traffic(method: str, path: str) -> Traffic:
         return (
             Traffic.PUSH if route == "/git/git-receive-pack" or query == "service=git-receive-pack" else Traffic.FETCH
         )
-    return Traffic.MODEL if route.startswith("/model/") else Traffic.REPORT if route == "/call/report" else Traffic.CALL
+    return Traffic.MODEL if route.startswith("/model/") else _LARGE_CALLS.get(route, Traffic.CALL)
 
 
 async def _call(call: Call, body: bytes) -> web.Response:

@@ -31,17 +31,17 @@ class Audit:
         self._journal, self._state, self._writer = journal, journal.state, writer
         self._examiner, self._trials, self._baseline, self._gates_round = examiner, trials, baseline, gates_round
         self._inquiry = inquiry
-        self._user_pushes = 0  # when the present audit began
+        self._resets = 0  # when the present audit began
 
     async def serve(self) -> None:
         while True:
             await self._journal.until(lambda: self._state.unaudited)
-            self._user_pushes = self._state.user_pushes
+            self._resets = self._state.resets
             await self._audit(self._state.tip, list(self._state.unaudited))
 
     @property
     def _is_stale(self) -> bool:
-        return self._user_pushes != self._state.user_pushes
+        return self._resets != self._state.resets
 
     async def _audit(self, commit: str, pushes: Sequence[ev.Sampled]) -> None:
         """Landings go on meanwhile. They are left to the next audit."""

@@ -1,14 +1,15 @@
 """Keeps the journal's record of which tests pass on the branch, and of the tasks that follow from the others."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from orchestrator import ids
-from orchestrator.config.schema import Config
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from orchestrator.rules import measures, ratchet, verdicts
 from orchestrator.rules.failures import failure_tasks, flaky_tasks
 from orchestrator.rules.ratchet import Report
+from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from test_harness.selection import Patterns
 
@@ -16,12 +17,17 @@ BY_A_COMMIT = "a commit retired them"
 BY_THE_USER = "`retired` names them"
 BY_THEMSELVES = "they do not pass on the branch itself"
 
+_patterns = lru_cache(maxsize=1)(Patterns)
+
 
 class Baseline:
-    def __init__(self, config: Config, journal: Journal) -> None:
-        self._config, self._journal, self._state = config, journal, journal.state
-        self._retired = Patterns(config.retired)
+    def __init__(self, settings: Settings, journal: Journal) -> None:
+        self._settings, self._journal, self._state = settings, journal, journal.state
         self._latest = Report()  # of the whole suite
+
+    @property
+    def _retired(self) -> Patterns:
+        return _patterns(self._settings.config.retired)
 
     def adopt(
         self, report: Report, by_commits: Collection[str] = (), newer: Collection[str] = (), is_afresh: bool = False
@@ -37,7 +43,7 @@ class Baseline:
             BY_A_COMMIT: [test for test in lost.tests if test in by_commits],
             BY_THEMSELVES: rotten,
         }
-        values = measures.new_baselines(self._config.ratchets, report, {} if is_afresh else state.values)
+        values = measures.new_baselines(self._settings.config.ratchets, report, {} if is_afresh else state.values)
         return [
             *(ev.Retired(tuple(tests), reason) for reason, tests in reasons.items() if tests),
             ratchet.measured(state, report, self._retired, values, newer),
@@ -62,7 +68,7 @@ class Baseline:
 
     def assign_tasks(self) -> None:
         tasks = (*failure_tasks(self._state, self._latest), *flaky_tasks(self._state))
-        if not self._config.failure_tasks:
+        if not self._settings.config.failure_tasks:
             tasks = ()
         if set(tasks) != {
             self._state.tasks[name] for name in self._state.gates_tasks if name in self._state.unfinished

@@ -5,11 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator import ids
-from orchestrator.config.schema import Config, Ratchet
+from orchestrator.config.schema import Ratchet
 from orchestrator.gate.runner import Job, Runs
 from orchestrator.journal.state import State
 from orchestrator.rules import measures
 from orchestrator.rules.ratchet import Report, Result, over_rounds
+from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from orchestrator.text import last_lines, one_line
 
@@ -26,8 +27,8 @@ class Scope:
 
 
 class Examiner:
-    def __init__(self, config: Config, state: State, runner: Runs) -> None:
-        self._config, self._state, self._runner = config, state, runner
+    def __init__(self, settings: Settings, state: State, runner: Runs) -> None:
+        self._settings, self._state, self._runner = settings, state, runner
         self.is_cold = False  # once the build cache has proved harmful
 
     async def run(self, commit: str, scope: Scope, rounds: int = 1, may_warm: bool = False, tries: int = 2) -> Report:
@@ -42,7 +43,9 @@ class Examiner:
     async def run_afresh(self, commit: str, scope: Scope, may_warm: bool = False) -> Report:
         """Trusting nothing from before: no cache, and no baselines. For the branch itself, so nothing is hidden."""
         done = [ids.id_of(ids.VERIFY, task) for task in self._state.tasks if self._state.is_done(task)]
-        checks = {"set-up": "true"} if self._config.sandbox.setup else {}  # it is tried even where there are no tests
+        checks = (
+            {"set-up": "true"} if self._settings.config.sandbox.setup else {}
+        )  # it is tried even where there are no tests
         job = Job(commit, None, checks=checks, is_cold=True, may_warm=may_warm)
         report = await self._run(job, scope, done, {}, is_for_agents=False)
         return await self._run(job, scope, done, {}, is_for_agents=False) if report.breakdown else report
@@ -51,7 +54,9 @@ class Examiner:
         self, job: Job, scope: Scope, standing: Collection[str], baselines: Mapping[str, float], is_for_agents: bool
     ) -> Report:
         commands = self._verify_commands(standing if scope.tests is None else scope.tests, scope.finishing)
-        ratchets = [r for r in self._config.ratchets if scope.tests is None or measures.id_of(r) in scope.tests]
+        ratchets = [
+            r for r in self._settings.config.ratchets if scope.tests is None or measures.id_of(r) in scope.tests
+        ]
         visible = replace(
             job,
             tests=None if scope.tests is None else sorted(test for test in scope.tests if not ids.is_reserved(test)),

@@ -6,43 +6,44 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 
-from orchestrator.config.schema import Config
 from orchestrator.door.passes import Answer, Verdict
 from orchestrator.errors import SetupError
 from orchestrator.gate.audit import Audit
 from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.blame import Blame, Refuse, Shrink
+from orchestrator.gate.checks import Checks
 from orchestrator.gate.examiner import Examiner, Scope
 from orchestrator.gate.inquiry import BadCache, Flaky, Inquiry, Rotten
 from orchestrator.gate.landing import land
-from orchestrator.gate.runner import Job, Runs
+from orchestrator.gate.runner import Runs
 from orchestrator.gate.trials import Stack, Trial, Trials
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import batching, goal, ratchet, refusals
-from orchestrator.rules.paths import Protection
+from orchestrator.rules import batching, goal, plans, ratchet, refusals
 from orchestrator.rules.verdicts import Objection, Request
-from orchestrator.text import last_lines, one_line
+from orchestrator.settings import Settings
+from orchestrator.text import last_lines
 from orchestrator.upstream.writer import Writer
 
 
 class Gate:
     """Only the user's pushes change the code behind its back, and each makes the round in progress worthless."""
 
-    def __init__(self, config: Config, protection: Protection, journal: Journal, writer: Writer, runner: Runs) -> None:
-        self._config, self._writer, self._runner = config, writer, runner
+    def __init__(self, settings: Settings, journal: Journal, writer: Writer, runner: Runs) -> None:
+        self._settings, self._writer, self._runner = settings, writer, runner
         self._journal, self._state = journal, journal.state
-        self._examiner = examiner = Examiner(config, journal.state, runner)
-        self._trials = Trials(config, journal.state, writer.repository, examiner, protection)
-        self._baseline = Baseline(config, journal)
-        inquiry = Inquiry(examiner, config.gate.reruns)
+        self._examiner = examiner = Examiner(settings, journal.state, runner)
+        self._trials = Trials(settings, journal.state, writer.repository, examiner)
+        self._baseline = Baseline(settings, journal)
+        inquiry = Inquiry(examiner, settings.config.gate.reruns)
         self._blame = Blame(journal, self._trials, inquiry)
         self._round = asyncio.Lock()  # the audit takes it to revert
         self._audit = Audit(journal, writer, examiner, inquiry, self._trials, self._baseline, self._round)
+        self._checks = Checks(settings, journal, runner)
         self._waiting: dict[Request, asyncio.Future[Verdict]] = {}
         self._batch_limit: int | None = None
         self._revived: set[str] = set()  # tests for which the branch was measured again, since the last verdict
-        self._user_pushes = 0  # when the present round began
+        self._resets = 0  # when the present round began
         self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
 
     def submit(self, request: Request, paths: Sequence[str] = ()) -> asyncio.Future[Verdict]:
@@ -55,7 +56,7 @@ class Gate:
 
     async def serve(self) -> None:
         """Until cancelled."""
-        parts = [asyncio.create_task(self._serve()), asyncio.create_task(self._audit.serve())]
+        parts = [asyncio.create_task(part) for part in (self._serve(), self._audit.serve(), self._checks.try_skills())]
         try:
             await asyncio.gather(*parts)
         finally:
@@ -71,35 +72,39 @@ class Gate:
             if self._waiting and self._batch_limit is None:
                 await self._gather()
             async with self._round:
-                self._user_pushes = state.user_pushes
+                self._resets = state.resets
                 if not state.is_measured:
                     await self._measure()
+                elif check := self._checks.due():
+                    await self._checks.try_task(check)
                 elif self._waiting:
-                    await self._judge(list(self._waiting)[: self._batch_limit or self._config.gate.batch])
+                    await self._judge(list(self._waiting)[: self._batch_limit or self._settings.config.gate.batch])
                 elif self._has_work():
-                    await self._check_goal()
+                    await self._checks.try_goal()
 
     def _has_work(self) -> bool:
         if not self._state.is_measured:  # an audit that the last run left comes first, or its regressions would stay
             return not self._state.unaudited
-        return bool(self._waiting) or goal.awaits_the_gate(self._state, self._config)
+        return bool(self._waiting or self._checks.due()) or goal.awaits_the_gate(self._state, self._settings.config)
 
     @property
     def _is_stale(self) -> bool:
-        return self._user_pushes != self._state.user_pushes
+        return self._resets != self._state.resets
 
     async def _gather(self) -> None:
         def is_full() -> bool:
-            return len(self._waiting) >= self._config.gate.batch or batching.is_everyone_here(self._state, self._config)
+            return len(self._waiting) >= self._settings.config.gate.batch or batching.is_everyone_here(
+                self._state, self._settings.config
+            )
 
-        run_seconds = (self._state.suite_seconds or 0) * self._config.gate.sample / 100
+        run_seconds = (self._state.suite_seconds or 0) * self._settings.config.gate.sample / 100
         with suppress(TimeoutError):
             async with asyncio.timeout(batching.patience(self._work_seconds, run_seconds)):
                 await self._journal.until(is_full)
 
     async def _measure(self) -> None:
         """Set the ratchet's baseline from the tip."""
-        commit, is_on = self._state.tip, self._config.gate.enabled
+        commit, is_on = self._state.tip, self._settings.config.gate.enabled
         report = await self._examiner.run_afresh(commit, Scope(None if is_on else []), may_warm=True)
         broken = ratchet.regressions(self._state.passing, report, self._state.quarantined).broken
         flaky = (await self._examiner.run_afresh(commit, Scope())).passed.intersection(broken) if broken else ()
@@ -114,13 +119,6 @@ class Gate:
         self._journal.record(*self._baseline.adopt(report, is_afresh=True), *verified)
         self._baseline.assign_tasks()
 
-    async def _check_goal(self) -> None:
-        checks = {command: command for command in self._config.goal.verify}
-        report, *_ = await self._runner.run(Job(self._state.tip, [], checks=checks))
-        failures = [f"`{one_line(name)}`: {last_lines(output, 4)}" for name, output in report.failed_checks.items()]
-        if not self._is_stale:
-            self._journal.record(ev.GoalChecked((report.breakdown,) if report.breakdown else tuple(failures)))
-
     async def _judge(self, batch: Sequence[Request]) -> None:
         """Each call settles a request, lowers the batch limit, or takes a test out of the ratchet."""
         stack = await self._trials.stack(batch)
@@ -128,6 +126,10 @@ class Gate:
             await self._refuse(request, reason)
         if not stack.requests:
             return
+        for request, commit in zip(stack.requests, stack.commits[1:], strict=True):
+            if mistakes := await self._checks.vacuous(commit, request.plans):
+                await self._refuse(request, f"Refused: {plans.sent_back(mistakes)}")
+                return
         trial = await self._trials.test(stack)
         if trial.objection:
             await self._look_into(stack, trial)
@@ -147,7 +149,7 @@ class Gate:
                     self._batch_limit = limit
                 case Flaky(tests):
                     self._baseline.quarantine(tests, trial.objection.broken)
-                case Rotten(tests) if self._config.gate.is_sampled:
+                case Rotten(tests) if self._settings.config.gate.is_sampled:
                     self._trials.excused.update(tests)
                 case Rotten(tests):
                     await self._measure()
@@ -158,11 +160,12 @@ class Gate:
                     self._examiner.is_cold = True
 
     async def _land(self, stack: Stack, trial: Trial) -> None:
+        await self._journal.until(lambda: not self._state.is_held)
         async with self._writer.turn:
             if self._is_stale:
                 return
             retired = self._trials.retired_by(stack.retires)
-            done = await land(self._config, self._writer, self._state, self._baseline, stack, trial, retired)
+            done = await land(self._settings.config, self._writer, self._state, self._baseline, stack, trial, retired)
             self._baseline.assign_tasks()
         self._runner.keep_warm()
         landed = f"Landed on {self._state.branch} as {self._state.tip[:7]}."

@@ -8,7 +8,7 @@ from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.trials import Stack, Trial
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
-from orchestrator.rules import verdicts
+from orchestrator.rules import plans, verdicts
 from orchestrator.upstream.writer import Writer
 
 
@@ -26,6 +26,7 @@ async def land(
     done = {event.task: event for request in stack.requests for event in verdicts.finished(state, request)}
     events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in stack.requests]
     events += done.values()
+    events += [event for request in stack.requests for event in plans.landed(state, request.session, request.plans)]
     events += [ev.Steadied(trial.steadied)] if trial.steadied else []
     is_whole = trial.scope.tests is None
     if is_whole:

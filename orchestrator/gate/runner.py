@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from orchestrator.config.hidden import HiddenFile
-from orchestrator.config.schema import Config
 from orchestrator.door.passes import Pass, Passes
 from orchestrator.rules.ratchet import Report
 from orchestrator.sandbox.contract import Backend, Exit, SandboxError, Spec, running
+from orchestrator.settings import Settings
 from orchestrator.text import duration, last_lines
 
 PAUSES = (0, 0.5, 2)  # before each try
@@ -88,9 +88,15 @@ class Runner:
     """
 
     def __init__(
-        self, config: Config, branch: str, backend: Backend, passes: Passes, door: Path, hidden: Sequence[HiddenFile]
+        self,
+        settings: Settings,
+        branch: str,
+        backend: Backend,
+        passes: Passes,
+        door: Path,
+        hidden: Sequence[HiddenFile],
     ) -> None:
-        self._config, self._branch, self._backend, self._passes, self._door = config, branch, backend, passes, door
+        self._settings, self._branch, self._backend, self._passes, self._door = settings, branch, backend, passes, door
         self._hidden = hidden
         self._warm: _Attempt | None = None
         self._candidate: _Attempt | None = None
@@ -111,7 +117,11 @@ class Runner:
             if worker.findings.done():
                 return worker.findings.result()
             if (exit := life.result()) is None:
-                return [Report(breakdown=f"the tests ran past `gate.timeout` ({duration(self._config.gate.timeout)}).")]
+                return [
+                    Report(
+                        breakdown=f"the tests ran past `gate.timeout` ({duration(self._settings.config.gate.timeout)})."
+                    )
+                ]
         assert exit
         if not worker.has_begun:
             raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output)}")
@@ -127,11 +137,15 @@ class Runner:
         await asyncio.gather(*(attempt.life for attempt in self._attempts), return_exceptions=True)
 
     def _suites(self, job: Job) -> Sequence[object]:
-        return self._config.hidden.tests if job.is_hidden else self._config.tests
+        return self._settings.config.hidden.tests if job.is_hidden else self._settings.config.tests
 
     def _orders(self, job: Job) -> dict[str, object]:
-        seconds = min(ROUND_SECONDS * job.rounds, self._config.gate.timeout / 3)
-        return vars(job) | {"setup": self._config.sandbox.setup, "suites": self._suites(job), "seconds": seconds}
+        seconds = min(ROUND_SECONDS * job.rounds, self._settings.config.gate.timeout / 3)
+        return vars(job) | {
+            "setup": self._settings.config.sandbox.setup,
+            "suites": self._suites(job),
+            "seconds": seconds,
+        }
 
     def _start(self, job: Job, worker: _Worker) -> _Attempt:
         disk, seed = f"gate-{secrets.token_hex(4)}", None if job.is_cold else self._warm
@@ -142,12 +156,12 @@ class Runner:
         return attempt
 
     async def _live(self, disk: str, seed: _Attempt | None, worker: _Worker) -> Exit | None:
-        environment = self._config.sandbox.env | {"SWARM_TOKEN": worker.token, "SWARM_BRANCH": self._branch}
+        environment = self._settings.config.sandbox.env | {"SWARM_TOKEN": worker.token, "SWARM_BRANCH": self._branch}
         try:
             if seed:
                 await asyncio.shield(seed.life)  # nothing may still be writing to it
             spec = Spec(disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None)
-            async with running(self._backend, spec) as sandbox, asyncio.timeout(self._config.gate.timeout):
+            async with running(self._backend, spec) as sandbox, asyncio.timeout(self._settings.config.gate.timeout):
                 return await sandbox.wait()
         except TimeoutError:
             return None

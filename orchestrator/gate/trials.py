@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from orchestrator.config.schema import Config
 from orchestrator.gate.examiner import Examiner, Scope
 from orchestrator.gate.inquiry import COMPANY_ROUNDS, Sign
 from orchestrator.journal.state import State
 from orchestrator.rules import ratchet, refusals, verdicts
-from orchestrator.rules.paths import Protection
 from orchestrator.rules.ratchet import Report
 from orchestrator.rules.verdicts import Objection, Request
+from orchestrator.settings import Settings
 from orchestrator.tasks import Origin, Task
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.repository import Repository
@@ -45,11 +44,8 @@ class Trial:
 
 
 class Trials:
-    def __init__(
-        self, config: Config, state: State, repository: Repository, examiner: Examiner, protection: Protection
-    ) -> None:
-        self._gate, self._state, self._repository = config.gate, state, repository
-        self._examiner, self._protection = examiner, protection
+    def __init__(self, settings: Settings, state: State, repository: Repository, examiner: Examiner) -> None:
+        self._settings, self._state, self._repository, self._examiner = settings, state, repository, examiner
         self._turn = 0
         self.excused: set[str] = set()  # broken on the branch already, and left to the audit
 
@@ -81,19 +77,19 @@ class Trials:
     def retired_by(self, retires: Sequence[str]) -> set[str]:
         """Until their audit, what sampled landings retired still counts as passing."""
         patterns = [*retires, *(pattern for push in self._state.unaudited for pattern in push.retires)]
-        return ratchet.retirable(self._state, patterns, self._protection)
+        return ratchet.retirable(self._state, patterns, self._settings.protection)
 
     def sample(self, changed: set[str]) -> set[str]:
         """The arc moves on every time, so that each test has its turn. Tests in changed files always run."""
         self._turn += 1
-        arc = Sample.for_agent(self._turn, self._gate.sample)
+        arc = Sample.for_agent(self._turn, self._settings.config.gate.sample)
         return {test for test, file in self._state.passing.items() if file in changed or arc.holds(test)}
 
     def _scope(self, stack: Stack) -> Scope:
         judged = [task for task in stack.finishing if verdicts.is_judged_by_tests(task)]
-        if not self._gate.enabled or not (stack.changed or judged):
+        if not self._settings.config.gate.enabled or not (stack.changed or judged):
             return _with_tests_of(judged, Scope([], (), stack.finishing))
-        if not self._gate.is_sampled:
+        if not self._settings.config.gate.is_sampled:
             return Scope(None, (), stack.finishing)
         names = [claim.task for request in stack.requests for claim in self._state.claims_of(request.session)]
         held = [self._state.tasks[name] for name in names if name in self._state.tasks]
@@ -116,7 +112,7 @@ class Trials:
         if not (doubted or steadied):
             return trial
         scope = Scope({*doubted, *steadied})
-        report = await self._examiner.run(stack.commits[-1], scope, self._gate.reruns)
+        report = await self._examiner.run(stack.commits[-1], scope, self._settings.config.gate.reruns)
         if trial.report.passed.intersection(Sign.NEVER_PASSES.among([*doubted, *steadied], report)):
             # Some pass only in company.
             scope = trial.scope if trial.scope.tests is None else Scope({*trial.scope.tests, *doubted, *steadied})
@@ -138,7 +134,7 @@ class Trials:
             work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
             if merge.conflicts:
                 reason = refusals.conflict(merge.conflicts, self._state.branch)
-            elif problem := trespass(self._repository, self._protection, work):
+            elif problem := trespass(self._repository, self._settings.protection.but_for(request.opened), work):
                 reason = f"Refused: {problem}"
             else:
                 stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))

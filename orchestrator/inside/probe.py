@@ -12,6 +12,7 @@ import sys
 from contextlib import suppress
 
 from orchestrator.inside.task import QUEUED
+from orchestrator.inside.watch import smoke
 from orchestrator.inside.workspace import read
 
 # A name with no slash is a tool. A path may be what the team is yet to build.
@@ -19,12 +20,9 @@ _MISSING_PROGRAM = re.compile(r": [\w.+-]+: (command )?not found|No module named
 
 
 def main() -> int:
-    option, subject = sys.argv[1:]
     _check_isolation()
-    if option == "--cli":
-        _check_cli(subject)
-    else:
-        _check_command(subject)
+    for option, subject in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
+        {"--cli": _check_cli, "--command": _check_command, "--smoke": _check_smoke}[option](subject)
     if json.loads(read(os.environ["HARNESS_CONFIG"]))["branch_failing"] != []:
         _check_failures()
     with open(".swarm-doctor", "w") as file:
@@ -76,6 +74,13 @@ def _check_command(command: str) -> None:
         _report("FAIL", "agent", f"{scripts[0]} is not in the sandbox. Agents get only what is committed.")
     else:
         _report("ok", "agent", f"`{command}` is there. It has not been run")
+
+
+def _check_smoke(command: str) -> None:
+    if report := smoke(command):
+        _report("note", "smoke", f"it fails, so an agent will mend that first: {report.strip().splitlines()[-1]}")
+    else:
+        _report("ok", "smoke", "it passes")
 
 
 def _check_failures() -> None:

@@ -10,9 +10,10 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 
-from orchestrator.inside import door, limits, rescue, workspace
+from orchestrator.inside import door, limits, rescue, watch, workspace
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, write
 
@@ -38,9 +39,12 @@ def main() -> int:
 def claim() -> None:
     brief = door.call("next", door=os.environ["SWARM_DOOR"])
     workspace.check_out(os.environ["SWARM_BRANCH"], brief["commit"])
+    if brief["is_review"]:
+        workspace.forget_claims(os.environ["SWARM_BRANCH"])
     workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])
     environment = brief["environment"] | workspace.proxy_environment(brief["token"])
     environment |= {"SWARM_TOKEN": brief["token"], "HARNESS_CONFIG": own_file("harness.json")}
+    environment |= {"SWARM_WORKSPACE": os.getcwd()}
     exports = (f"export {name}={shlex.quote(value)}\n" for name, value in environment.items())
     write(own_file("environment"), "".join(exports))
     write(own_file("harness.json"), json.dumps(brief["harness"]))
@@ -57,6 +61,9 @@ def run(command: list[str]) -> None:
                 workspace.setup_done(mark)
             else:
                 _send(log, b"swarm: `sandbox.setup` failed. The agent starts anyway, and may be able to mend it.\n")
+        if os.environ.get("SWARM_SMOKE") and (report := watch.smoke(os.environ["SWARM_SMOKE"])):
+            _send(log, f"{report}\n".encode())
+        threading.Thread(target=watch.report_first_edit, daemon=True).start()
         status = _relay(command, None, log)
         _send(log, b"")
         door.answer(log)

@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
 import sys
 
 from orchestrator.inside.door import Refused, call
+from orchestrator.inside.requests import BadCall, Words, ask_the_door
 
 USAGE = """\
 task list                  open tasks, the best to take first, and who holds the others
 task show [ID]             all that is known about a task
+task brief                 your briefing as it stands now, uncut
 task claim [ID]            take a task (the best one, if you name none) and pull the branch
 task done [ID]             remove the lock, push your commits, and print the gate's verdict
-task release [ID] [-m WHY] give a task back; commits that did not land are saved for the next session
+task release [ID] [-m WHY] [--blocked]
+                           give a task back, or set it aside; commits that did not land are saved
 task add TEXT [--verify COMMAND] [--after ID]...
                            add a task for someone else
-task note TEXT             leave a note for later sessions
-task news                  what swarm has to tell you, such as that the budget is nearly spent
+task ask TEXT [--change PATH]... [--drop] [--verify COMMAND] [--task ID]
+                           ask the user a question, or for leave to change a protected file, drop your
+                           task or replace its check. Then end the session: the task waits for the answer
+task note TEXT [--kind progress|decision|lesson|blind-spot] [--attach FILE]... [--supersedes N]
+task note --revoke N       leave a note for later sessions, or take one back
+task search WORDS          search the notes, the verdicts and past sessions
+task skill PATH --check COMMAND -m WHAT
+                           offer a script for reuse; it is listed while its check passes
+task verdict PASS|NEEDS_WORK -m EVIDENCE [--task ID]... [--score NAME=N]... [--attach FILE]...
+                           an evaluator's or a judge's answer
+task news                  what swarm or the user has to tell you
 task busy MINUTES          announce a long, silent command, so that it is not taken for a stall
 
 `task done` exits 0 when the work has landed, 1 when it is refused, and 75 while it is queued: run it again."""
@@ -26,52 +37,24 @@ task busy MINUTES          announce a long, silent command, so that it is not ta
 QUEUED = 75
 
 
-class BadCall(Exception):
-    pass
-
-
 def main() -> int:
-    command, *words = sys.argv[1:] or ["--help"]
-    if command in ("help", "-h", "--help") or words in (["-h"], ["--help"]):
+    command, *rest = sys.argv[1:] or ["--help"]
+    if command in ("help", "-h", "--help") or rest in (["-h"], ["--help"]):
         print(USAGE)
         return 0
     try:
-        return _perform(command, words)
-    except BadCall:
-        print(USAGE, file=sys.stderr)
+        words = Words(rest)
+        if command in ("claim", "done"):
+            return (claim if command == "claim" else done)(words.text() or None)
+        if answer := ask_the_door(command, words):
+            print(answer)
+        return 0
+    except BadCall as mistake:
+        print(f"task {command}: {mistake}\n\n{USAGE}", file=sys.stderr)
         return 2
     except (Refused, OSError) as error:
         print(f"task {command}: {error}")
         return 1
-
-
-def _perform(command: str, words: list[str]) -> int:
-    if command == "list" and not words:
-        print(call("list"))
-    elif command == "show":
-        print(call("show", task=" ".join(words) or None))
-    elif command == "claim":
-        return claim(" ".join(words) or None)
-    elif command == "done":
-        return done(" ".join(words) or None)
-    elif command == "release":
-        reason = " ".join(_take(words, "-m"))
-        print(call("release", task=" ".join(words) or None, reason=reason))
-    elif command == "add":
-        verify, after = _take(words, "--verify"), _take(words, "--after")
-        print(call("add", description=_text(words), verify=" && ".join(verify) or None, after=after))
-    elif command == "note":
-        print(call("note", text=_text(words)))
-    elif command == "news" and not words:
-        print(call("news") or "Nothing new.")
-    elif command == "hook":  # how an agent CLI asks for the news
-        if news := call("news"):
-            print(json.dumps({"hookSpecificOutput": {"hookEventName": "PostToolUse", "additionalContext": news}}))
-    elif command == "busy" and len(words) == 1 and words[0].removesuffix("m").isdecimal():
-        call("busy", seconds=60 * int(words[0].removesuffix("m")))
-    else:
-        raise BadCall
-    return 0
 
 
 def claim(name: str | None) -> int:
@@ -95,6 +78,8 @@ def done(name: str | None) -> int:
 def finish(name: str | None) -> int:
     """Commit the lock's removal, push, and print the verdict."""
     held = call("held", task=name)
+    if held["task"] is None:  # a planner or a standing role
+        return _push()
     if held["lock"] is None:
         print(f"{held['task']} is already done.")
         return 0
@@ -104,13 +89,8 @@ def finish(name: str | None) -> int:
         _git("commit", "--quiet", "--no-verify", "--message", subject, "--", lock)
 
     # The option says what the lock's removal says, and holds even if the lock never reached this clone.
-    pushed = _git("push", f"--push-option=done={held['task']}", "origin", f"HEAD:refs/for/{os.environ['SWARM_BRANCH']}")
-    lines = pushed.stdout.splitlines()
-    print("\n".join([line[8:].rstrip() for line in lines if line.startswith("remote: ")] or lines))
-    if pushed.returncode == 0:
-        return 0
-    if any(line.startswith(" ! ") and line.endswith("(queued)") for line in lines):
-        return QUEUED
+    if (status := _push(f"--push-option=done={held['task']}")) != 1:
+        return status
     # The claim stands, so its lock comes back: a later plain `git push` must not say "done" again.
     is_only_the_lock = (
         _git("diff", "--quiet", "HEAD~", "HEAD", "--", ":/", ":(top,exclude)current_tasks").returncode == 0
@@ -118,6 +98,15 @@ def finish(name: str | None) -> int:
     if is_only_the_lock and _git("log", "-1", "--format=%s").stdout.strip() == subject:
         _git("reset", "--quiet", "--keep", "HEAD~")
     return 1
+
+
+def _push(*options: str) -> int:
+    pushed = _git("push", *options, "origin", f"HEAD:refs/for/{os.environ['SWARM_BRANCH']}")
+    lines = pushed.stdout.splitlines()
+    print("\n".join([line[8:].rstrip() for line in lines if line.startswith("remote: ")] or lines))
+    if pushed.returncode == 0:
+        return 0
+    return QUEUED if any(line.startswith(" ! ") and line.endswith("(queued)") for line in lines) else 1
 
 
 def _git(*arguments: str) -> subprocess.CompletedProcess[str]:
@@ -129,21 +118,3 @@ def _git(*arguments: str) -> subprocess.CompletedProcess[str]:
         text=True,
         errors="replace",
     )
-
-
-def _take(words: list[str], option: str) -> list[str]:
-    """Remove each `option VALUE` from the words, and return the values."""
-    values = []
-    while option in words:
-        position = words.index(option)
-        if position == len(words) - 1:
-            raise BadCall
-        values.append(words[position + 1])
-        del words[position : position + 2]
-    return values
-
-
-def _text(words: list[str]) -> str:
-    if not words:
-        raise BadCall
-    return " ".join(words)

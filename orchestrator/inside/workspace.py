@@ -140,6 +140,25 @@ def check_out(branch: str, commit: str) -> None:
     write(own_file("commit"), f"{commit}\n")
 
 
+def forget_claims(branch: str) -> None:
+    """Leave a reviewer the code alone: what agents say of it is in the notes, the locks and the commit messages."""
+    git(
+        "rm",
+        "-r",
+        "--quiet",
+        "--ignore-unmatch",
+        "--",
+        "current_tasks",
+        "agent_notes/PROGRESS.md",
+        "agent_notes/DECISIONS.md",
+    )
+    commit = git("commit-tree", git("write-tree"), "-m", "The code under review")
+    for ref in (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"):
+        git("update-ref", ref, commit)
+    for trace in (".git/logs", ".git/FETCH_HEAD", own_file("commit")):
+        remove(trace)
+
+
 def _needs_repacking() -> bool:
     """As git itself guesses it: from the number of packs, and from one of the 256 folders of loose objects."""
     folders = {".git/objects/pack": MAX_PACK_FILES, ".git/objects/17": MAX_LOOSE_SAMPLE}

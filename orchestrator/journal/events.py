@@ -45,6 +45,14 @@ class Outcome(StrEnum):
         return self in (Outcome.INTERRUPTED, Outcome.RATE_LIMITED, Outcome.BUDGET_SPENT)
 
 
+class NoteKind(StrEnum):
+    PROGRESS = "progress"
+    DECISION = "decision"
+    LESSON = "lesson"
+    BLIND_SPOT = "blind-spot"  # something that the tests would not catch
+    STEERING = "steering"  # the user's alone
+
+
 @dataclass(frozen=True)
 class RunStarted:
     goal: str
@@ -53,6 +61,7 @@ class RunStarted:
     sandbox: str
     usd: float | None = None  # the limit
     is_subscription: bool = False
+    has_evaluator: bool = False
 
 
 @dataclass(frozen=True)
@@ -109,6 +118,8 @@ class SessionStarted:
     log: str
     role: str = "worker"
     commit: str = ""  # that it starts on
+    duty: str = ""  # what it is for, if that is not a task
+    covers: tuple[str, ...] = ()  # the tasks that its duty is about
 
 
 @dataclass(frozen=True)
@@ -166,6 +177,22 @@ class Released:
 class TaskBlocked:
     task: str
     reason: str
+    is_out_of_tries: bool = False  # so that splitting it might help
+
+
+@dataclass(frozen=True)
+class Escalated:
+    """From now on the task goes to the stronger model, with fresh tries."""
+
+    task: str
+
+
+@dataclass(frozen=True)
+class CheckTried:
+    """The gate has run a milestone's check, or the smoke check, on the tip."""
+
+    task: str
+    failure: str | None
 
 
 @dataclass(frozen=True)
@@ -179,6 +206,7 @@ class TaskDone:
 class TaskReopened:
     task: str
     reason: str
+    counts_as_try: bool = False
 
 
 @dataclass(frozen=True)
@@ -290,9 +318,130 @@ class GoalChecked:
 
 @dataclass(frozen=True)
 class Noted:
-    session: int
+    """Notes are numbered from 1, in the order of these events."""
+
+    session: int  # 0 for the user's
     task: str | None
     text: str
+    kind: NoteKind = NoteKind.PROGRESS
+    commit: str = ""
+    evidence: tuple[str, ...] = ()  # paths in the evidence folder
+    supersedes: int | None = None
+    is_by_swarm: bool = False  # about a session that left none
+
+
+@dataclass(frozen=True)
+class NoteRevoked:
+    session: int  # 0 for the user
+    note: int
+
+
+@dataclass(frozen=True)
+class SkillOffered:
+    session: int
+    path: str
+    description: str
+    check: str
+
+
+@dataclass(frozen=True)
+class SkillsChecked:
+    passing: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FirstEdited:
+    """The session's workspace has been seen to differ from what it was given."""
+
+    session: int
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """An evaluator's verdict on the tasks that its session covers, or a judge's on the goal."""
+
+    session: int
+    passes: bool
+    findings: str
+    tasks: tuple[str, ...] = ()  # those that passed, or those that need work
+    scores: dict[str, float] = field(default_factory=dict)
+    evidence: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class PlanRequested:
+    spec: str | None  # its path on the branch. None if the planner is to write one
+
+
+@dataclass(frozen=True)
+class Planned:
+    session: int
+    tasks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class GaveUp:
+    """The planner sees no way on."""
+
+    session: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    """Questions are numbered from 1, in the order of these events."""
+
+    session: int
+    task: str | None  # None for a first plan, which waits for the user's word as well
+    text: str
+    paths: tuple[str, ...] = ()  # protected files that work on the task may then change
+    drops: bool = False
+    verify: str | None = None  # a check in place of the task's own
+
+
+@dataclass(frozen=True)
+class Answered:
+    question: int
+    is_approved: bool
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class GoalChanged:
+    """By `swarm goal`. It holds until the goal in swarm.yaml is edited. An empty outcome clears the whole goal."""
+
+    outcome: str
+    replaces: str  # the digest of the goal in swarm.yaml
+
+
+@dataclass(frozen=True)
+class Held:
+    """By `swarm pause`."""
+
+
+@dataclass(frozen=True)
+class LetGo:
+    """By `swarm resume`."""
+
+
+@dataclass(frozen=True)
+class Scaled:
+    agents: int
+
+
+@dataclass(frozen=True)
+class Reconfigured:
+    keys: tuple[str, ...]  # at the top of swarm.yaml
+    goal: str
+    usd: float | None
+    has_evaluator: bool
+    retests: bool  # whether the branch has to be measured anew
+
+
+@dataclass(frozen=True)
+class EditRead:
+    file: str
+    problem: str | None  # the last good version then stays in force
 
 
 @dataclass(frozen=True)
@@ -403,4 +552,22 @@ Event = (
     | DiskLow
     | DiskFreed
     | HostRefused
+    | Escalated
+    | CheckTried
+    | NoteRevoked
+    | SkillOffered
+    | SkillsChecked
+    | FirstEdited
+    | Reviewed
+    | PlanRequested
+    | Planned
+    | GaveUp
+    | Asked
+    | Answered
+    | GoalChanged
+    | Held
+    | LetGo
+    | Scaled
+    | Reconfigured
+    | EditRead
 )

@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 from orchestrator import ids
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import GoalState, Outcome
+from orchestrator.journal.history import History
+from orchestrator.journal.memory import Memory
+from orchestrator.journal.oversight import Duties, Planning, Questions, Reviews
 from orchestrator.journal.spending import Spending
+from orchestrator.roles import REVIEWERS
 from orchestrator.tasks import Task
 
-NOTES_KEPT = 20
+LESSONS_KEPT = 3
 
 
 @dataclass(slots=True)
@@ -24,8 +28,11 @@ class Session:
     started: float
     role: str = "worker"
     commit: str = ""
+    duty: str = ""
+    covers: tuple[str, ...] = ()
     usd: float = 0
     tokens: int = 0
+    ended: float | None = None
     outcome: Outcome | None = None
     detail: str = ""
     saved: bool = False
@@ -35,6 +42,20 @@ class Session:
     queued: tuple[str, ...] = ()
     refused_locks: tuple[tuple[str, str], ...] = ()
     doubts: tuple[str, ...] = ()
+    has_answered: bool = False  # its duty, with a verdict or a plan
+    has_noted: bool = False
+    has_asked: bool = False
+    lesson: str = ""  # the last that it noted
+    first_edit: float | None = None
+
+    @property
+    def subject(self) -> str | None:
+        """The one task that it works on, evaluates or splits."""
+        return self.covers[0] if len(self.covers) == 1 else self.task
+
+    @property
+    def is_review(self) -> bool:
+        return self.role in REVIEWERS
 
     @property
     def rescue_ref(self) -> str:
@@ -54,23 +75,33 @@ class Handover:
 
     refusal: str | None = None
     release: str | None = None
-    notes: deque[str] = field(default_factory=lambda: deque(maxlen=3))
+    answer: str | None = None  # the user's, to the last question
+    lessons: deque[str] = field(default_factory=lambda: deque(maxlen=LESSONS_KEPT))  # one for each failed try
     doubts: tuple[str, ...] = ()
 
 
 @dataclass
 class State:
+    events: int = 0
     branch: str = ""
     base: str = ""
     tip: str = ""
+    user_commit: str = ""  # the last of the user's that the branch holds
     user_pushes: int = 0
+    resets: int = 0  # the times that the user has made the tests' results worthless, by a push or a setting
+    code_version: int = 0  # counts changes to the branch, apart from locks and notes
+    bad_edits: dict[str, str] = field(default_factory=dict)  # by file
 
     run: ev.RunStarted | None = None
     goal_state: GoalState = GoalState.PAUSED
     goal_reason: str = "not started"
+    goal_change: ev.GoalChanged | None = None
     goal_failures: tuple[str, ...] | None = None  # None until the goal's checks have run on the present code
 
     tasks: dict[str, Task] = field(default_factory=dict)
+    is_listed: bool = True  # whether they include the last plan's
+    checks: tuple[str, ...] = ()  # those of origin CHECK
+    failed_checks: set[str] = field(default_factory=set)
     unfinished: dict[str, Task] = field(default_factory=dict)
     gates_tasks: tuple[str, ...] = ()  # as last assigned
     plan_version: int = 0  # counts the times that `unfinished` has done anything but shrink
@@ -81,8 +112,13 @@ class State:
     claims: dict[str, ev.Claimed] = field(default_factory=dict)
     handovers: dict[str, Handover] = field(default_factory=dict)
     touched: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths, by unfinished task
-    notes: deque[str] = field(default_factory=lambda: deque(maxlen=NOTES_KEPT))
     rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done
+
+    memory: Memory = field(default_factory=Memory)
+    duties: Duties = field(default_factory=Duties)
+    planning: Planning = field(default_factory=Planning)
+    reviews: Reviews = field(default_factory=Reviews)
+    questions: Questions = field(default_factory=Questions)
 
     sessions: dict[int, Session] = field(default_factory=dict)
     open_sessions: dict[int, Session] = field(default_factory=dict)  # running, or their work is yet to be saved
@@ -91,6 +127,7 @@ class State:
     fruitless: int = 0  # sessions since a task was last done, or a test newly passed
     last_progress: float = 0
 
+    is_held: bool = False  # by the user
     pause: ev.Paused | None = None
     is_probing: bool = False
     may_start_probe: bool = False
@@ -112,6 +149,7 @@ class State:
     usd: float = 0
     tokens: int = 0
     spending: Spending = field(default_factory=Spending)
+    history: History = field(default_factory=History)
     seconds: float = 0  # spent running, up to `time`
     time: float = 0
 
@@ -121,7 +159,7 @@ class State:
 
     @property
     def are_clocks_stopped(self) -> bool:
-        return bool(self.disk_low or (self.pause and self.pause.is_quota and not self.is_probing))
+        return bool(self.is_held or self.disk_low or (self.pause and self.pause.is_quota and not self.is_probing))
 
     def seconds_at(self, time: float) -> float:
         is_running = self.goal_state is GoalState.PURSUING and not self.are_clocks_stopped
@@ -147,6 +185,10 @@ class State:
     def rescues_for(self, task: str | None) -> list[str]:
         """Oldest first."""
         return [ref for ref, tasks in self.rescued.items() if task in tasks]
+
+    def handover(self, name: str) -> Handover:
+        """For a task or a duty."""
+        return self.handovers.setdefault(name, Handover())
 
     def _left_for(self, session: int) -> list[Handover]:
         return [self.handovers[task] for task in self.sessions[session].claimed if task in self.handovers]

@@ -53,6 +53,10 @@ class Journal:
         for event in events:
             for listener in self.listeners:
                 listener(event)
+        self.wake()
+
+    def wake(self) -> None:
+        """Have all who wait for a change look again."""
         self._changed.set()
         self._changed = asyncio.Event()
 
@@ -68,8 +72,8 @@ class Journal:
         self._database.close()
 
 
-def read_events(path: Path) -> Iterator[tuple[float, Event]]:
-    """Every event with its time. Safe while a supervisor writes."""
+def read_events(path: Path, after: int = 0) -> Iterator[tuple[float, Event]]:
+    """Every event but the first `after`, with its time. Safe while a supervisor writes."""
     if not path.exists():
         return
     try:
@@ -77,7 +81,8 @@ def read_events(path: Path) -> Iterator[tuple[float, Event]]:
             if (found := _format(database)) > FORMAT:
                 raise SetupError(f"{path} has format {found}, and this swarm reads up to {FORMAT}. Upgrade swarm.")
             if found:
-                for when, kind, data in database.execute("SELECT time, kind, data FROM events ORDER BY id"):
+                rows = database.execute("SELECT time, kind, data FROM events WHERE id > ? ORDER BY id", (after,))
+                for when, kind, data in rows:
                     yield when, _codec(kind).validate_json(data)
     except sqlite3.DatabaseError as error:
         raise SwarmError(

@@ -37,8 +37,6 @@ class Step:
 
 
 class Director:
-    prompt = ""
-
     def __init__(self, root: Path, history: History, say: Callable[[str], None]) -> None:
         self.retried = self.joined = 0
         self.left_failing: set[str] = set()
@@ -46,6 +44,9 @@ class Director:
         self._steps = [Step((commit,)) for commit in history.commits]
         self._refusals: dict[int, PushRefused] = {}
         self._listed: tuple[Task, ...] | None = None
+
+    def prompt(self, role: str) -> str:
+        return ""
 
     def hear(self, event: Event) -> None:
         if isinstance(event, PushRefused):

@@ -2,8 +2,16 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+
+from orchestrator.config.load import CONFIG_FILE
+from orchestrator.config.proposal import PROPOSAL_FILE
+from orchestrator.tasks import NOTES_FOLDER
+
+# Whatever the user approves. A commit in the state folders would plant the harness's cached answers, or overwrite the
+# journal on a pull.
+NEVER_OPENED = (CONFIG_FILE, PROPOSAL_FILE, NOTES_FOLDER, ".harness", ".swarm", "agent_logs")
 
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
@@ -13,6 +21,10 @@ class Protection:
     always: Sequence[str]  # exact files or folders, which may not be created either
     patterns: Sequence[str]  # globs; new files that match are welcome
     hidden: Collection[str] = ()  # the paths at which the hidden suites' files are laid
+    opened: Collection[str] = ()  # exact files that are exempt, for one push
+
+    def but_for(self, paths: Collection[str]) -> "Protection":
+        return replace(self, opened=paths) if paths else self
 
     def covers(self, path: str) -> bool:
         return self._is_fixed(path) or any(_compiled(pattern).fullmatch(path) for pattern in self.patterns)

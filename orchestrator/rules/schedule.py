@@ -1,12 +1,14 @@
 """Which task goes next, and whether a task may be claimed."""
 
+from collections import Counter
 from collections.abc import Mapping
 from graphlib import TopologicalSorter
 from math import inf
 from typing import Literal
 
+from orchestrator.config.schema import Config
 from orchestrator.journal.state import State
-from orchestrator.tasks import Origin, Task, id_problem, task_key
+from orchestrator.tasks import SMOKE, Origin, Task, id_problem, task_key
 
 MAX_CLAIMS = 8
 
@@ -27,12 +29,31 @@ def ranks(tasks: Mapping[str, Task]) -> dict[str, Rank]:
 
 def is_ready(state: State, task: Task) -> bool:
     taken = state.is_done(task.id) or task.id in state.claims or task.id in state.blocked
-    return not taken and not _waits_for(state, task)
+    is_untried = task.origin is Origin.CHECK and task.id not in state.failed_checks
+    return not (taken or is_untried or task.id in state.questions.held_up or waits_for(state, task))
 
 
-def names_own_work(state: State) -> bool:
-    """With no task list, and no other task left to do, agents choose for themselves."""
-    return not state.unfinished and all(task.origin is not Origin.LISTED for task in state.tasks.values())
+def has_planner(config: Config) -> bool:
+    """One that has something to plan for."""
+    return bool(config.planner and (config.goal.outcome or config.spec))
+
+
+def names_own_work(state: State, config: Config) -> bool:
+    """With no task list, no planner and no other task left to do, agents choose for themselves."""
+    if state.unfinished or has_planner(config):
+        return False
+    return all(task.origin is not Origin.LISTED for task in state.tasks.values())
+
+
+def parallelism(tasks: Mapping[str, Task]) -> tuple[float, int]:
+    """How many agents the tasks keep busy, on average and at most, if each takes as long as any other."""
+    depths: dict[str, int] = {}
+    for task in _prerequisites_first(tasks):
+        depths[task.id] = (task.origin is not Origin.CHECK) + max(
+            (depths.get(n, 0) for n in task.depends_on), default=0
+        )
+    widths = Counter(depth for name, depth in depths.items() if tasks[name].origin is not Origin.CHECK)
+    return widths.total() / max(1, len(widths)), max(widths.values(), default=0)
 
 
 def task_id_for(state: State, name: str) -> str:
@@ -44,14 +65,18 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
     """Why this session cannot have the task, if it cannot."""
     if problem := id_problem(task_id):
         return f"the task's name {problem}"
+    if state.sessions[session].duty:
+        return f"the {state.sessions[session].role} role claims no tasks"
     if claim := state.claims.get(task_id):
         return None if claim.session == session else f"{task_id} is held by {state.sessions[claim.session].holder}"
     if state.is_done(task_id):
         return f"{task_id} is already done"
     if task_id in state.blocked:
         return f"{task_id} is blocked: {state.blocked[task_id]}"
-    if task_id in state.tasks and (waiting := _waits_for(state, state.tasks[task_id])):
-        return f"{task_id} waits for {', '.join(waiting[:5])}"
+    if task_id in state.questions.held_up:
+        return f"{task_id} waits for the user's answer"
+    if task_id in state.tasks and not is_ready(state, state.tasks[task_id]):
+        return f"{task_id} waits for {', '.join(waits_for(state, state.tasks[task_id])[:5]) or 'the gate'}"
     if len(state.claims_of(session)) >= MAX_CLAIMS:
         return f"you already hold {MAX_CLAIMS} tasks, the most that a session may"
     return None
@@ -67,13 +92,18 @@ def statuses(state: State) -> dict[str, Status]:
             found[task.id] = "claimed"
         elif task.id in state.blocked or any(found.get(name) == "blocked" for name in task.depends_on):
             found[task.id] = "blocked"
+    for check in set(state.checks) - state.failed_checks:  # it is work only once it has failed
+        del found[check]
     found.update((name, "claimed") for name in state.claims if name not in state.tasks)
     found.update((name, "done") for name in state.done if name not in state.tasks)
     return found
 
 
-def _waits_for(state: State, task: Task) -> list[str]:
-    return [name for name in task.depends_on if name in state.tasks and not state.is_done(name)]
+def waits_for(state: State, task: Task) -> list[str]:
+    """A broken project is mended before new work, and a task that has been split follows its parts."""
+    is_exempt = task.id == SMOKE or task.id in state.planning.parts.get(SMOKE, ())
+    needs = (*task.depends_on, *state.planning.parts.get(task.id, ()), *(() if is_exempt else (SMOKE,)))
+    return [name for name in needs if name in state.unfinished]
 
 
 def _prerequisites_first(tasks: Mapping[str, Task]) -> list[Task]:

@@ -20,6 +20,8 @@ class Request:
     subject: str
     finishes: tuple[Task, ...] = ()
     retires: tuple[str, ...] = ()
+    opened: tuple[str, ...] = ()  # protected files that it may change
+    plans: tuple[Task, ...] = ()  # the tasks that a planner adds
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -87,14 +88,15 @@ class Bubble(Child):
 class Bubblewrap(LocalDisks):
     kind = "bubblewrap"
 
-    def __init__(self, project: Project, settings: schema.Sandbox, tools: Path, cli: Path | None) -> None:
+    def __init__(self, project: Project, settings: schema.Sandbox, tools: Path, clis: Sequence[Path]) -> None:
         super().__init__(project)
-        self._settings, self._tools, self._cli = settings, tools, cli
+        self._settings, self._tools, self._clis = settings, tools, clis
         self._watchers: set[asyncio.Task[None]] = set()
 
     async def start(self, spec: Spec) -> Bubble:
         disk = self._disk(spec.disk)
-        lent = {contract.TOOLS: self._tools, contract.DOOR: spec.door, contract.CLI: self._cli}
+        lent: dict[str, Path | None] = {contract.TOOLS: self._tools, contract.DOOR: spec.door}
+        lent |= {f"{contract.CLI}/{cli.name}": cli for cli in self._clis}
         lent |= {f"/etc/{file.name}": file for file in (self._tools / "etc").iterdir()}
         lent[contract.SEED] = self._disk(spec.seed) if spec.seed else None
         command = _isolation()

@@ -1,7 +1,7 @@
 """Picks the back end that the settings and this machine allow, and gets it ready."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -46,19 +46,19 @@ def choose_kind(settings: schema.Sandbox, say: Say, is_harmless: bool = False) -
     raise SetupError("\n".join([*problems, "`sandbox.kind: none` runs agents unconfined, with all of your access."]))
 
 
-def open_backend(kind: str, project: Project, settings: schema.Sandbox, cli: Path | None, say: Say) -> Backend:
+def open_backend(kind: str, project: Project, settings: schema.Sandbox, clis: Sequence[Path], say: Say) -> Backend:
     tools = toolkit()
     if kind == "none":
-        return Plain(project, tools, cli)
+        return Plain(project, tools, clis)
     if kind == "bubblewrap":
-        return bubblewrap.Bubblewrap(project, settings, tools, cli)
+        return bubblewrap.Bubblewrap(project, settings, tools, clis)
     try:
         with closing(engine.connect()) as client:
             facts = engine.Facts.of(client.info(), client.api.base_url)
             for limit in facts.ignored_limits:
                 say(f"Note: this engine ignores `sandbox.{limit}`. A rootless one needs cgroups version 2 and systemd.")
             base = settings.image or (VM_BASE if facts.is_elsewhere else None)
-            return docker.Docker(project.id, settings, ensure_image(client, base, tools, cli, say), facts)
+            return docker.Docker(project.id, settings, ensure_image(client, base, tools, clis, say), facts)
     except (DockerException, OSError) as error:
         raise SandboxError(f"the image could not be built: {one_line(str(error), 400)}. Check `docker info`.") from None
 

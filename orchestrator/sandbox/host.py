@@ -9,7 +9,14 @@ from pathlib import Path
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin"
 
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib32", "/lib64")  # not /sbin, where Docker mounts its init
-_SETTINGS = ("/etc/alternatives", "/etc/ld.so.cache", "/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/pki/ca-trust")
+_SETTINGS = (
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/ssl/certs",
+    "/etc/pki/tls/certs",
+    "/etc/pki/ca-trust",
+    "/etc/fonts",
+)
 
 
 @cache

@@ -4,7 +4,7 @@ import hashlib
 import io
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -30,18 +30,18 @@ class Image:
 
 
 def ensure_image(
-    client: DockerClient, base: str | None, tools: Path, cli: Path | None, say: Callable[[str], None]
+    client: DockerClient, base: str | None, tools: Path, clis: Sequence[Path], say: Callable[[str], None]
 ) -> Image:
     """The tag is a digest of everything that goes in, so the engine keeps the cache."""
     recipe = {name: shipped(f"containers/{name}").read_bytes() for name in ("Dockerfile", "prepare-base.sh")}
     base_id = _base_id(client, base, say) if base else None
-    inputs = (base_id or host.system_links(), recipe, tools.name, cli and cli.name)
+    inputs = (base_id or host.system_links(), recipe, tools.name, sorted(cli.name for cli in clis))
     tag = f"{REPOSITORY}:{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
     with FileLock(cache_folder() / "image.lock"):
         if not client.api.images(tag, quiet=True):
             say(f"Building the sandbox image on {base}" if base else "Building the built-in sandbox image")
             with tempfile.TemporaryFile() as context:
-                _pack(context, recipe, tools, cli)
+                _pack(context, recipe, tools, clis)
                 _build(client, context, tag, base, base_id)
     return Image(tag, "/opt/swarm/python", ()) if base else Image(tag, host.host_python(), tuple(host.lent_paths()))
 
@@ -60,7 +60,7 @@ def _base_id(client: DockerClient, base: str, say: Callable[[str], None]) -> str
         ) from None
 
 
-def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, cli: Path | None) -> None:
+def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, clis: Sequence[Path]) -> None:
     with tarfile.open(fileobj=context, mode="w") as archive:
 
         def add(
@@ -74,8 +74,8 @@ def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, cli: Path |
             add(name, content)
         archive.add(tools, "tools")
         add("cli", kind=tarfile.DIRTYPE)
-        if cli:
-            archive.add(cli, "cli")
+        for cli in clis:
+            archive.add(cli, f"cli/{cli.name}")
         for folder in ("skeleton", "disk", "disk/workspace", "disk/home", "disk/home/agent"):
             add(folder, kind=tarfile.DIRTYPE)
         archive.add(tools / "etc", "skeleton/etc")

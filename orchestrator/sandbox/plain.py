@@ -1,6 +1,7 @@
 """No sandbox at all: processes with a folder, a home and an emptied environment, and every right of the user's."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.project import Project
@@ -12,9 +13,9 @@ from orchestrator.sandbox.local import Child, LocalDisks
 class Plain(LocalDisks):
     kind = "none"
 
-    def __init__(self, project: Project, tools: Path, cli: Path | None) -> None:
+    def __init__(self, project: Project, tools: Path, clis: Sequence[Path]) -> None:
         super().__init__(project)
-        self._tools, self._cli = tools, cli
+        self._tools, self._clis = tools, clis
 
     async def start(self, spec: Spec) -> Child:
         disk = self._disk(spec.disk)
@@ -26,7 +27,7 @@ class Plain(LocalDisks):
             "GIT_CEILING_DIRECTORIES": str(disk),  # the user's own repository is just above
             "SWARM_PYTHON": host_python(),
             "SWARM_TOOLS": str(self._tools),
-            "SWARM_CLI": str(self._cli or ""),
+            "SWARM_CLI": str(self._clis[0].parent) if self._clis else "",
             "SWARM_SOCKET": str(spec.door / SOCKET_NAME),
             "SWARM_SEED": str(self._disk(spec.seed)) if spec.seed else "",
             "SWARM_ISOLATED": "",

@@ -1,66 +1,166 @@
-"""What a session is told after the prompt: its task, and what came before it."""
+"""What a session is told after its prompt, within a cap however long the run has been."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 
 from orchestrator.config.schema import Config
+from orchestrator.journal.events import NoteKind
+from orchestrator.journal.memory import Note
+from orchestrator.journal.oversight import SPLIT
 from orchestrator.journal.state import Handover, Session, State
-from orchestrator.tasks import LOCK_FOLDER, Task, lock_name
-from orchestrator.text import duration, one_line
+from orchestrator.memory.search import Index
+from orchestrator.roles import JUDGE, PLANNER
+from orchestrator.rules import budget
+from orchestrator.supervisor.assignment import assignment, evidence
+from orchestrator.text import dollars, duration, one_line
 
-MAX_BYTES = 8 * 1024
+STABLE_SHARE = 0.45  # of the cap, at most
+ITEMS = 12  # of any one kind
 
-
-def briefing(state: State, config: Config, session: Session) -> str:
-    """What changes least comes first, for the provider's prompt cache. The shares add up to less than the cap."""
-    goal = [config.goal.outcome, *(f"- Constraint: {text}" for text in config.goal.constraints)]
-    goal += [f"- Specified in: {config.spec}"] if config.spec else []
-    goal += [f"- Checked by: `{command}`" for command in config.goal.verify]
-    goal += [f"- Protected from change: {', '.join(config.protected)}"] if config.protected else []
-    handover = state.handovers.get(session.task or "", Handover())
-    sections = [
-        ("The goal", goal, 1500),
-        ("Your task", _task(state, session), 2800),
-        ("Earlier sessions on this task", _earlier(handover, state.rescues_for(session.task)), 2000),
-        ("The team", _team(state, config, session), 700),
-        ("Recent notes, newest first", [f"- {n}" for n in reversed(state.notes) if n not in handover.notes], 900),
-    ]
-    texts = [(title, "\n".join(filter(None, lines)), share) for title, lines, share in sections]
-    return "\n\n".join(["# Briefing", *(f"## {title}\n\n{_cut(text, share)}" for title, text, share in texts if text)])
+_HEAD = "# Briefing"
+_CUT = "… (`task brief` has more)"
 
 
-def describe(task: Task) -> str:
-    verify = f"It is done when this passes on the merged tree: `{task.verify}`" if task.verify else ""
-    tests = f"Its tests: {one_line(' '.join(task.tests[:50]), 600)}" if task.tests and not task.verify else ""
-    return "\n".join(filter(None, [f"{task.id}: {task.title}", verify, tests, task.details]))
+@dataclass(frozen=True, eq=False)
+class _Section:
+    title: str
+    lines: Iterable[str]
+    weight: int  # its claim on the room, when there is not enough for all
 
 
-def _task(state: State, session: Session) -> list[str]:
-    if session.task is None:
-        return ["None is assigned. Choose the most useful next step, and claim it with `task claim NAME`."]
-    claimed = f"It is claimed for you in {LOCK_FOLDER}/{lock_name(session.task)}. `task show` prints it in full.\n"
-    return [claimed, describe(state.tasks[session.task]) if session.task in state.tasks else session.task]
+def briefing(state: State, config: Config, index: Index, session: Session, cap: int) -> str:
+    """What all sessions share comes first, and is cut without regard to the rest, for the provider's prompt cache."""
+    has_memory = config.briefing.enabled and not session.is_review
+    steering = [f"- {note.text}" for note in _newest(state, NoteKind.STEERING, 5 * ITEMS)]
+    stable = [_Section("The goal", _goal(config), 4), _Section("From the user, newest first", steering, 4)]
+    if has_memory:
+        stable += [
+            _Section("What the tests do not catch", _lines(config, _newest(state, NoteKind.BLIND_SPOT)), 1),
+            _Section("Scripts that work", _skills(state, config), 1),
+        ]
+    own = [_Section("Your task", assignment(state, config, session), 8)]
+    if session.role in (PLANNER, JUDGE):
+        own += [_Section("Evidence", evidence(state, config), 3)]
+    if has_memory:
+        own += _from_memory(state, config, index, session)
+    if has_memory or session.role == JUDGE:
+        own += [_Section("What is done", _done(state, session), 2)]
+    own += [_Section("You", _limits(state, config, session), 6)]
+    first = _HEAD + _fitted(stable, int(STABLE_SHARE * cap))
+    return first + _fitted(own, cap - len(first.encode()))
 
 
-def _earlier(handover: Handover, rescues: list[str]) -> list[str]:
+def _fitted(sections: Sequence[_Section], room: int) -> str:
+    """Room that a short section does not need goes to the long ones."""
+    bodies = [(section, "\n".join(filter(None, section.lines))) for section in sections]
+    texts = {section: f"\n\n## {section.title}\n\n{body}".encode() for section, body in bodies if body}
+    weight = sum(section.weight for section in texts)
+    for section in sorted(texts, key=lambda section: len(texts[section]) / section.weight):
+        if len(texts[section]) > (share := room * section.weight // weight):
+            texts[section] = texts[section][: max(0, share - len(_CUT.encode()))] + _CUT.encode()
+        room, weight = room - len(texts[section]), weight - section.weight
+    return "".join(text.decode(errors="ignore") for text in texts.values())
+
+
+def _goal(config: Config) -> list[str]:
+    goal = config.goal
+    parts = {
+        "Constraint": goal.constraints,
+        "Boundary": goal.boundaries,
+        "Specified in": [config.spec] if config.spec else [],
+        "Checked by": [f"`{command}`" for command in goal.verify],
+        "Judged on": goal.conditions,
+        "How to iterate": goal.iteration,
+        "Stop, with `task release --blocked -m WHY`, when": goal.blocked_when,
+        "Protected from change": [", ".join(config.protected)] if config.protected else [],
+    }
+    return [goal.outcome, *(f"- {label}: {text}" for label, texts in parts.items() for text in texts)]
+
+
+def _skills(state: State, config: Config) -> list[str]:
+    working = sorted(state.memory.working_skills & state.memory.skills.keys()) if config.memory.skills else []
+    return [f"- `{path}`: {state.memory.skills[path].description}" for path in working]
+
+
+def _from_memory(state: State, config: Config, index: Index, session: Session) -> list[_Section]:
+    task = state.tasks.get(session.subject or "")
+    handover = state.handovers.get(session.task or session.duty, Handover())
+    tried = state.handovers.get(session.covers[0], Handover()) if session.duty.startswith(SPLIT) else handover
+    on_task = list(islice(reversed(state.memory.by_task[session.subject].values()), 3)) if session.subject else []
+    before = (state.memory.by_task[name].values() for name in (task.depends_on[:ITEMS] if task else ()))
+    found = index.decisions_about(f"{task.title} {task.details}", ITEMS // 2) if task and config.memory.notes else []
+    decisions = chain(
+        (note for note in chain(*before) if note.kind is NoteKind.DECISION),
+        (state.memory.notes[number] for number in found if number in state.memory.notes),
+        _newest(state, NoteKind.DECISION, 3),
+    )
+    bearing = [note for note in dict.fromkeys(islice(decisions, 2 * ITEMS)) if note not in on_task]
+    lessons = _newest(state, NoteKind.LESSON, 3) if config.memory.lessons else []
+    recent = [note for note in (*lessons, *_newest(state, NoteKind.PROGRESS, 3)) if note not in on_task]
+    judged = state.reviews.judgement
     return [
-        f"- {one_line(handover.release, 400)}" if handover.release else "",
-        *(f"- Unlanded work is saved. To go on from it: `git pull --no-rebase origin {ref}`" for ref in rescues[-4:]),
-        *(f"- {one_line(note, 400)}" for note in handover.notes),
-        f"- The gate's last word:\n{handover.refusal}" if handover.refusal else "",
+        _Section("The judge's last findings", [judged.findings] if judged and not judged.passes else [], 4),
+        _Section("Where this was left", _left(state, session, handover, _lines(config, on_task)), 6),
+        _Section("Why earlier tries failed", (f"- {text}" for text in tried.lessons if config.memory.lessons), 3),
+        _Section("Decisions that bear on it", _lines(config, bearing), 3),
+        _Section("Who holds what", _holders(state, session), 1),
+        _Section("Recent notes", _lines(config, recent), 1),
     ]
 
 
-def _team(state: State, config: Config, session: Session) -> list[str]:
-    done = len(state.tasks) - len(state.unfinished)
-    others = [task for task, claim in state.claims.items() if claim.session != session.number]
+def _left(state: State, session: Session, handover: Handover, notes: list[str]) -> list[str]:
+    rescues = state.rescues_for(session.task or session.duty)[-4:]
+    permits = state.questions.permits.get(session.task or "")
     return [
-        f"- You are {session.agent}, on the branch `{state.branch}`, with {duration(config.agent.timeout)} at most.",
-        f"- {done} of {len(state.tasks)} tasks are done." if state.tasks else "",
+        f"- {one_line(handover.answer, 800)}" if handover.answer else "",
+        f"- For this task you may change: {', '.join(permits)}" if permits else "",
+        *(f"- Unlanded work is saved. To go on from it: `git pull --no-rebase origin {ref}`" for ref in rescues),
+        f"- {one_line(handover.release, 300)}" if handover.release else "",
+        *notes[:1],
+        f"- It was sent back:\n{handover.refusal}" if handover.refusal else "",
+        *notes[1:],
+    ]
+
+
+def _done(state: State, session: Session) -> list[str]:
+    def grounds(name: str) -> str:
+        if review := state.reviews.passed.get(name):
+            return f"the evaluator passed it: {one_line(state.reviews.verdicts[review].findings, 120)}"
+        if name not in state.done:
+            return "the user marked it"
+        return "its check passed" if state.done[name] else "unverified"
+
+    task = state.tasks.get(session.subject or "")
+    names = dict.fromkeys([*(task.depends_on[:ITEMS] if task else ()), *islice(reversed(state.done), ITEMS)])
+    total = f"{len(state.tasks) - len(state.unfinished)} of {len(state.tasks)} tasks." if state.tasks else ""
+    return [total, *(f"- {name}: {grounds(name)}" for name in names if name in state.tasks and state.is_done(name))]
+
+
+def _holders(state: State, session: Session) -> list[str]:
+    others = (claim for claim in state.claims.values() if claim.session != session.number)
+    return [f"- {claim.task}: {state.sessions[claim.session].agent}" for claim in others]
+
+
+def _limits(state: State, config: Config, session: Session) -> list[str]:
+    seconds = min(config.agent_of(session.role).timeout, config.budget.hours * 3600 - state.seconds_at(time.time()))
+    limits = budget.allowances(state, config.budget, session) if state.run and state.run.usd else []
+    money = min((limit.limit - limit.spent for limit in limits if limit.key != "tokens"), default=None)
+    left = duration(max(0, seconds)) + ("" if money is None else f" and {dollars(max(0, money))}")
+    return [
+        f"- You are {session.agent}, on the branch `{state.branch}`, with {left} left.",
         f"- On the branch {state.tests_passing} tests pass and {len(state.failing)} fail." if config.tests else "",
         "- The gate also runs hidden tests, and tells only how many fail." if config.hidden.tests else "",
         *(f"- The gate keeps {r.name} from getting worse: `{one_line(r.run, 100)}`" for r in config.ratchets),
-        f"- Others are working on: {', '.join(others)}" if others else "",
     ]
 
 
-def _cut(text: str, limit: int) -> str:
-    encoded = text.encode()
-    return text if len(encoded) <= limit else encoded[:limit].decode(errors="ignore") + "…"
+def _newest(state: State, kind: NoteKind, count: int = ITEMS) -> list[Note]:
+    return list(islice(reversed(state.memory.by_kind[kind].values()), count))
+
+
+def _lines(config: Config, notes: Iterable[Note]) -> list[str]:
+    return [
+        f"- {note.author} (note {note.number}): {one_line(note.text, 600)}" for note in notes if config.memory.notes
+    ]

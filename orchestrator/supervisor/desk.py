@@ -1,33 +1,49 @@
-"""Answers a session's `task` commands."""
+"""Answers the `task` commands that are about tasks."""
+
+from pathlib import PurePosixPath
 
 from orchestrator.config.task_list import id_from
 from orchestrator.door.passes import Call
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import Noted, TaskAdded
+from orchestrator.journal.events import Asked, GaveUp, TaskAdded, TaskBlocked
 from orchestrator.journal.state import Session
+from orchestrator.roles import PLANNER
 from orchestrator.rules import endings, schedule
-from orchestrator.supervisor.briefing import describe
+from orchestrator.rules.notes import within_limit
+from orchestrator.rules.paths import NEVER_OPENED
+from orchestrator.rules.runner_settings import folder_ruled_by
+from orchestrator.supervisor.assignment import describe
+from orchestrator.supervisor.briefing import briefing
 from orchestrator.supervisor.dispatch import Dispatcher
 from orchestrator.supervisor.plan import Run
 from orchestrator.tasks import LOCK_FOLDER, Origin, Task, task_key
-from orchestrator.text import one_line, printable
+from orchestrator.text import one_line
 
 LINES_LISTED = 30
-MAX_TEXT = 4000
 MAX_ADDED = 20
-MAX_NOTES = 100
+MAX_ASKED = 3
+MAX_BRIEF = 64 * 1024
 
 
 class Desk:
     def __init__(self, run: Run, dispatcher: Dispatcher, session: Session) -> None:
         self._run, self._state, self._dispatcher, self._session = run, run.state, dispatcher, session
-        self._added = self._noted = 0
+        self._added = self._asked = 0
 
     def calls(self) -> dict[str, Call]:
-        methods: list[Call] = [self.show, self.claim, self.held, self.release, self.add, self.note]
+        methods: list[Call] = [self.show, self.brief]
+        methods += [] if self._session.is_review else [self.claim, self.held, self.release, self.add, self.ask]
         return {"list": self.overview} | {method.__name__: method for method in methods}
 
+    async def brief(self) -> str:
+        return briefing(self._state, self._run.config, self._run.index, self._session, MAX_BRIEF)
+
     async def overview(self) -> str:
+        if self._session.is_review:
+            tasks = self._session.covers or self._state.tasks
+            return "\n".join(
+                f"{id}: {one_line(self._state.tasks[id].title, 100)}" for id in tasks if id in self._state.tasks
+            )
         ready, claims = list(self._dispatcher.ready_tasks()), list(self._state.claims.values())
         lines = [f"open  {task.id}: {one_line(task.title, 100)}" for task in ready[:LINES_LISTED]]
         lines += [f"held  {c.task}: {self._state.sessions[c.session].holder}" for c in claims[:LINES_LISTED]]
@@ -39,7 +55,7 @@ class Desk:
         return "\n".join([*lines, f"{totals}, {found.count('done')} done"])
 
     async def show(self, task: str | None) -> str:
-        name = schedule.task_id_for(self._state, task or self._session.task or "")
+        name = schedule.task_id_for(self._state, task or self._session.subject or "")
         if name not in self._state.tasks:
             raise Refusal(f"there is no task called `{one_line(name)}`. See `task list`.")
         return describe(self._state.tasks[name])
@@ -59,6 +75,8 @@ class Desk:
 
     async def held(self, task: str | None) -> dict[str, str | None]:
         """Which task `task done` means, and its lock, or no lock if this session has finished it already."""
+        if self._session.duty:
+            return {"task": None, "lock": None}
         name = self._meant(task)
         if (claim := self._state.claims.get(name)) and claim.session == self._session.number:
             return {"task": name, "lock": f"{LOCK_FOLDER}/{claim.lock}"}
@@ -66,19 +84,25 @@ class Desk:
             return {"task": name, "lock": None}
         raise Refusal(f"you do not hold {one_line(name)}. See `task list`.")
 
-    async def release(self, task: str | None, reason: str) -> str:
+    async def release(self, task: str | None, reason: str, is_blocked: bool = False) -> str:
+        if self._session.role == PLANNER and is_blocked:
+            self._run.journal.record(GaveUp(self._session.number, within_limit(reason)))
+            return "The user will be told. End the session."
+        if self._session.duty:
+            raise Refusal("you hold no task. End the session.")
         async with self._run.writer.turn:
             held = await self.held(task)
             name = str(held["task"])
             if held["lock"] is None:
                 raise Refusal(f"{name} is already done.")
             why = f"{self._session.holder} gave it back" + (f": {one_line(reason, 500)}" if reason else "")
-            events = endings.release(self._state, name, why, self._run.config.attempts)
+            events = endings.release(self._state, self._run.config, name, why, counts_as_try=not is_blocked)
+            events += [TaskBlocked(name, f"{self._session.holder} says: {within_limit(reason)}")] if is_blocked else []
             await self._run.writer.advance(f"Release {name}", events)
         return f"Released {name}."
 
     async def add(self, description: str, verify: str | None, after: list[str]) -> str:
-        title, _, details = _within_limit(description).partition("\n")
+        title, _, details = within_limit(description).partition("\n")
         name = id_from(title)
         if task_key(name) in self._state.task_ids:
             return f"{self._state.task_ids[task_key(name)]} exists already."
@@ -88,16 +112,33 @@ class Desk:
         if self._added >= MAX_ADDED:
             raise Refusal(f"a session may add {MAX_ADDED} tasks at most.")
         self._added += 1
-        task = Task(name, title, details.strip(), needs, verify=verify and _within_limit(verify), origin=Origin.ADDED)
+        task = Task(name, title, details.strip(), needs, verify=verify and within_limit(verify), origin=Origin.ADDED)
         self._run.journal.record(TaskAdded(task, self._session.number))
         return f"Added {name}."
 
-    async def note(self, text: str) -> str:
-        if self._noted >= MAX_NOTES:
-            raise Refusal(f"a session may leave {MAX_NOTES} notes at most.")
-        self._noted += 1
-        self._run.journal.record(Noted(self._session.number, self._session.task, _within_limit(text)))
-        return "Noted."
+    async def ask(self, text: str, task: str | None, paths: list[str], drops: bool, verify: str | None) -> str:
+        if not self._run.config.questions:
+            raise Refusal("nobody answers questions in this project. Decide, and note why.")
+        held = await self.held(task)
+        if (name := held["task"]) is None or held["lock"] is None:
+            raise Refusal("a question is about a task that you hold, and you hold none. Leave a `task note`.")
+        if self._asked >= MAX_ASKED or name in self._state.questions.held_up:
+            raise Refusal(f"a task may have one question open, and a session may ask {MAX_ASKED}.")
+        found = self._state.tasks.get(name)
+        if (drops or verify) and not (found and not found.is_from_the_gate):
+            raise Refusal(f"{name} is not from the task list, so it cannot be dropped or given another check.")
+        files = tuple(str(PurePosixPath(within_limit(path, 500))) for path in paths[:LINES_LISTED])
+        for path in files:
+            if path == self._run.config.tasks or path.partition("/")[0] in NEVER_OPENED:
+                raise Refusal(f"no agent may change {one_line(path)}. Ask in words, or with --drop or --verify.")
+            if not self._run.settings.protection.covers(path) and folder_ruled_by(path) is None:
+                raise Refusal(f"{one_line(path)} is not protected. Give a file's path from the top of the repository.")
+        self._asked += 1
+        check = verify and within_limit(verify)
+        self._run.journal.record(Asked(self._session.number, name, within_limit(text), files, drops, check))
+        return (
+            f"Asked. {name} now waits for the user. End this session: your work is saved for whoever gets the answer."
+        )
 
     def _meant(self, task: str | None) -> str:
         if task:
@@ -112,9 +153,3 @@ class Desk:
     def _require_alive(self) -> None:
         if self._session.outcome:
             raise Refusal("your session has ended.")
-
-
-def _within_limit(text: str) -> str:
-    if len(text) > MAX_TEXT or not (clean := printable(text).strip()):
-        raise Refusal(f"give some text, of {MAX_TEXT} characters at most.")
-    return clean

@@ -7,8 +7,10 @@ from itertools import islice, takewhile
 
 from orchestrator.journal.events import Claimed, Event, Released, SessionStarted
 from orchestrator.journal.state import Session
-from orchestrator.rules import affinity, endings, goal, schedule
+from orchestrator.rules import affinity, duties, endings, goal, schedule
+from orchestrator.rules.duties import Duty
 from orchestrator.supervisor.plan import Run
+from orchestrator.supervisor.scribe import notes_from_the_facts
 from orchestrator.tasks import Task, lock_name
 from orchestrator.text import one_line
 
@@ -18,21 +20,38 @@ CHOICES = 16  # how far down the list the dispatcher looks for a task that keeps
 @dataclass(frozen=True, eq=False)
 class Applicant:
     agent: str
+    seat: int
     disk: str
+    review: Duty | None  # the only thing that it will take
     is_wanted: Callable[[], bool]
     begin: Callable[[Session], None]
+
+
+@dataclass(frozen=True)
+class _Offer:
+    applicant: Applicant
+    role: str
+    task: str | None = None
+    duty: Duty | None = None
+
+    def started(self, number: int, commit: str) -> SessionStarted:
+        agent, disk = self.applicant.agent, self.applicant.disk
+        name, covers = (self.duty.name, self.duty.covers) if self.duty else ("", ())
+        log = f"agent_{commit[:6]}_{agent}_{number}.log"
+        return SessionStarted(number, agent, self.task, disk, log, self.role, commit, name, covers)
 
 
 class Dispatcher:
     def __init__(self, run: Run) -> None:
         self._run, self._state = run, run.state
-        self._line = asyncio.Lock()  # first come, first served, and only the first in line looks
-        self._waiting: list[Applicant] = []
+        self._waiting: dict[Applicant, asyncio.Future[bool]] = {}  # first come, first served
         self._ranks: dict[str, schedule.Rank] = {}
         self._ranked_version = -1
 
     def ready_tasks(self) -> Iterator[Task]:
         state = self._state
+        if goal.awaits_a_plan(state):
+            return iter(())
         if self._ranked_version != state.plan_version:
             self._ranks, self._ranked_version = schedule.ranks(state.unfinished), state.plan_version
         elif len(self._ranks) > len(state.unfinished) + 100:
@@ -48,21 +67,18 @@ class Dispatcher:
 
     async def next_session(self, applicant: Applicant) -> bool:
         """Wait for work. False if it is no longer wanted."""
-        self._waiting.append(applicant)
-        try:
-            async with self._line:
-                while applicant in self._waiting:
-                    async with self._run.writer.turn:
-                        change = self._run.journal.next_change()
-                        if not applicant.is_wanted():
-                            return False
-                        if await self._start_sessions():
-                            continue
-                    await change.wait()
-            return True
-        finally:
-            if applicant in self._waiting:
-                self._waiting.remove(applicant)
+        self._waiting[applicant] = asyncio.get_running_loop().create_future()
+        self._run.journal.wake()
+        return await asyncio.shield(self._waiting[applicant])
+
+    async def serve(self) -> None:
+        """Until cancelled."""
+        while True:
+            change = self._run.journal.next_change()
+            if self._waiting:
+                async with self._run.writer.turn:
+                    await self._start_sessions(self._offers())
+            await change.wait()
 
     async def claim_for(self, session: int, agent: str, task: str) -> Claimed:
         title = self._state.tasks[task].title if task in self._state.tasks else task
@@ -75,10 +91,10 @@ class Dispatcher:
         if not self._ended():
             return
         async with self._run.writer.turn:
-            attempts = self._run.config.attempts
-            events = [
-                event for session in self._ended() for event in endings.release_all(self._state, session, attempts)
-            ]
+            events: list[Event] = []
+            for session in self._ended():
+                events += await notes_from_the_facts(self._run, session)
+                events += endings.release_all(self._state, self._run.config, session)
             names = ", ".join(event.task for event in events if isinstance(event, Released))
             await self._run.writer.advance(one_line(f"Release {names}", 100), events)
 
@@ -86,30 +102,40 @@ class Dispatcher:
         holders = {claim.session: self._state.sessions[claim.session] for claim in self._state.claims.values()}
         return [s for number, s in holders.items() if number not in self._state.open_sessions and not s.queued]
 
-    async def _start_sessions(self) -> bool:
-        """For all who wait and can have work, in one commit: a landing frees many agents at once."""
+    def _offers(self) -> list[_Offer]:
+        """Reviews come first, and keep their places while their sandboxes start. Then other duties, and then tasks."""
         state, config = self._state, self._run.config
-        offers: list[tuple[int, Applicant, str | None]] = []
-        wanted = [applicant for applicant in self._waiting if applicant.is_wanted()]
-        for number, applicant in enumerate(wanted[: goal.sessions_allowed(state, config)], len(state.sessions) + 1):
-            task = self.best_task([task for _, _, task in offers if task])
-            if not (task or schedule.names_own_work(state)):
+        due = {duty.name: duty for duty in duties.due(state, config)}
+        for applicant in list(self._waiting):
+            if not applicant.is_wanted() or (applicant.review and applicant.review.name not in due):
+                self._waiting.pop(applicant).set_result(False)
+        room = goal.sessions_allowed(state, config)
+        offers = [_Offer(a, a.review.role, duty=due[a.review.name]) for a in self._waiting if a.review][:room]
+        others = [duty for duty in due.values() if not duty.is_review]
+        room -= len(due) - len(others)
+        for applicant in islice((a for a in self._waiting if not a.review), max(0, room)):
+            if others:
+                offers.append(_Offer(applicant, others[0].role, duty=others.pop(0)))
+                continue
+            task = self.best_task([offer.task for offer in offers if offer.task])
+            if not (task or duties.may_name_own_work(state, config)):
                 break
-            offers.append((number, applicant, task))
+            offers.append(_Offer(applicant, duties.role_for(state, config, applicant.seat, task), task))
+        return offers
+
+    async def _start_sessions(self, offers: list[_Offer]) -> None:
+        """All in one commit: a landing frees many agents at once."""
         if not offers:
-            return False
-
-        def started(commit: str) -> list[Event]:
-            return [
-                SessionStarted(n, a.agent, t, a.disk, f"agent_{commit[:6]}_{a.agent}_{n}.log", commit=commit)
-                for n, a, t in offers
-            ]
-
-        claims = await asyncio.gather(*(self.claim_for(n, applicant.agent, t) for n, applicant, t in offers if t))
-        lines = [f"Claim {task} for {applicant.agent}" for _, applicant, task in offers]
+            return
+        numbered = dict(enumerate(offers, len(self._state.sessions) + 1))
+        claims = await asyncio.gather(
+            *(self.claim_for(n, o.applicant.agent, o.task) for n, o in numbered.items() if o.task)
+        )
+        lines = [f"Claim {offer.task} for {offer.applicant.agent}" for offer in offers if offer.task]
         message = "\n".join([f"Claim {len(lines)} tasks", "", *lines] if len(lines) > 1 else lines)
-        await self._run.writer.advance(message, claims, announce=started)
-        for number, applicant, _ in offers:
-            self._waiting = [other for other in self._waiting if other is not applicant]
-            applicant.begin(state.sessions[number])
-        return True
+        await self._run.writer.advance(
+            message, claims, announce=lambda tip: [o.started(n, tip) for n, o in numbered.items()]
+        )
+        for number, offer in numbered.items():
+            offer.applicant.begin(self._state.sessions[number])
+            self._waiting.pop(offer.applicant).set_result(True)

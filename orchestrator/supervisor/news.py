@@ -1,9 +1,11 @@
 """What a running session has yet to be told. The CLIs ask after every tool call."""
 
+import asyncio
 import time
 
-from orchestrator.journal.events import BudgetSpent
+from orchestrator.journal.events import BudgetSpent, NoteKind
 from orchestrator.journal.state import Session
+from orchestrator.roles import PLANNER
 from orchestrator.rules import budget
 from orchestrator.supervisor.plan import Run
 
@@ -13,6 +15,12 @@ _WRAP_UP = (
     "Start nothing new. Commit what works and land it now, with `task done` if the task is finished and `git push` if "
     "not. Then leave a `task note` that says where you got to."
 )
+_UNLANDED = (
+    "You have work that has not landed. Commit it and run `task done`, or `git push` if the task is not finished. "
+    "If it cannot land, leave a `task note --kind lesson` and `task release -m WHY`."
+)
+_NO_VERDICT = "You have given no verdict, and only `task verdict` counts as one. Give it now, with your evidence."
+_NO_PLAN = "No plan has landed. Commit it and run `task done`, or `task release --blocked -m WHY` if there is none."
 _WHOSE = {"session_usd": "This session's budget", "task_usd": "This task's budget"}
 
 
@@ -20,19 +28,46 @@ class News:
     def __init__(self, run: Run, session: Session) -> None:
         self._run, self._session = run, session
         self._items: dict[str, bool] = {}  # whether each has been told
+        self._notes_seen, self._goal, self._reminders = run.state.memory.count, run.config.goal, 0
 
     def add(self, text: str) -> None:
         if len(self._items) < MAX_ITEMS:
             self._items.setdefault(text, False)
 
-    def take(self, age: float) -> str:
-        if ending := self._ending(age):
-            self._items.setdefault(f"{ending} is nearly used up. {_WRAP_UP}", False)
+    def take(self, age: float, timeout: float) -> str:
+        if ending := self._ending(age, timeout):
+            self._items.setdefault(
+                f"{ending} is nearly used up. {_NO_VERDICT if self._session.is_review else _WRAP_UP}", False
+            )
         untold = [text for text, is_told in self._items.items() if not is_told]
         self._items |= dict.fromkeys(untold, True)
-        return "\n".join(untold)
+        return "\n".join(filter(None, [self.steering(), *untold]))
 
-    def _ending(self, age: float) -> str | None:
+    def steering(self) -> str:
+        memory, goal = self._run.state.memory, self._run.config.goal
+        new = [note for number, note in memory.by_kind[NoteKind.STEERING].items() if number > self._notes_seen]
+        lines = [f"The user says: {note.text}" for note in new]
+        lines += ["The user has changed the goal. `task brief` prints it."] if goal != self._goal else []
+        self._notes_seen, self._goal = memory.count, goal
+        return "\n".join(lines)
+
+    async def reminder(self, head: str, has_changes: bool) -> str:
+        """For an agent that is about to stop too early. It is sent back only so often."""
+        run, session = self._run, self._session
+        if self._reminders >= run.config.memory.reminders or session.has_answered or session.has_asked:
+            return ""
+        if session.is_review or session.role == PLANNER:
+            text = _NO_VERDICT if session.is_review else _NO_PLAN
+        elif run.state.budget_spent or (session.claimed and not run.state.claims_of(session.number)):
+            return ""  # it was told to stop, or has finished or given back what it held
+        elif has_changes or len(await asyncio.to_thread(run.writer.repository.outside, run.state.tip, [head])):
+            text = _UNLANDED
+        else:
+            return ""
+        self._reminders += 1
+        return text
+
+    def _ending(self, age: float, timeout: float) -> str | None:
         run = self._run
         if run.gateway and (limit := run.gateway.ledger.wrap_up(self._session)):
             return _WHOSE.get(limit.key, "The run's budget")
@@ -41,4 +76,4 @@ class News:
             run.journal.record(BudgetSpent(f"the {hours:g} hours are nearly over. Raise `budget.hours` and run again."))
         if run.state.budget_spent:
             return "The run's budget"
-        return "This session's time" if budget.is_nearly_over(age, run.config.agent.timeout) else None
+        return "This session's time" if budget.is_nearly_over(age, timeout) else None

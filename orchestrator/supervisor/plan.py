@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from orchestrator.agents.cli import AgentCli
-from orchestrator.agents.provider import Provider
 from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.schema import Config
 from orchestrator.door.gateway.forwarding import Gateway
+from orchestrator.door.hosts import Hosts
 from orchestrator.door.passes import Passes, known_commits
 from orchestrator.gate.gate import Gate
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
+from orchestrator.memory.search import Index
 from orchestrator.project import Project
-from orchestrator.rules.paths import Protection
 from orchestrator.sandbox.contract import Backend, Spec
+from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from orchestrator.upstream.repository import Repository
 from orchestrator.upstream.writer import Writer
@@ -35,42 +35,50 @@ class Source:
 
 
 class Agenda(Protocol):
-    """Supplies the prompt and the listed tasks. It is asked again whenever the state changes."""
+    """Supplies the prompts and the listed tasks. It is asked again whenever the state changes."""
 
-    @property
-    def prompt(self) -> str: ...
+    def prompt(self, role: str) -> str: ...
 
     def tasks(self, state: State, repository: Repository) -> tuple[Task, ...]: ...
+
+
+class Editable(Protocol):
+    """Files that the user may change while the run goes on."""
+
+    def reread(self, state: State, repository: Repository) -> dict[str, str | None]:
+        """What has just been read anew, each with what is wrong with it. The last good version stays."""
+
+    def settings(self, state: State) -> Settings:
+        """The same object for as long as nothing changes."""
 
 
 @dataclass(frozen=True)
 class Plan:
     project: Project
     source: Source
-    config: Config
+    settings: Settings  # at the start
     agenda: Agenda
-    protection: Protection
     backend: Backend
-    cli: AgentCli
-    provider: Provider | None
     agent_label: str
     say: Callable[[str], None]
-    task_file: str | None = None  # where to mark finished tasks when the run ends
+    files: Editable | None = None
     hidden: tuple[HiddenFile, ...] = ()
 
 
 @dataclass(frozen=True)
 class Run:
     plan: Plan
+    settings: Settings
     journal: Journal
     writer: Writer
     gate: Gate
     passes: Passes
     door: Path
+    hosts: Hosts
     gateway: Gateway | None
+    index: Index
     clones: defaultdict[str, deque[str]] = field(default_factory=lambda: defaultdict(known_commits))  # by disk
     oversized: set[str] = field(default_factory=set)  # disks
-    stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # Starting every sandbox at once would starve the gate's, and the first agents' too.
     starting: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(os.cpu_count() or 1))
 
@@ -80,7 +88,7 @@ class Run:
 
     @property
     def config(self) -> Config:
-        return self.plan.config
+        return self.settings.config
 
     def spec(self, name: str, command: list[str], agent: str, disk: str, token: str) -> Spec:
         environment = {"SWARM_AGENT": agent, "SWARM_BRANCH": self.state.branch, "SWARM_TOKEN": token}

@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from orchestrator.door.passes import Answer, Push, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import PATHS_KEPT, ClaimRefused, PushRefused
 from orchestrator.journal.state import Session
+from orchestrator.roles import PLANNER
+from orchestrator.rules import plans
 from orchestrator.rules.locks import read_intent
 from orchestrator.rules.schedule import claim_problem, task_id_for
 from orchestrator.rules.verdicts import Request
@@ -47,16 +50,17 @@ async def judge_push(run: Run, session: Session, push: Push) -> Verdict:
 async def _admit(run: Run, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
     state, writer = run.state, run.writer
     if session.outcome is None:
-        incoming = await asyncio.to_thread(_examine, run, state.tip, commit)
+        opened = plans.may_change(state, run.config, session)
+        incoming = await asyncio.to_thread(_examine, run, state.tip, commit, opened)
         async with writer.turn:
             if session.outcome is None:
-                return await _act(run, session, incoming, options)
+                return await _act(run, session, incoming, options, opened)
     await writer.rescue(session, commit)
     return Verdict(Answer.REFUSED, f"Refused: your session has ended. The commits are kept in {session.rescue_ref}.")
 
 
 async def _act(
-    run: Run, session: Session, incoming: Incoming, options: Sequence[str]
+    run: Run, session: Session, incoming: Incoming, options: Sequence[str], opened: tuple[str, ...]
 ) -> Verdict | asyncio.Future[Verdict]:
     state = run.state
     intent = read_intent(state, session, incoming.locks, bool(incoming.work))
@@ -78,7 +82,9 @@ async def _act(
             raise Refusal(f"{MAX_QUEUED} of your pushes are at the gate already. Wait for their verdicts.")
         tasks = tuple(state.tasks.get(name) or Task(name, name) for name in finishes)
         subject = incoming.subject or f"Done: {', '.join(finishes)}"
-        request = Request(session.number, incoming.commit, subject, tasks, incoming.retires)
+        request = Request(
+            session.number, incoming.commit, subject, tasks, incoming.retires, opened, _planned(run, session, incoming)
+        )
         return run.gate.submit(request, [printable(change.path) for change in incoming.work[:PATHS_KEPT]])
     if intent.claims:
         return Verdict(Answer.ACCEPTED, f"Claimed {names}.")
@@ -90,11 +96,20 @@ async def _act(
     return Verdict(Answer.ACCEPTED, "Nothing to land." if incoming.is_new else f"Already on {state.branch}.")
 
 
-def _examine(run: Run, tip: str, commit: str) -> Incoming:
+def _examine(run: Run, tip: str, commit: str, opened: Sequence[str]) -> Incoming:
     incoming = examine(run.writer.repository, tip, commit, run.config.gate.max_push)
-    if problem := trespass(run.writer.repository, run.plan.protection, incoming.work):
+    if problem := trespass(run.writer.repository, run.settings.protection.but_for(opened), incoming.work):
         raise Refusal(problem)
     return incoming
+
+
+def _planned(run: Run, session: Session, incoming: Incoming) -> tuple[Task, ...]:
+    if session.role != PLANNER:
+        return ()
+    if set(session.queued) - {incoming.commit}:
+        raise Refusal("a plan of yours is at the gate already. Wait for its verdict.")
+    before, after = (partial(run.writer.repository.read, commit) for commit in (incoming.base, incoming.commit))
+    return plans.new_tasks(run.state, run.config, session, before, after)
 
 
 def _claim_refusal(refusal: ClaimRefused, branch: str, has_work: bool) -> str:

@@ -4,11 +4,13 @@ import asyncio
 import secrets
 import time
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
 
 from orchestrator.door.passes import Pass, Push, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome
 from orchestrator.journal.state import Session
+from orchestrator.rules.duties import Duty
 from orchestrator.rules.endings import pause_after
 from orchestrator.sandbox.contract import Exit, SandboxError, running
 from orchestrator.supervisor.dispatch import Applicant, Dispatcher
@@ -20,18 +22,46 @@ from orchestrator.text import duration, last_lines
 TICK = 0.5
 FALSE_STARTS = 5
 
-_STOPPED = (Outcome.INTERRUPTED, "the run was stopped")
+_STOPPED = (Outcome.INTERRUPTED, "the run was stopped, or the team made smaller")
 
 
-async def keep_seat(run: Run, dispatcher: Dispatcher, agent: str) -> None:
-    disk = _new_name(agent)
-    failures = false_starts = 0
-    while not run.stopping.is_set():
-        loop = Loop(run, dispatcher, agent, disk)
+@dataclass
+class Seat:
+    agent: str
+    number: int
+    duty: Duty | None = None  # the one review that it is for
+    leaving: asyncio.Event = field(default_factory=asyncio.Event)
+    false_starts: int = 0
+
+    def count_start(self, has_asked: bool, detail: str) -> None:
+        self.false_starts = 0 if has_asked else self.false_starts + 1
+        if self.false_starts >= FALSE_STARTS and not self.leaving.is_set():
+            raise SandboxError(f"{self.agent}'s sandbox does not start. Run `swarm doctor`.\n{detail}")
+
+    async def rest(self, failures: int) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.leaving.wait(), pause_after(max(failures, self.false_starts)))
+
+
+async def review_once(run: Run, dispatcher: Dispatcher, seat: Seat) -> None:
+    """On an empty disk, so that nothing which a worker left behind can sway it."""
+    while not seat.leaving.is_set():
+        loop = Loop(run, dispatcher, seat, disk := _new_name(seat.agent))
         _, detail = await loop.live()
-        false_starts = 0 if loop.has_asked else false_starts + 1
-        if false_starts >= FALSE_STARTS and not run.stopping.is_set():
-            raise SandboxError(f"{agent}'s sandbox does not start. Run `swarm doctor`.\n{detail}")
+        await run.plan.backend.remove_disk(disk)
+        run.clones.pop(disk, None)
+        if loop.has_asked:
+            return
+        seat.count_start(False, detail)
+        await seat.rest(0)
+
+
+async def keep_seat(run: Run, dispatcher: Dispatcher, seat: Seat) -> None:
+    agent, disk, failures = seat.agent, _new_name(seat.agent), 0
+    while not seat.leaving.is_set():
+        loop = Loop(run, dispatcher, seat, disk)
+        _, detail = await loop.live()
+        seat.count_start(loop.has_asked, detail)
         spent = disk if disk in run.oversized else None
         if session := loop.session:
             if not session.record.saved:
@@ -44,18 +74,18 @@ async def keep_seat(run: Run, dispatcher: Dispatcher, agent: str) -> None:
         if spent:
             await run.plan.backend.remove_disk(spent)
             disk = _new_name(agent)
-        with suppress(TimeoutError):
-            await asyncio.wait_for(run.stopping.wait(), pause_after(max(failures, false_starts)))
+        await seat.rest(failures)
+    await run.plan.backend.remove_disk(disk)
 
 
 class Loop:
     """The door's side of one sandbox's `agent-loop.sh`."""
 
-    def __init__(self, run: Run, dispatcher: Dispatcher, agent: str, disk: str) -> None:
+    def __init__(self, run: Run, dispatcher: Dispatcher, seat: Seat, disk: str) -> None:
         self.session: LiveSession | None = None  # the latest
         self.sessions = 0
         self.has_asked = False
-        self._run, self._dispatcher, self._agent, self._disk = run, dispatcher, agent, disk
+        self._run, self._dispatcher, self._seat, self._disk = run, dispatcher, seat, disk
         self._is_over = asyncio.Event()
         self._is_waiting = False
         self._limit_hit: Limit | None = None
@@ -67,10 +97,10 @@ class Loop:
         calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
         has = run.clones[self._disk]
         token = run.passes.issue(Pass(calls, fetch=True, push=self.push, has=has))  # type: ignore[arg-type]
-        spec = run.spec(_new_name(self._agent), ["agent-loop.sh"], self._agent, self._disk, token)
+        spec = run.spec(_new_name(self._seat.agent), ["agent-loop.sh"], self._seat.agent, self._disk, token)
         async with AsyncExitStack() as stack:
             async with run.starting:
-                if run.stopping.is_set():
+                if self._seat.leaving.is_set():
                     return _STOPPED
                 sandbox = await stack.enter_async_context(running(run.plan.backend, spec))
             exit = asyncio.create_task(sandbox.wait())
@@ -84,7 +114,7 @@ class Loop:
         return ending
 
     async def _watch(self, exit: asyncio.Task[Exit]) -> Ending:
-        alarms = [asyncio.create_task(event.wait()) for event in (self._is_over, self._run.stopping)]
+        alarms = [asyncio.create_task(event.wait()) for event in (self._is_over, self._seat.leaving)]
         try:
             while True:
                 before = time.monotonic()
@@ -104,7 +134,7 @@ class Loop:
         if self._since_pulse > self._run.config.sandbox.frozen_after:
             return Outcome.FROZEN, f"its sandbox gave no sign of life for {duration(self._since_pulse)}"
         if self.session is None or self.session.record.saved:
-            return None
+            return _STOPPED if self.session and self._seat.duty else None
         if self.session.record.outcome is None:
             return self.session.tick(seconds)
         self._saving += seconds
@@ -121,7 +151,9 @@ class Loop:
         self._is_waiting = True
         try:
             if not await self._dispatcher.next_session(
-                Applicant(self._agent, self._disk, self._wants_work, self._begin)
+                Applicant(
+                    self._seat.agent, self._seat.number, self._disk, self._seat.duty, self._wants_work, self._begin
+                )
             ):
                 raise Refusal("this sandbox is being replaced.")
         finally:
@@ -146,12 +178,15 @@ class Loop:
         await self._saver().saved()
 
     def _wants_work(self) -> bool:
-        is_free = self.session is None or self.session.record.saved
-        return is_free and not self._is_over.is_set() and not self._run.stopping.is_set()
+        is_free = self.session is None or (self.session.record.saved and not self._seat.duty)
+        return is_free and not self._is_over.is_set() and not self._seat.leaving.is_set()
 
     def _saver(self) -> Saver:
         if self.session is None or self.session.record.outcome is None:
             raise Refusal("no session has ended here.")
+        if self._seat.duty:
+            self._is_over.set()
+            raise Refusal("nothing of a review's is saved.")
         return Saver(self._run, self.session.record)
 
 

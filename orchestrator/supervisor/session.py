@@ -6,18 +6,22 @@ from functools import partial
 from typing import Literal
 
 from orchestrator import ids
+from orchestrator.agents import cli_for
 from orchestrator.door.passes import Pass
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import Outcome, SessionEnded
+from orchestrator.inside.watch import SMOKE_REPORT_BYTES
+from orchestrator.journal.events import FirstEdited, Outcome, SessionEnded
 from orchestrator.journal.state import Session
 from orchestrator.rules.faults import Fault
 from orchestrator.supervisor.briefing import briefing
 from orchestrator.supervisor.desk import Desk
 from orchestrator.supervisor.dispatch import Dispatcher
 from orchestrator.supervisor.news import News
+from orchestrator.supervisor.notebook import Notebook
 from orchestrator.supervisor.plan import Run
 from orchestrator.supervisor.pushes import judge_push
 from orchestrator.supervisor.transcript import Transcript
+from orchestrator.tasks import SMOKE
 from orchestrator.text import duration, one_line
 
 MAX_FAILING_SENT = 5000
@@ -36,20 +40,25 @@ class LiveSession:
     def __init__(self, run: Run, dispatcher: Dispatcher, record: Session) -> None:
         self.record = record
         self.has_begun = False
-        self._run = run
+        self._run, self._agent = run, run.config.agent_of(record.role)
+        self._cli, self._prompt = cli_for(self._agent), run.plan.agenda.prompt(record.role)
         self._age = self._silence = self._since_result = self._busy_until = 0.0
         self._news = News(run, record)
-        self._transcript = Transcript(run.plan.project.logs / record.log, run.plan.cli, run.config.sandbox.log_size)
-        self._transcript.remark(f"{record.holder}, {run.plan.agent_label}, on {record.task or 'work of its choice'}")
-        calls = Desk(run, dispatcher, record).calls()
-        calls.update(exited=self.exited, news=self.news, busy=self.busy)
+        self._transcript = Transcript(run.plan.project.logs / record.log, self._cli, run.config.sandbox.log_size)
+        label = run.plan.agent_label if self._agent == run.plan.settings.config.agent else self._agent.label
+        self._transcript.remark(f"{record.holder}, {label}, on {record.task or record.duty or 'work of its choice'}")
+        self._account = (
+            run.gateway.caller(record).account if run.gateway and record.role in run.settings.providers else None
+        )
+        calls = Desk(run, dispatcher, record).calls() | Notebook(run, record).calls()
+        calls.update(exited=self.exited, news=self.news, busy=self.busy, edited=self.edited, stopping=self.stopping)
         self._token = run.passes.issue(
             Pass(
                 calls,
-                fetch=True,
-                push=partial(judge_push, run, record),
+                fetch=not record.is_review,
+                push=None if record.is_review else partial(judge_push, run, record),
                 output=self._take_output,
-                model_for=record,
+                model_for=record if self._account else None,
                 hosts=True,
                 on_use=self._stir,
                 tell=self._news.add,
@@ -59,15 +68,19 @@ class LiveSession:
 
     def brief(self, door: str) -> dict[str, object]:
         """All that the loop needs to start the agent."""
-        state, config, plan = self._run.state, self._run.config, self._run.plan
-        launch = plan.cli.launch(f"{door}/model", self._token)
-        task = state.tasks.get(self.record.task or "")
+        run, state, config, record = self._run, self._run.state, self._run.config, self.record
+        launch = self._cli.launch(f"{door}/model", self._token)
+        task = state.tasks.get(record.subject or "")
+        has_smoke = config.smoke and not record.duty and record.task != SMOKE
         environment = launch.environment | {
             "SWARM_COMMAND": launch.command,
             "SWARM_SETUP": config.sandbox.setup or "",
-            "SWARM_SESSION": str(self.record.number),
-            "SWARM_TASK": self.record.task or "",
-            "SWARM_RESCUE": "".join(state.rescues_for(self.record.task)[-1:]),
+            "SWARM_SMOKE": (has_smoke and config.smoke) or "",
+            "SWARM_SESSION": str(record.number),
+            "SWARM_ROLE": record.role,
+            "SWARM_DUTY": record.duty,
+            "SWARM_TASK": record.subject or "",
+            "SWARM_RESCUE": "".join(state.rescues_for(record.task or record.duty)[-1:]),
         }
         failing = [test for test in state.failing if not ids.is_reserved(test)]
         harness = {
@@ -76,18 +89,20 @@ class LiveSession:
             "branch_failing": sorted(failing) if len(failing) <= MAX_FAILING_SENT else None,
             "suite_seconds": state.suite_seconds,
         }
-        prompt = f"{plan.agenda.prompt}\n\n{briefing(state, config, self.record)}\n"
+        cap = config.briefing.size - len("\n\n\n") - (SMOKE_REPORT_BYTES if has_smoke else 0)
+        prompt = f"{self._prompt}\n\n{briefing(state, config, run.index, record, cap)}\n"
         return {
             "commit": self.record.commit,
             "token": self._token,
             "environment": environment,
             "harness": harness,
             "prompt": prompt,
+            "is_review": record.is_review,
         }
 
     def tick(self, seconds: float) -> Ending | None:
         """Advance the clocks, which stand still while the session waits for swarm. Says when time is up."""
-        agent, gateway = self._run.config.agent, self._run.gateway
+        agent, gateway = self._agent, self._run.gateway
         if self._transcript.is_full:
             return _FLOODED
         if self.record.queued or self._run.state.are_clocks_stopped or (gateway and gateway.held[self.record.number]):
@@ -96,7 +111,8 @@ class LiveSession:
         self._age += seconds
         self._silence += seconds
         is_out_of_money = self._fault and self._fault.outcome.is_about_money
-        self._since_result += seconds if self._transcript.result or is_out_of_money else 0
+        is_asking = self.record.has_asked and self._holds_only_questions  # no session is paid to wait for the user
+        self._since_result += seconds if self._transcript.result or is_out_of_money or is_asking else 0
         if self._since_result > agent.linger:
             return self._ending(0)
         if self._age > agent.timeout:
@@ -110,20 +126,30 @@ class LiveSession:
         self.end(*(past(limit_hit) if limit_hit and status and not self._fault else self._ending(status)))
 
     async def news(self) -> str:
-        if text := self._news.take(self._age):
+        if text := self._news.take(self._age, self._agent.timeout):
             self._transcript.remark(text)
         return text
 
+    async def stopping(self, head: str, has_changes: bool) -> str:
+        """Why the agent should not stop yet, if it should not."""
+        if text := self._news.steering() or await self._news.reminder(head, has_changes):
+            self._transcript.remark(text)
+        return text
+
+    async def edited(self) -> None:
+        if self.record.first_edit is None:
+            self._run.journal.record(FirstEdited(self.record.number))
+
     async def busy(self, seconds: float) -> None:
         """Silence is expected for this long. `agent.timeout` still holds."""
-        if not 0 <= seconds <= self._run.config.agent.timeout:
-            raise Refusal(f"a session lasts {duration(self._run.config.agent.timeout)} at most.")
+        if not 0 <= seconds <= self._agent.timeout:
+            raise Refusal(f"a session lasts {duration(self._agent.timeout)} at most.")
         self._busy_until = max(self._busy_until, self._age + seconds)
 
     def end(self, outcome: Outcome, detail: str) -> None:
         """From here on the token can add to the session's rescue ref, and nothing else."""
         if self.record.outcome is None:
-            push = partial(judge_push, self._run, self.record)
+            push = None if self.record.is_review else partial(judge_push, self._run, self.record)
             self._run.passes.demote(self._token, Pass(push=push, has=self._run.clones[self.record.disk]))
             if self._run.gateway:
                 self._run.gateway.forget(self.record.number)
@@ -138,21 +164,29 @@ class LiveSession:
             return _FLOODED
         has_failed = status or (result and result.error)
         # A script may well exit 0 after a call that failed.
-        if (has_failed or self._run.state.claims_of(self.record.number)) and (excuse := self._excuse()):
+        is_unfinished = self._run.state.claims_of(self.record.number) or (
+            self.record.duty and not self.record.has_answered
+        )
+        if (has_failed or is_unfinished) and (excuse := self._excuse()):
             return excuse
         if not has_failed:
             return Outcome.FINISHED, ""
         if result and result.is_context_full:
             return Outcome.CONTEXT_FULL, "its context was full"
-        if result and result.is_rate_limit and self._run.gateway:
+        if result and result.is_rate_limit and self._run.gateway and self._account:
             fault = Fault(Outcome.RATE_LIMITED, f"{self.record.agent} reports: {one_line(result.error or '')}")
-            self._run.gateway.throttle.failed(None, fault)
+            self._run.gateway.throttle.failed(None, fault, self._account)
             return fault.outcome, fault.summary
         if result and result.error:
             return Outcome.FAILED, one_line(result.error, 400)
         if status < 0 or status - 128 in (signal.SIGKILL, signal.SIGTERM):  # as the shell around the agent reports it
             return Outcome.KILLED, f"by signal {abs(status) % 128}"
         return Outcome.FAILED, f"exit status {status}\n{self._transcript.tail}".strip()
+
+    @property
+    def _holds_only_questions(self) -> bool:
+        state = self._run.state
+        return all(claim.task in state.questions.held_up for claim in state.claims_of(self.record.number))
 
     @property
     def _fault(self) -> Fault | None:

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.task_list import mark_done, parse_tasks
@@ -19,19 +20,24 @@ from orchestrator.door.server import Door
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.gate.gate import Gate
 from orchestrator.gate.runner import Runner
-from orchestrator.journal.events import GoalState, RunEnded, RunStarted, TasksListed
+from orchestrator.journal.events import GoalState, RunEnded, RunStarted
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
+from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
 from orchestrator.rules import goal
+from orchestrator.rules.conclusion import achievement, conclusion, must_stop_now
+from orchestrator.rules.reviews import unreviewed
 from orchestrator.sandbox.contract import SOCKET_NAME
+from orchestrator.supervisor.crew import Crew
 from orchestrator.supervisor.disks import watch_disks
 from orchestrator.supervisor.dispatch import Dispatcher
+from orchestrator.supervisor.edits import Edits
 from orchestrator.supervisor.opening import open_upstream
+from orchestrator.supervisor.orders import Orders
 from orchestrator.supervisor.plan import Plan, Run
 from orchestrator.supervisor.rescue import secure_all
-from orchestrator.supervisor.seat import keep_seat
-from orchestrator.tasks import Task
+from orchestrator.supervisor.scribe import keep_pages, write_pages
 
 FAREWELL_SECONDS = 20  # how long sessions may go on once the goal is achieved
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -45,7 +51,6 @@ class Supervisor:
         self._plan, self._on_open = plan, on_open
         self._ending: RunEnded | None = None
         self._error: BaseException | None = None
-        self._listed: tuple[Task, ...] | None = None
 
     async def supervise(self) -> State:
         for number in STOP_SIGNALS:
@@ -53,11 +58,12 @@ class Supervisor:
                 asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
         with closing(Journal(self._plan.project.journal)) as journal:
             async with self._assembled(journal) as run:
-                dispatcher = Dispatcher(run)
-                self._list_tasks(run)
+                dispatcher, edits = Dispatcher(run), Edits(run)
+                edits.list_tasks()
+                self._admit_the_user(run, edits)
                 await self._recover(run, dispatcher)
                 journal.record(_start_of(self._plan))
-                await self._work(run, dispatcher)
+                await self._work(run, dispatcher, edits)
                 await self._wind_down(run, dispatcher)
         if self._error:
             raise self._error
@@ -65,24 +71,34 @@ class Supervisor:
 
     @asynccontextmanager
     async def _assembled(self, journal: Journal) -> AsyncIterator[Run]:
-        plan, config, passes = self._plan, self._plan.config, Passes()
+        plan, settings, passes = self._plan, replace(self._plan.settings), Passes()
         self._writer = writer = await open_upstream(plan.project, journal, plan.source)
         async with AsyncExitStack() as stack:
             gateway = None
-            if plan.provider:
-                gateway = Gateway(plan.provider, config, journal, lambda why: self._fail(SetupError(why)))
+            if settings.providers:
+                gateway = Gateway(settings, journal, lambda why: self._fail(SetupError(why)))
                 stack.push_async_callback(gateway.close)
             folder = _door_folder(plan.project, stack)
-            git = GitService(writer.repository, journal.state, config.gate.max_push)
-            await stack.enter_async_context(
-                Door(passes, git, Hosts(config.sandbox.allow, journal.record), gateway).open(folder / SOCKET_NAME)
-            )
-            token = passes.issue(Pass({"land": self.land, "stop": self.stop}))
-            plan.project.announce(Address(os.getpid(), str(folder / SOCKET_NAME), token))
-            runner = Runner(config, journal.state.branch, plan.backend, passes, folder, plan.hidden)
-            gate = Gate(config, plan.protection, journal, writer, runner)
+            git = GitService(writer.repository, journal.state, settings.config.gate.max_push)
+            hosts = Hosts(settings.config.sandbox.allow, journal.record)
+            await stack.enter_async_context(Door(passes, git, hosts, gateway).open(folder / SOCKET_NAME))
+            runner = Runner(settings, journal.state.branch, plan.backend, passes, folder, plan.hidden)
+            gate = Gate(settings, journal, writer, runner)
+            index = stack.enter_context(closing(Index(plan.project, journal.state)))
             self._on_open(journal)
-            yield Run(plan, journal, writer, gate, passes, folder, gateway)
+            yield Run(plan, settings, journal, writer, gate, passes, folder, hosts, gateway, index)
+
+    def _admit_the_user(self, run: Run, edits: Edits) -> None:
+        def follow() -> None:
+            if run.state.goal_state is GoalState.PURSUING:
+                edits.follow()
+
+        async def search(query: str) -> str:
+            return run.index.search(query)
+
+        calls = Orders(run.journal, True, follow).calls()
+        calls.update(land=self.land, stop=self.stop, search=search)
+        run.plan.project.announce(Address(os.getpid(), str(run.door / SOCKET_NAME), run.passes.issue(Pass(calls))))
 
     async def _recover(self, run: Run, dispatcher: Dispatcher) -> None:
         last = run.state.run
@@ -93,38 +109,38 @@ class Supervisor:
         await secure_all(run, "the supervisor was killed", retry_kept=True)
         await dispatcher.release_ended()
 
-    async def _work(self, run: Run, dispatcher: Dispatcher) -> None:
-        duties = [watch_disks(run), run.gate.serve(), self._steer(run, dispatcher), run.writer.keep_packed()]
-        duties += [run.gateway.throttle.keep_time()] if run.gateway else []
-        staff = [asyncio.create_task(duty) for duty in duties]
-        names = [f"agent-{number:02}" for number in range(1, run.config.agents + 1)]
-        seats = [asyncio.create_task(keep_seat(run, dispatcher, name)) for name in names]
-        await asyncio.wait([*staff, *seats], return_when=asyncio.FIRST_COMPLETED)
-        run.stopping.set()
+    async def _work(self, run: Run, dispatcher: Dispatcher, edits: Edits) -> None:
+        crew = Crew(run, dispatcher)
+        jobs = [self._steer(run, dispatcher, edits), dispatcher.serve(), crew.serve(), run.gate.serve()]
+        jobs += [watch_disks(run), run.writer.keep_packed(), keep_pages(run)]
+        jobs += [run.gateway.throttle.keep_time()] if run.gateway else []
+        staff = [asyncio.create_task(job) for job in jobs]
+        await asyncio.wait(staff, return_when=asyncio.FIRST_COMPLETED)
         async with run.writer.turn:  # so that none is cut short in the middle of a landing
             for task in staff:
                 task.cancel()
+            seats = crew.dismiss()
         for outcome in await asyncio.gather(*staff, *seats, return_exceptions=True):
             if isinstance(outcome, Exception):
                 self._fail(outcome)
 
-    async def _steer(self, run: Run, dispatcher: Dispatcher) -> None:
+    async def _steer(self, run: Run, dispatcher: Dispatcher, edits: Edits) -> None:
         """Reconcile, then decide, on every change and twice a second."""
-        state, config = run.state, run.config
+        state = run.state
         last_unachieved = time.monotonic()
         while not self._ending:
             change = run.journal.next_change()
             await dispatcher.release_ended()
-            self._list_tasks(run)
+            edits.follow()
             now = time.monotonic()
-            if not goal.is_achieved(state, config):
+            if not goal.is_achieved(state, run.config):
                 last_unachieved = now
-                self._stop(goal.must_stop_now(state, config, state.seconds_at(time.time())))
+                self._stop(must_stop_now(state, run.config, state.seconds_at(time.time())))
             elif now - last_unachieved > FAREWELL_SECONDS:
-                self._stop(goal.achievement(state, config))
-            if goal.conclusion(state, config):
+                self._stop(achievement(state, run.config))
+            if conclusion(state, run.config):
                 async with run.writer.turn:  # a landing that is under way may yet bring tasks
-                    self._stop(goal.conclusion(state, config))
+                    self._stop(conclusion(state, run.config))
             with suppress(TimeoutError):
                 await asyncio.wait_for(change.wait(), 0 if self._ending else 0.5)
 
@@ -134,6 +150,7 @@ class Supervisor:
         await secure_all(run, "the run was stopped", retry_kept=False)
         await dispatcher.release_ended()
         await self._mark_done(run)
+        await write_pages(run)
         ending = self._ending or STOPPED
         if ending.state is GoalState.ACHIEVED and not goal.is_achieved(run.state, run.config):
             ending = STOPPED  # a last push undid it
@@ -141,23 +158,16 @@ class Supervisor:
 
     async def _mark_done(self, run: Run) -> None:
         """Once, at the end, so that it cannot collide with the user's edits."""
-        path, writer = self._plan.task_file, run.writer
+        state, path, writer = run.state, run.config.tasks, run.writer
         async with writer.turn:
-            if not path or (content := writer.repository.read(run.state.tip, path)) is None:
+            if not self._plan.files or (content := writer.repository.read(state.tip, path)) is None:
                 return
             with suppress(SetupError):  # a list that the user has broken is left as it is
                 parse_tasks(content, path)
-                unsure = {task for push in run.state.unaudited for task in push.tasks}  # they may yet be reverted
-                unsure.update(goal.unverified(run.state, run.config))
-                marked = mark_done(content, run.state.done.keys() - unsure)
-                tree = writer.repository.tree_with(run.state.tip, path, writer.repository.store(marked))
-                await writer.advance("Mark finished tasks as passing", layout=writer.repository.split(tree))
-
-    def _list_tasks(self, run: Run) -> None:
-        tasks = self._plan.agenda.tasks(run.state, run.writer.repository)
-        if tasks is not self._listed and tasks != self._listed:
-            run.journal.record(TasksListed(tasks))
-        self._listed = tasks
+                unsure = {task for push in state.unaudited for task in push.tasks}  # they may yet be reverted
+                unsure.update(goal.unverified(state, run.config), unreviewed(state, run.config))
+                if (marked := mark_done(content, state.done.keys() - unsure)) != content:
+                    await writer.write("Mark finished tasks as passing", {path: marked})
 
     async def land(self, commit: str) -> bool:
         return await self._writer.land_for_user(commit)
@@ -180,9 +190,11 @@ class Supervisor:
 
 
 def _start_of(plan: Plan) -> RunStarted:
-    config, provider = plan.config, plan.provider
-    money = (config.budget.usd, provider.is_subscription) if provider else (None, False)
-    return RunStarted(config.goal.outcome, config.agents, plan.agent_label, plan.backend.kind, *money)
+    config, providers = plan.settings.config, plan.settings.providers.values()
+    money = (config.budget.usd, all(provider.is_subscription for provider in providers)) if providers else (None, False)
+    return RunStarted(
+        config.goal.outcome, config.agents, plan.agent_label, plan.backend.kind, *money, bool(config.evaluator)
+    )
 
 
 def _door_folder(project: Project, stack: AsyncExitStack) -> Path:

@@ -8,12 +8,12 @@ from orchestrator.rules.runner_settings import changes_settings, folder_ruled_by
 from orchestrator.text import one_line
 from orchestrator.upstream.repository import Change, Repository
 
-_REMEDY = "only the user may change it. Undo that change, and push again."
+_REMEDY = "only the user may change it. Undo that change, and push again. If it is wrong, `task ask --change PATH`."
 
 
 def trespass(repository: Repository, protection: Protection, work: Iterable[Change]) -> str | None:
     """Why an agent may not make these changes, if it may not."""
-    for change in work:
+    for change in (change for change in work if change.path not in protection.opened):
         if protection.forbids(change.path, is_new=change.before is None):
             return f"{one_line(change.path)} is protected: {_REMEDY}"
         folder = folder_ruled_by(change.path)

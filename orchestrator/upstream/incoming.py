@@ -26,6 +26,7 @@ class Incoming:
     locks: tuple[LockChange, ...] = ()
     subject: str = ""
     retires: tuple[str, ...] = ()
+    base: str = ""  # where it parted from the branch
 
 
 def examine(repository: Repository, tip: str, commit: str, max_bytes: int) -> Incoming:
@@ -57,7 +58,7 @@ def examine(repository: Repository, tip: str, commit: str, max_bytes: int) -> In
         _check_markers(repository, bases[0], commit, {change.path for change in work})
     subject, retires = _read_messages(repository, tip, commit)
     lock_changes = (LockChange(lock.path.removeprefix(f"{LOCK_FOLDER}/"), lock.before, lock.after) for lock in locks)
-    return Incoming(commit, True, work, tuple(lock_changes), subject, retires)
+    return Incoming(commit, True, work, tuple(lock_changes), subject, retires, bases[0])
 
 
 def _check_size(repository: Repository, tip: str, commit: str, max_bytes: int) -> dict[str, int]:

@@ -143,12 +143,16 @@ class Repository:
     def tree(self, entries: Entries) -> str:
         return self.git("mktree", "-z", input=os.fsencode("".join(f"{e}\t{name}\0" for name, e in entries.items())))
 
-    def tree_with(self, tree: str, path: str, blob: str) -> str:
-        """A copy of the tree in which an existing file has new content."""
+    def tree_with(self, tree: str | None, path: str, blob: str) -> str:
+        """A copy of the tree in which a file has this content."""
         name, _, rest = path.partition("/")
-        entries = self.entries(tree)
-        mode, kind, old = entries[name].split()
-        return self.tree(entries | {name: f"{mode} {kind} {self.tree_with(old, rest, blob) if rest else blob}"})
+        entries = self.entries(tree) if tree else {}
+        mode, kind, old = entries.get(name, "- - -").split()
+        if rest:
+            return self.tree(
+                entries | {name: f"040000 tree {self.tree_with(old if kind == 'tree' else None, rest, blob)}"}
+            )
+        return self.tree(entries | {name: f"{mode if mode == '100755' else '100644'} blob {blob}"})
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]

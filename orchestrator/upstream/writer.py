@@ -1,7 +1,7 @@
 """The only code that moves the shared branch."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,6 +9,7 @@ from orchestrator.errors import Refusal, SwarmError
 from orchestrator.journal.events import BranchMoved, Claimed, Event, Released, TaskDone, UserPushed, WorkRescued
 from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
+from orchestrator.tasks import NOTES_FOLDER
 from orchestrator.text import one_line
 from orchestrator.upstream.git import GitError
 from orchestrator.upstream.repository import Layout, Repository
@@ -85,8 +86,21 @@ class Writer:
                 await asyncio.to_thread(self.repository.repack)
 
     async def with_code_of(self, tree: str) -> Layout:
-        """An agent's tree, of which nothing in the lock folder is taken."""
-        return replace(self._layout, code=(await asyncio.to_thread(self.repository.split, tree)).code)
+        """An agent's tree, of which nothing in the lock folder or the notes' folder is taken."""
+        code = (await asyncio.to_thread(self.repository.split, tree)).code
+        notes = {name: entry for name, entry in self._layout.code.items() if name == NOTES_FOLDER}
+        return replace(self._layout, code={name: entry for name, entry in code.items() if name != NOTES_FOLDER} | notes)
+
+    async def write(self, message: str, files: Mapping[str, bytes], events: Sequence[Event] = ()) -> None:
+        """Commit swarm's own files. The caller holds the turn."""
+
+        def build() -> Layout:
+            tree = self._state.tip
+            for path, content in files.items():
+                tree = self.repository.tree_with(tree, path, self.repository.store(content))
+            return self.repository.split(tree)
+
+        await self.advance(message, events, layout=await asyncio.to_thread(build))
 
     async def land_for_user(self, commit: str, as_it_is: bool = False) -> bool:
         """Merge without a gate: the user may change anything. False if the branch already had it."""

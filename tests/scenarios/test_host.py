@@ -12,7 +12,7 @@ import pytest
 
 from orchestrator.journal.events import PushLanded
 from orchestrator.shipped import shipped
-from tests.conftest import unavailable
+from tests.conftest import require, unavailable
 from tests.team import shell
 
 
@@ -85,7 +85,18 @@ def public_python():
     if not os.path.exists(python):
         unavailable("no Python of this version is readable by other users")
     with tempfile.TemporaryDirectory() as folder:
-        unneeded = shutil.ignore_patterns("*mypy*", "pip", "hypothesis", "*pytest*", "*.pth", "grimp", "orchestrator")
+        unneeded = shutil.ignore_patterns(
+            "*mypy*",
+            "pip",
+            "hypothesis",
+            "*pytest*",
+            "*.pth",
+            "grimp",
+            "playwright",
+            "ruff",
+            "pygments",
+            "orchestrator",
+        )
         shutil.copytree(sysconfig.get_path("purelib"), folder, ignore=unneeded, dirs_exist_ok=True)
         for name in ("orchestrator", "test_harness", "containers"):
             shutil.copytree(shipped(name), f"{folder}/{name}")
@@ -93,13 +104,13 @@ def public_python():
         yield python, folder
 
 
-@pytest.mark.parametrize("uid", [0, 501, 1000])
-def test_it_works_for_any_host_uid_who_can_then_delete_all_that_is_left(uid, isolated, public_python):
+@pytest.mark.parametrize(("uid", "kind"), [(0, "docker"), (501, "docker"), (501, "bubblewrap"), (1000, "bubblewrap")])
+def test_it_works_for_any_host_uid_who_can_then_delete_all_that_is_left(uid, kind, public_python):
     if os.getuid() not in (0, uid):
         pytest.skip("only root can try other users")
     home = Path(tempfile.mkdtemp())
     try:
-        _run_as(uid, isolated, home, *public_python)
+        _run_as(uid, require(kind), home, *public_python)
     finally:
         shutil.rmtree(home, ignore_errors=True)
 

@@ -5,13 +5,15 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 import aiohttp
 from aiohttp import web
 
 from orchestrator.agents.provider import Provider
-from orchestrator.config.schema import Config
+from orchestrator.config.schema import Agent
 from orchestrator.door.gateway import replies
+from orchestrator.door.gateway.account import Account
 from orchestrator.door.gateway.call import Call
 from orchestrator.door.gateway.ledger import Grant, Ledger
 from orchestrator.door.gateway.meter import Meter
@@ -23,6 +25,7 @@ from orchestrator.journal.events import Outcome
 from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
 from orchestrator.rules.faults import Fault, read_failure
+from orchestrator.settings import Settings
 from orchestrator.text import one_line
 
 MAX_STRIKES = 100  # about a day of probes
@@ -35,22 +38,27 @@ _MAX_ERROR_BYTES = 64 * 1024
 _BROKE_OFF = "the provider's reply broke off"
 
 
+@dataclass(frozen=True)
+class Caller:
+    """A session keeps the provider and the model that it started with, whatever the user edits meanwhile."""
+
+    session: Session
+    account: Account
+    agent: Agent
+
+
 class Gateway:
-    def __init__(self, provider: Provider, config: Config, journal: Journal, give_up: Callable[[str], None]) -> None:
-        self._provider, self._config, self._journal, self._give_up = provider, config, journal, give_up
-        self._prices = Prices(provider.api, config.prices)
-        self.ledger, self.throttle = Ledger(config.budget, self._prices, journal), Throttle(journal)
+    def __init__(self, settings: Settings, journal: Journal, give_up: Callable[[str], None]) -> None:
+        self._settings, self._journal, self._give_up = settings, journal, give_up
+        self.ledger, self.throttle = Ledger(settings, journal), Throttle(journal)
+        self._accounts: dict[Provider, Account] = {}
+        self._callers: dict[int, Caller] = {}
         self.faults: dict[int, Fault] = {}  # of running sessions whose last call failed
         self.held: Counter[int] = Counter()  # each session's calls that wait here
         self._closed_because: str | None = None
-        self._has_heard = False
-        self._answered: set[str] = set()  # models
         self._in_flight: set[asyncio.Task[web.StreamResponse | None]] = set()
         self._client = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            # A provider's silence is noticed here before the session's own clock runs out, and is not held against it.
-            timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=0.9 * config.agent.stall),
-            cookie_jar=aiohttp.DummyCookieJar(),
+            connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()
         )
 
     async def close(self) -> None:
@@ -61,29 +69,43 @@ class Gateway:
         await asyncio.gather(*self._in_flight, return_exceptions=True)
         await self._client.close()
 
+    def caller(self, session: Session) -> Caller:
+        if session.number not in self._callers:
+            config, provider = self._settings.config, self._settings.providers[session.role]
+            account = self._accounts.setdefault(provider, Account(provider, Prices(provider.api, config.prices)))
+            if account.prices.own != config.prices:
+                account.prices = Prices(provider.api, config.prices)
+            self._callers[session.number] = Caller(session, account, config.agent_of(session.role))
+        return self._callers[session.number]
+
     def forget(self, session: int) -> None:
+        self._callers.pop(session, None)
         self.faults.pop(session, None)
         self.ledger.forget(session)
 
     async def forward(
         self, request: web.BaseRequest, route: str, session: Session, on_data: Callable[[], None]
     ) -> web.StreamResponse:
-        if request.method != "POST" or route not in self._provider.routes:
-            return replies.error(404, "not_found_error", f"swarm forwards only POST {', '.join(self._provider.routes)}")
+        caller = self.caller(session)
+        account = caller.account
+        if request.method != "POST" or route not in account.provider.routes:
+            return replies.error(
+                404, "not_found_error", f"swarm forwards only POST {', '.join(account.provider.routes)}"
+            )
         try:
-            call = self._priced(Call(route, await request.read()))
+            call = self._priced(caller, Call(route, await request.read()))
         except Refusal as refusal:
             return replies.error(400, "invalid_request_error", str(refusal))
         tries = 0
-        while tries <= MAX_LONE_REFUSALS + self.throttle.strikes:  # after a rate limit it goes again: its session lives
+        while tries <= MAX_LONE_REFUSALS + account.strikes:  # after a rate limit it goes again: its session lives
             self.held[session.number] += 1
             try:
-                admitted = await self._admit(request, session, call, tries)
+                admitted = await self._admit(request, caller, call, tries)
             finally:
                 self.held -= Counter([session.number])
             if isinstance(admitted, web.Response):
                 return admitted
-            sending = asyncio.create_task(self._send(request, session, call, *admitted, on_data))
+            sending = asyncio.create_task(self._send(request, caller, call, *admitted, on_data))
             self._in_flight.add(sending)
             sending.add_done_callback(self._in_flight.discard)
             if (response := await sending) is not None:
@@ -93,21 +115,23 @@ class Gateway:
         self._note(session, Fault(Outcome.PROVIDER_FAULT, reason))
         return replies.stop(reason)
 
-    def _priced(self, call: Call) -> Call:
-        if self._config.budget.has_dollar_limit and not call.is_free:
-            if not self._prices.knows(call.model):
-                if self._is_untried(call):
-                    self._close(self._prices.remedy(call.model))
+    def _priced(self, caller: Caller, call: Call) -> Call:
+        account = caller.account
+        if self._settings.config.budget.has_dollar_limit and not call.is_free:
+            if not account.prices.knows(call.model):
+                if account.is_untried(call.model, caller.agent.model):
+                    self._close(account.prices.remedy(call.model))
                     return call
-                raise Refusal(self._prices.remedy(call.model))
-            if call.premium and not self._prices.is_own(call.model):
+                raise Refusal(account.prices.remedy(call.model))
+            if call.premium and not account.prices.is_own(call.model):
                 raise Refusal(f"`{call.premium}` costs more than the list price. Leave it out, or set `prices`.")
         return call
 
     async def _admit(
-        self, request: web.BaseRequest, session: Session, call: Call, refusals: int
+        self, request: web.BaseRequest, caller: Caller, call: Call, refusals: int
     ) -> tuple[Grant | None, int] | web.Response:
         """The reservation and the call's wave, or the answer that takes the call's place."""
+        session = caller.session
         while True:
             change = self._journal.next_change()
             if self._closed_because:
@@ -115,7 +139,7 @@ class Gateway:
                 return replies.stop(self._closed_because)
             if session.outcome or not request.transport:
                 return replies.stop("this session has ended")
-            ask = None if call.is_free else self.ledger.ask(session, call)
+            ask = None if call.is_free else self.ledger.ask(session, call, caller.account.prices)
             if ask and (fault := self.ledger.refusal(session, ask)):
                 self._note(session, fault)
                 return replies.stop(f"budget spent: {fault.summary}")
@@ -135,83 +159,93 @@ class Gateway:
     async def _send(
         self,
         request: web.BaseRequest,
-        session: Session,
+        caller: Caller,
         call: Call,
         grant: Grant | None,
         wave: int,
         on_data: Callable[[], None],
     ) -> web.StreamResponse | None:
+        account = caller.account
+        # A provider's silence is noticed here before the session's own clock runs out, and is not held against it.
+        timeout = aiohttp.ClientTimeout(sock_connect=30, sock_read=0.9 * caller.agent.stall)
         headers = {name.lower(): text for name, text in request.headers.items() if name.lower() not in _NOT_SENT_ON}
-        url, began = self._provider.url(call.route).with_query(request.query), time.monotonic()
+        url, began = account.provider.url(call.route).with_query(request.query), time.monotonic()
         body = call.body(grant.output if grant else call.max_output)
         meter: Meter | None = Meter(is_stream=False)
         response: web.StreamResponse | None = None
         try:
-            authorised = self._provider.authorised(headers)
-            async with self._client.post(url, data=body, headers=authorised, allow_redirects=False) as answer:
-                self._has_heard = True
+            authorised = account.provider.authorised(headers)
+            async with self._client.post(
+                url, data=body, headers=authorised, allow_redirects=False, timeout=timeout
+            ) as answer:
+                account.has_heard = True
                 if answer.status != 200:
                     meter = None
-                    return await self._failed(answer, session, call, wave)
+                    return await self._failed(answer, caller, call, wave)
                 self.throttle.answered(wave)
-                self._answered.add(call.model)
+                account.answered.add(call.model)
                 meter = Meter(is_stream=answer.content_type == "text/event-stream")
-                response = web.StreamResponse(headers=replies.passed_back(answer, self._provider))
-                await replies.pass_on(request, answer, response, self._provider, meter, call.hides_usage, on_data)
-            self._ended(meter, session, call, wave)
+                response = web.StreamResponse(headers=replies.passed_back(answer, account.provider))
+                await replies.pass_on(request, answer, response, account.provider, meter, call.hides_usage, on_data)
+            self._ended(meter, caller, call, wave)
             return response
         except (aiohttp.ClientError, TimeoutError) as error:
             if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
                 meter = None
             has_begun = response is not None
             what = _BROKE_OFF if has_begun else "the provider did not answer"
-            summary = f"{what}: {one_line(self._without_key(str(error)))}"
-            self._trouble(Fault(Outcome.PROVIDER_FAULT, summary, is_passing=True), session, wave)
+            summary = f"{what}: {one_line(account.without_key(str(error)))}"
+            self._trouble(Fault(Outcome.PROVIDER_FAULT, summary, is_passing=True), caller, wave)
             on_data()
             if has_begun and request.transport:
                 request.transport.close()
             return replies.error(502, "api_error", summary) if response is None else response
         finally:
             if grant:
-                self.ledger.settle(grant, meter, time.monotonic() - began)
+                self.ledger.settle(grant, meter, time.monotonic() - began, account.prices)
 
-    def _ended(self, meter: Meter, session: Session, call: Call, wave: int) -> None:
+    def _ended(self, meter: Meter, caller: Caller, call: Call, wave: int) -> None:
+        account = caller.account
         meter.usage()
         if meter.error:
-            self._trouble(read_failure(200, {}, self._without_key(meter.error), time.time(), False), session, wave)
+            self._trouble(read_failure(200, {}, account.without_key(meter.error), time.time(), False), caller, wave)
         elif not (meter.has_ended or meter.is_final):
-            self._trouble(Fault(Outcome.PROVIDER_FAULT, _BROKE_OFF, is_passing=True), session, wave)
+            self._trouble(Fault(Outcome.PROVIDER_FAULT, _BROKE_OFF, is_passing=True), caller, wave)
         elif not call.is_free:
-            self.throttle.strikes = 0
-            self._note(session, None)
+            account.strikes = 0
+            self._note(caller.session, None)
 
     async def _failed(
-        self, answer: aiohttp.ClientResponse, session: Session, call: Call, wave: int
+        self, answer: aiohttp.ClientResponse, caller: Caller, call: Call, wave: int
     ) -> web.Response | None:
-        text = self._without_key((await answer.read()).decode(errors="replace"))[:_MAX_ERROR_BYTES]
-        headers = replies.passed_back(answer, self._provider)
+        account = caller.account
+        text = account.without_key((await answer.read()).decode(errors="replace"))[:_MAX_ERROR_BYTES]
+        headers = replies.passed_back(answer, account.provider)
         if not call.is_free:
             lower = {name.lower(): value for name, value in headers.items()}
-            fault = read_failure(answer.status, lower, text, time.time(), self._is_untried(call))
-            self._trouble(fault, session, wave)
+            fault = read_failure(
+                answer.status, lower, text, time.time(), account.is_untried(call.model, caller.agent.model)
+            )
+            self._trouble(fault, caller, wave)
             if self._closed_because:
                 return replies.stop(self._closed_because)
             if fault.outcome is Outcome.RATE_LIMITED:
                 return None
         return web.Response(status=answer.status, body=text.encode(), headers=headers)
 
-    def _trouble(self, fault: Fault, session: Session, wave: int) -> None:
-        self._note(session, fault)
+    def _trouble(self, fault: Fault, caller: Caller, wave: int) -> None:
+        account = caller.account
+        self._note(caller.session, fault)
         if fault.is_fatal:
-            check = f"Check the key in ${self._provider.key_env}, its account and `agent.model`, then run again."
+            check = f"Check the key in ${account.provider.key_env}, its account and `agent.model`, then run again."
             self._close(f"{fault.summary} {check}")
         elif not fault.is_passing:
             self.throttle.answered(wave)
         else:
-            self.throttle.failed(wave, fault)
-            if self.throttle.strikes >= (MAX_STRIKES if self._has_heard else MAX_STRIKES_UNHEARD):
-                tries = f"{self.throttle.strikes} tries in a row failed, and the last because"
-                self._close(f"{tries} {fault.summary}. Check {self._provider.base_url}, then run again.")
+            self.throttle.failed(wave, fault, account)
+            if account.strikes >= (MAX_STRIKES if account.has_heard else MAX_STRIKES_UNHEARD):
+                tries = f"{account.strikes} tries in a row failed, and the last because"
+                self._close(f"{tries} {fault.summary}. Check {account.provider.base_url}, then run again.")
 
     def _note(self, session: Session, fault: Fault | None) -> None:
         """A session that has been told of a spent budget stays told, whatever its other calls come to."""
@@ -222,15 +256,6 @@ class Gateway:
             self.faults[session.number] = fault
         elif known:
             del self.faults[session.number]
-
-    def _is_untried(self, call: Call) -> bool:
-        """Only the team's own model can stop the run by being unknown, and only until it has answered."""
-        if model := self._config.agent.model:
-            return call.model == model and model not in self._answered
-        return not self._answered
-
-    def _without_key(self, text: str) -> str:
-        return self._provider.blanked(text.encode(errors="replace")).decode()
 
     def _close(self, reason: str) -> None:
         self._closed_because = self._closed_because or reason

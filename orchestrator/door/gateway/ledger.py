@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-from orchestrator.config.schema import Budget
 from orchestrator.door.gateway.call import Call, Outline
 from orchestrator.door.gateway.meter import Meter
 from orchestrator.door.gateway.prices import Prices
@@ -12,6 +11,7 @@ from orchestrator.journal.store import Journal
 from orchestrator.rules import budget
 from orchestrator.rules.budget import Allowance, Ask
 from orchestrator.rules.faults import Fault
+from orchestrator.settings import Settings
 
 UNSEEN_TOKENS_A_SECOND = 300  # reasoning is charged for, and need not be streamed
 
@@ -26,15 +26,15 @@ class Grant:
 
 
 class Ledger:
-    def __init__(self, limits: Budget, prices: Prices, journal: Journal) -> None:
-        self._limits, self._prices, self._journal, self._state = limits, prices, journal, journal.state
+    def __init__(self, settings: Settings, journal: Journal) -> None:
+        self._settings, self._journal, self._state = settings, journal, journal.state
         self._earlier: dict[int, tuple[Outline, int]] = {}  # each session's last call, and the tokens that it was
         self._last_ask: dict[int, Ask] = {}
         self._surprise = 0  # the most by which a provider has counted more input than a request could hold
 
-    def ask(self, session: Session, call: Call) -> Ask:
+    def ask(self, session: Session, call: Call, prices: Prices) -> Ask:
         tokens = call.max_input(self._earlier.get(session.number)) + self._surprise
-        rates = self._prices.highest_rates(call.model, tokens, call.cache) or (0, 0)
+        rates = prices.highest_rates(call.model, tokens, call.cache) or (0, 0)
         self._last_ask[session.number] = ask = Ask(tokens, call.max_output, *rates)
         return ask
 
@@ -54,7 +54,7 @@ class Ledger:
         self._journal.record(reservation)
         return Grant(reservation, call, ask, output, self._surprise)
 
-    def settle(self, grant: Grant, meter: Meter | None, seconds: float) -> None:
+    def settle(self, grant: Grant, meter: Meter | None, seconds: float, prices: Prices) -> None:
         """With no meter, the provider did not take the call. What a reply left untold is charged at its worst."""
         held, ask = grant.reservation, grant.ask
         spent = ev.Spent(held.session, held.model, 0, 0, held.call)
@@ -68,7 +68,7 @@ class Ledger:
                 unseen = meter.bytes_seen + round(seconds * UNSEEN_TOKENS_A_SECOND) * has_begun
                 usage = replace(usage, output=max(usage.output, min(grant.output, unseen)))
             if usage.sent or meter.is_final:
-                tokens, usd = usage.total, self._prices.cost(held.model, usage) or 0
+                tokens, usd = usage.total, prices.cost(held.model, usage) or 0
             else:
                 tokens, usd = ask.input + usage.output, ask.usd(usage.output)
             spent = replace(spent, tokens=tokens, usd=usd, is_estimate=not meter.is_final)
@@ -93,4 +93,4 @@ class Ledger:
             self._journal.record(ev.TaskBlocked(task, limit.shortfall(ask)))
 
     def _allowances(self, session: Session) -> list[Allowance]:
-        return budget.allowances(self._state, self._limits, session)
+        return budget.allowances(self._state, self._settings.config.budget, session)

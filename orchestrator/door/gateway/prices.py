@@ -13,14 +13,14 @@ _STEP = 10_000  # tokens. Long prompts cost more for each token, so rates are lo
 
 class Prices:
     def __init__(self, api: Api, own: Mapping[str, Price]) -> None:
-        self._api, self._own = api, own
+        self._api, self.own = api, own
         self._rates = lru_cache(maxsize=1024)(self._look_up_rates)
 
     def knows(self, model: str) -> bool:
         return self.highest_rates(model, 0, Cache.NONE) is not None
 
     def is_own(self, model: str) -> bool:
-        return model in self._own
+        return model in self.own
 
     def remedy(self, model: str) -> str:
         return (
@@ -33,7 +33,7 @@ class Prices:
         return self._rates(model, (input_tokens // _STEP + 1) * _STEP, cache, int(time.time() // 3600))
 
     def cost(self, model: str, usage: Usage) -> float | None:
-        if (price := self._own.get(model)) is None:
+        if (price := self.own.get(model)) is None:
             return self._listed(model, usage)
         read, write = (price.input if rate is None else rate for rate in (price.cache_read, price.cache_write))
         lasting = write if price.cache_write_1h is None else price.cache_write_1h

@@ -5,6 +5,7 @@ import random
 import time
 from contextlib import suppress
 
+from orchestrator.door.gateway.account import Account
 from orchestrator.journal.events import Outcome, Paused, Probing, Resumed
 from orchestrator.journal.store import Journal
 from orchestrator.rules.faults import Fault, pause_until
@@ -17,7 +18,6 @@ TURN, MAX_TURNS = 0.05, 100
 
 class Throttle:
     def __init__(self, journal: Journal) -> None:
-        self.strikes = 0  # pauses since a call last went well
         self._journal, self._state = journal, journal.state
         self._wave = 0  # calls that were sent before the same pause fail for the same reason
         self._is_probe_out = False
@@ -26,7 +26,7 @@ class Throttle:
     def delay(self, refusals: int) -> float:
         """Seconds until it is worth asking again, or 0 if a call may go now."""
         state = self._state
-        if state.disk_low or (state.pause and (self._is_probe_out or not state.is_probing)):
+        if state.is_held or state.disk_low or (state.pause and (self._is_probe_out or not state.is_probing)):
             return 1
         # The call that was refused least probes, or one that is always refused would keep the whole team waiting.
         turn = self._probing_since + TURN * min(refusals, MAX_TURNS) if state.pause else self._next_call
@@ -43,13 +43,13 @@ class Throttle:
             self._is_probe_out, self._next_call = False, time.monotonic() + self._gap
             self._journal.record(Resumed())
 
-    def failed(self, wave: int | None, fault: Fault) -> None:
+    def failed(self, wave: int | None, fault: Fault, account: Account) -> None:
         now, pause = time.time(), self._state.pause
         if pause and wave != self._wave and (fault.reset or 0) <= max(now, pause.until) + 1:
             return
-        self.strikes += pause is None or wave == self._wave
+        account.strikes += pause is None or wave == self._wave
         self._wave, self._is_probe_out = self._wave + 1, False
-        until = pause_until(fault, max(1, self.strikes), now, random.random())
+        until = pause_until(fault, max(1, account.strikes), now, random.random())
         self._gap = min(max((until - now) / 10, GAPS[0]), GAPS[1])
         self._journal.record(Paused(fault.summary, until, is_quota=fault.outcome is Outcome.RATE_LIMITED))
 

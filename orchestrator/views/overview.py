@@ -1,15 +1,18 @@
 """The one projection of the state that `status` and the live view both show."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from orchestrator import ids
-from orchestrator.commands.spend import Spend, spend_of
-from orchestrator.journal.events import GoalState, Reverted
+from orchestrator.journal.events import Asked, GoalState, Reverted
 from orchestrator.journal.state import Session, State
+from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules.schedule import statuses
 from orchestrator.text import counted, duration
+from orchestrator.views.spend import Spend, spend_of
+
+_DOING = {PLANNER: "planning", EVALUATOR: "evaluating", JUDGE: "judging"}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Tasks:
     done: int
     blocked: int
     unverified: int
+    unreviewed: int  # done, and yet to be evaluated
 
     @property
     def total(self) -> int:
@@ -56,9 +60,23 @@ class Waiting:
 
 
 @dataclass(frozen=True)
+class Question:
+    number: int
+    task: str | None  # None for a first plan
+    text: str
+    requests: list[str]  # what a yes would allow
+
+    @property
+    def line(self) -> str:
+        about = f" on {self.task}" if self.task else ""
+        return f"Question {self.number}{about}: {''.join(f'[{request}] ' for request in self.requests)}{self.text}"
+
+
+@dataclass(frozen=True)
 class Activity:
     agent: str
     session: int
+    role: str
     task: str | None
     doing: str
     seconds: float
@@ -77,6 +95,8 @@ class Overview:
     tests: Tests
     spend: Spend
     waiting: Waiting | None
+    questions: list[Question]
+    bad_edits: list[str]
     landings: int
     queued: int
     agents: list[Activity]
@@ -88,7 +108,8 @@ class Overview:
     def progress(self) -> str:
         tasks, tests = self.tasks, self.tests
         parts = [f"{tasks.done}/{tasks.total} tasks done"]
-        parts += [f"{tasks.unverified} unverified"] if tasks.unverified else []
+        parts += [f"{tasks.unreviewed} to evaluate"] if tasks.unreviewed else []
+        parts += [f"{tasks.unverified} unverified"] if tasks.unverified and not tasks.unreviewed else []
         parts += [f"{tasks.blocked} blocked"] if tasks.blocked else []
         parts += [f"{tests.passing}/{total} tests pass"] if (total := tests.passing + tests.failing) else []
         parts += [f"{len(tests.quarantined)} flaky"] if tests.quarantined else []
@@ -98,9 +119,12 @@ class Overview:
 
 def overview(state: State, running: bool, now: float) -> Overview:
     goal = Goal(state.goal_state, state.run.goal if state.run else "", state.goal_reason)
+    if state.is_held and state.goal_state is GoalState.PURSUING:
+        goal = replace(goal, state=GoalState.PAUSED, reason="by you. `swarm resume` goes on.")
     is_live = state.goal_state is GoalState.PURSUING
     counts = Counter(statuses(state).values())
     unverified = sum(map(state.is_unverified, state.tasks.values()))
+    unreviewed = len(state.reviews.waiting) if state.run and state.run.has_evaluator else 0
     working = sorted(state.open_sessions.values(), key=lambda session: (len(session.agent), session.agent))
     return Overview(
         running=running,
@@ -109,7 +133,7 @@ def overview(state: State, running: bool, now: float) -> Overview:
         branch=state.branch or None,
         tip=state.tip or None,
         goal=goal,
-        tasks=Tasks(counts["open"], counts["claimed"], counts["done"], counts["blocked"], unverified),
+        tasks=Tasks(counts["open"], counts["claimed"], counts["done"], counts["blocked"], unverified, unreviewed),
         tests=Tests(
             state.tests_passing,
             len(state.failing),
@@ -122,6 +146,8 @@ def overview(state: State, running: bool, now: float) -> Overview:
         ),
         spend=spend_of(state, now),
         waiting=waiting(state) if is_live else None,
+        questions=[question(number, asked) for number, asked in state.questions.open.items()],
+        bad_edits=list(state.bad_edits.values()) if is_live else [],
         landings=state.landings,
         queued=sum(len(session.queued) for session in state.sessions.values()),
         agents=[_activity(session, now) for session in working if is_live],
@@ -140,6 +166,21 @@ def waiting(state: State) -> Waiting | None:
     return None
 
 
+def question(number: int, asked: Asked) -> Question:
+    requests = [f"change {path}" for path in asked.paths] + ["drop the task"] * asked.drops
+    return Question(
+        number, asked.task, asked.text, requests + ([f"verify by `{asked.verify}`"] if asked.verify else [])
+    )
+
+
 def _activity(session: Session, now: float) -> Activity:
-    doing = "saving" if session.outcome else "at the gate" if session.queued else "working"
-    return Activity(session.agent, session.number, session.task, doing, round(now - session.started, 1), session.log)
+    doing = "saving" if session.outcome else "at the gate" if session.queued else _DOING.get(session.role, "working")
+    return Activity(
+        session.agent,
+        session.number,
+        session.role,
+        session.subject,
+        doing,
+        round(now - session.started, 1),
+        session.log,
+    )

@@ -1,0 +1,90 @@
+"""`swarm plan`."""
+
+import asyncio
+import re
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from orchestrator.checkout import Checkout
+from orchestrator.commands.run import agents_option, run_to_the_end, yes_option
+from orchestrator.commands.user_files import UserFiles
+from orchestrator.config.load import CONFIG_FILE, load_config
+from orchestrator.errors import Refusal, SetupError
+from orchestrator.journal import events as ev
+from orchestrator.journal.store import Journal, read_state
+from orchestrator.project import Project
+from orchestrator.rules.notes import within_limit
+from orchestrator.supervisor.opening import open_upstream
+from orchestrator.supervisor.plan import Source
+from orchestrator.tasks import NOTES_FOLDER
+from orchestrator.text import one_line
+
+MAX_SPEC_BYTES = 2 * 1024**2
+SPEC_COPY = f"{NOTES_FOLDER}/SPEC.md"  # a place that no file of the user's is in the way of, on a pull
+
+
+@click.command()
+@click.argument("words", metavar="[SPEC | SENTENCE]", nargs=-1)
+@agents_option
+@yes_option
+def plan(words: tuple[str, ...], agents: int | None, yes: bool) -> None:
+    """Have the planner turn a spec or a sentence into tasks, show you the plan, and start the team on it.
+
+    With no argument it shows the plan that waits for you, or plans from the goal and spec in swarm.yaml.
+
+    \b
+      swarm plan SPEC.md
+      swarm plan "A pastebin with syntax highlighting and expiry" --yes
+    """
+    checkout = Checkout(Path.cwd())
+    project, subject = Project.at(checkout.root), " ".join(words).strip()
+    state = read_state(project.journal)
+    if subject or not (state.planning.unaccepted or state.planning.is_requested):
+        config = UserFiles(checkout, state).settings(state).config
+        checkout.check_usable(config)
+        if not config.planner:
+            raise SetupError(f"{CONFIG_FILE} has no planner. Add `planner: true`.")
+        if not (subject or config.goal.outcome or config.spec):
+            raise SetupError(f"there is nothing to plan from. Give a spec or a sentence, or a `goal` in {CONFIG_FILE}.")
+        spec, copy = _spec(checkout, subject)
+        outcome = (config.goal.outcome or f"Build what {spec} specifies.") if spec else subject
+        with project.locked(), closing(Journal(project.journal)) as journal:
+            asyncio.run(_request(checkout, journal, outcome, spec, copy))
+    run_to_the_end(checkout, agents, yes)
+
+
+def _spec(checkout: Checkout, subject: str) -> tuple[str | None, dict[str, bytes]]:
+    """Its path on the branch, and the copy to put there if it is not committed. A sentence has neither."""
+    file = Path(subject) if len(subject.encode(errors="replace")) < 255 else Path()
+    if not file.is_file():
+        if re.fullmatch(r"\S*(/\S*|\.\w{1,4})", subject):
+            raise SetupError(f"there is no file {one_line(subject)}. Check the path, or give a sentence.")
+        return None, {}
+    if file.resolve().is_relative_to(checkout.root):
+        path = str(file.resolve().relative_to(checkout.root))
+        if not checkout.differs_from_head(path):
+            return path, {}
+    if file.stat().st_size > MAX_SPEC_BYTES:
+        raise SetupError(f"{subject} is larger than 2 MB. Commit it, in parts, and name their folder in `spec`.")
+    try:
+        if not (text := file.read_text("utf-8-sig")).strip():
+            raise SetupError(f"{subject} is empty. Write what is to be built.")
+    except UnicodeDecodeError:
+        raise SetupError(f"{subject} is not UTF-8 text. Save it as UTF-8.") from None
+    return SPEC_COPY, {SPEC_COPY: text.encode()}
+
+
+async def _request(
+    checkout: Checkout, journal: Journal, outcome: str, spec: str | None, copy: dict[str, bytes]
+) -> None:
+    goal = load_config(checkout.root).goal
+    try:
+        changes = [ev.GoalChanged(within_limit(outcome), goal.digest)] if outcome else []
+    except Refusal as refusal:
+        raise SetupError(f"{refusal} Put more into a file.") from None
+    source = Source(checkout.root, checkout.branch(), checkout.head())
+    writer = await open_upstream(Project.at(checkout.root), journal, source)
+    async with writer.turn:
+        await writer.write("Add the specification", copy, [*changes, ev.PlanRequested(spec)])

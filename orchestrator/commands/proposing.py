@@ -1,0 +1,58 @@
+"""Shows the user a first plan, and takes their word on it."""
+
+import shlex
+import sys
+
+import click
+import yaml
+
+from orchestrator.checkout import REMOTE, Checkout
+from orchestrator.commands import operator, say
+from orchestrator.commands.user_files import proposal_of
+from orchestrator.config.load import load_config
+from orchestrator.config.proposal import PROPOSAL_FILE
+from orchestrator.journal.state import State
+from orchestrator.project import Project
+from orchestrator.rules.schedule import parallelism
+from orchestrator.tasks import Origin
+from orchestrator.text import counted, one_line
+
+TASKS_SHOWN = 8  # of each milestone
+
+
+def consider_plan(checkout: Checkout, state: State, is_accepted: bool) -> bool:
+    """Whether the user has answered, so that a run has something to do."""
+    say("\n".join(["", *_shown(checkout, state), ""]))
+    objection = ""
+    if not is_accepted and sys.stdin and sys.stdin.isatty():
+        is_accepted = click.confirm("Start the team on this plan?")
+        if not is_accepted:
+            objection = click.prompt("What should the planner change? (Enter to decide later)", "", show_default=False)
+    if not (is_accepted or objection.strip()):
+        say('The plan waits for you: `swarm approve` or `swarm deny -m "what to change"`, and then `swarm run`.')
+        return False
+    question = next(number for number, asked in state.questions.open.items() if asked.task is None)
+    operator.order(Project.at(checkout.root), "answer", question=question, is_approved=is_accepted, text=objection)
+    return True
+
+
+def _shown(checkout: Checkout, state: State) -> list[str]:
+    tasks = [task for task in state.unfinished.values() if task.origin is Origin.LISTED]
+    milestones = dict.fromkeys(task.milestone for task in tasks)
+    lines = [f"The plan: {counted(len(tasks), 'task')} in {counted(len(milestones), 'milestone')}."]
+    for milestone in milestones:
+        own = [task for task in tasks if task.milestone == milestone]
+        lines += [
+            f"  {one_line(milestone or 'No milestone')}",
+            *(f"    {one_line(f'{t.id}: {t.title}', 110)}" for t in own[:TASKS_SHOWN]),
+        ]
+        lines += [f"    and {len(own) - TASKS_SHOWN} more"] if own[TASKS_SHOWN:] else []
+    config, (mean, peak) = load_config(checkout.root), parallelism(state.unfinished)
+    lines.append(f"It keeps {mean:.1f} agents busy on average, and {peak} at most.")
+    if proposed := proposal_of(checkout, state).beyond(config).model_dump(mode="json", exclude_defaults=True):
+        lines.append(f"It adds these settings, from {PROPOSAL_FILE}. Whatever you set in swarm.yaml comes first.")
+        lines += [f"  {line}" for line in yaml.safe_dump(proposed, sort_keys=False, allow_unicode=True).splitlines()]
+    return [
+        *lines,
+        f"To read all of it: git fetch {REMOTE} && git show {shlex.quote(f'{REMOTE}/{state.branch}:{config.tasks}')}",
+    ]

@@ -1,0 +1,89 @@
+"""`swarm report`."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+from pydantic_core import to_jsonable_python
+
+from orchestrator.checkout import Checkout
+from orchestrator.commands import say
+from orchestrator.errors import SetupError
+from orchestrator.project import Project
+from orchestrator.text import one_line
+from orchestrator.views import summary
+from orchestrator.views.following import Follower
+from orchestrator.views.report import Report
+from orchestrator.views.report import report as report_of
+
+LINES_SHOWN = 10
+MAX_BYTES = 256 * 1024**2
+
+
+@click.command()
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with nothing left out.")
+@click.option("--compare", is_flag=True, help="Set RUNS side by side, or one of them beside this project's.")
+@click.argument("runs", nargs=-1, type=click.Path(exists=True, path_type=Path))
+def report(as_json: bool, compare: bool, runs: tuple[Path, ...]) -> None:
+    """Say what the run came to: the evidence, what is left and why, the cost, and where the time went.
+
+    Each of RUNS is a project's folder, or a file saved from --json.
+
+    \b
+      swarm report --json > with-evaluator.json
+      swarm report --compare with-evaluator.json
+    """
+    if compare != bool(runs):
+        raise click.UsageError("--compare takes one run or more, and nothing else takes any.")
+    if compare:
+        _compare(runs, as_json)
+        return
+    found = _of(Checkout(Path.cwd()).root)
+    if as_json:
+        click.echo(json.dumps(to_jsonable_python(found), indent=2))
+    else:
+        say("\n".join(_lines(found)))
+
+
+def _of(root: Path) -> Report:
+    follower = Follower(Project.at(root))
+    if not (state := follower.look()).run:
+        raise SetupError(f"there has been no run in {root}. `swarm run` starts one.")
+    return report_of(state, follower.is_running, time.time())
+
+
+def _lines(found: Report) -> list[str]:
+    lines = [f"Goal: {one_line(found.goal.outcome)}"] if found.goal.outcome else []
+    lines += [summary.headline(found), f"Agents: {found.agents} ({found.agent})"]
+    for section in summary.sections(found):
+        more = [f"and {len(section.lines) - LINES_SHOWN} more, in --json"] if section.lines[LINES_SHOWN:] else []
+        lines += ["", section.title, *(f"  {one_line(line, 400)}" for line in (*section.lines[:LINES_SHOWN], *more))]
+    return lines
+
+
+def _compare(runs: tuple[Path, ...], as_json: bool) -> None:
+    reports = {str(run): _saved(run) if not run.is_dir() else to_jsonable_python(_of(run)) for run in runs}
+    if len(runs) == 1:
+        reports["this run"] = to_jsonable_python(_of(Checkout(Path.cwd()).root))
+    if as_json:
+        click.echo(json.dumps(reports, indent=2))
+        return
+    rows = summary.comparison(reports)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    say(
+        "\n".join(
+            "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
+        )
+    )
+
+
+def _saved(file: Path) -> Any:
+    try:
+        with file.open("rb") as saved:
+            found = json.loads(saved.read(MAX_BYTES))
+        summary.comparison({"": found})
+    except (ValueError, LookupError, TypeError, RecursionError, OverflowError):
+        raise SetupError(f"{file} is not a report. Save one with `swarm report --json > FILE`.") from None
+    return found

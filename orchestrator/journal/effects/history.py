@@ -1,0 +1,82 @@
+"""What events, and the time between them, add to the history."""
+
+from orchestrator.journal import events as ev
+from orchestrator.journal.events import GoalState, NoteKind, Outcome
+from orchestrator.journal.history import POINTS, Point, Span, Tally
+from orchestrator.journal.state import State
+
+_INTERVENTIONS: dict[type, str] = {
+    ev.Answered: "answers",
+    ev.UserPushed: "pushes",
+    ev.GoalChanged: "goal_changes",
+    ev.Reconfigured: "edits",
+    ev.Held: "pauses",
+    ev.Scaled: "scalings",
+}
+
+
+def pass_time(state: State, until: float) -> None:
+    history = state.history
+    if state.run and state.goal_state is GoalState.PURSUING and (seconds := until - state.time) > 0:
+        history.time.total += seconds * state.run.agents
+        if state.pause or state.are_clocks_stopped:
+            history.time.paused += seconds * state.run.agents
+        else:
+            history.clock += seconds
+
+
+def apply_to_history(state: State, event: ev.Event) -> None:
+    history = state.history
+    match event:
+        case ev.SessionStarted(number):
+            history.tallies[number] = Tally(state.time, history.clock)
+        case ev.PushQueued(number) | ev.PushLanded(number) | ev.PushRefused(number):
+            if isinstance(event, ev.PushRefused):
+                history.refusals[_cause(event)] += 1
+            if tally := history.tallies.get(number):
+                _end_span(state, number, tally)
+                tally.is_at_the_gate = bool(state.sessions[number].queued)
+                if not isinstance(event, ev.PushQueued):
+                    tally.was_refused = isinstance(event, ev.PushRefused)
+        case ev.SessionEnded(number, outcome) if tally := history.tallies.pop(number, None):
+            _end_span(state, number, tally, has_failed=not (outcome is Outcome.FINISHED or outcome.is_imposed))
+            session = state.sessions[number]
+            is_useful = session.landed or session.queued or session.has_answered or session.has_asked
+            history.time.useful += tally.work * bool(is_useful)
+            history.time.refused += tally.work * (not is_useful)
+        case ev.Interrupted():  # nobody knows how they went on
+            history.tallies.clear()
+        case ev.Released(task, counts_as_try=True) | ev.TaskReopened(task, counts_as_try=True):
+            history.failed_tries[task] += 1
+        case ev.Noted(session=0, kind=kind):
+            history.interventions["steers" if kind is NoteKind.STEERING else "notes"] += 1
+        case _ if type(event) in _INTERVENTIONS and state.sessions:
+            history.interventions[_INTERVENTIONS[type(event)]] += 1
+    if not history.points or state.seconds >= history.points[-1].seconds + history.step:
+        history.points.append(point_of(state, state.seconds))
+        if len(history.points) > POINTS:
+            history.points, history.step = history.points[::2], state.seconds / (POINTS / 2)
+
+
+def point_of(state: State, seconds: float) -> Point:
+    return Point(round(seconds, 1), state.tests_passing, len(state.done), round(state.usd, 4))
+
+
+def _end_span(state: State, number: int, tally: Tally, has_failed: bool = False) -> None:
+    history, seconds = state.history, state.history.clock - tally.mark
+    history.spans.append(
+        Span(number, "gate" if tally.is_at_the_gate else "failed" if has_failed else "working", tally.since, state.time)
+    )
+    if tally.is_at_the_gate:
+        history.time.at_the_gate += seconds
+    elif tally.was_refused:
+        history.time.refused += seconds
+    else:
+        tally.work += seconds
+    tally.since, tally.mark = state.time, history.clock
+
+
+def _cause(refusal: ev.PushRefused) -> str:
+    return (
+        "regression" if refusal.broken or refusal.missing else "conflict" if "CONFLICT " in refusal.message else "other"
+    )

@@ -1,0 +1,117 @@
+"""What events do to duties, plans, reviews and questions."""
+
+from collections import Counter
+from dataclasses import replace
+
+from orchestrator.journal import events as ev
+from orchestrator.journal.effects.tasks import forget, set_tasks, try_afresh
+from orchestrator.journal.events import Outcome
+from orchestrator.journal.oversight import FIRST_PLAN, SPLIT
+from orchestrator.journal.state import State
+from orchestrator.roles import JUDGE
+from orchestrator.tasks import Origin
+from orchestrator.text import one_line
+
+
+def apply_to_duties(state: State, event: ev.Event) -> None:
+    duties = state.duties
+    match event:
+        case ev.RunStarted():
+            duties.tries, duties.given_up = Counter(), {}
+        case ev.SessionStarted(number, role=role, duty=duty) if duty:
+            duties.latest[duty] = number
+            duties.tries[duty] += 1
+            duties.woken[role] = duties.landings
+        case ev.SessionEnded(number, outcome) if (session := state.sessions[number]).duty and not session.has_answered:
+            duties.tries[session.duty] -= (
+                outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT
+            ) and session.duty in duties.tries
+            state.handover(
+                session.duty
+            ).release = f"{session.holder} ended as {outcome}, with no answer. {session.detail}"
+        case ev.PushLanded(number):
+            duties.landings += not state.sessions[number].duty
+        case ev.GaveUp(number, reason):
+            duties.given_up[state.sessions[number].duty] = reason
+            state.sessions[number].has_answered = True
+        case ev.Reviewed(number) | ev.Planned(number):
+            session = state.sessions[number]
+            session.has_answered = True
+            del duties.tries[session.duty]
+            forget(state, session.duty)
+
+
+def apply_to_plans(state: State, event: ev.Event) -> None:
+    planning = state.planning
+    match event:
+        case ev.PlanRequested(spec):
+            planning.is_requested, planning.spec = True, spec
+            _withdraw_plan(state)
+        case ev.Planned(number, tasks):
+            planning.plans, state.is_listed, duty = planning.plans + 1, False, state.sessions[number].duty
+            planning.added.update(tasks)
+            if duty == FIRST_PLAN:
+                planning.has_first = True
+                planning.is_requested, planning.unaccepted, planning.objection = False, tasks, ""
+            elif duty.startswith(SPLIT):
+                planning.parts[task := duty.removeprefix(SPLIT)] = tasks
+                try_afresh(state, task)
+        case ev.TaskBlocked(task, _, is_out_of_tries=True):
+            if task not in planning.parts and not any(task in parts for parts in planning.parts.values()):
+                planning.too_hard[task] = None
+        case ev.Escalated(task):
+            planning.escalated.add(task)
+            try_afresh(state, task)
+
+
+def apply_to_reviews(state: State, event: ev.Event) -> None:
+    reviews = state.reviews
+    match event:
+        case ev.TaskDone(task) if task in state.tasks and state.tasks[task].origin is Origin.LISTED:
+            reviews.waiting[task] = 0
+        case ev.SessionStarted(number, covers=covers):
+            reviews.waiting.update((task, number) for task in covers if task in reviews.waiting)
+        case ev.Reviewed(number, passes, _, tasks):
+            reviews.verdicts[number] = event
+            if state.sessions[number].role == JUDGE:
+                reviews.judgement = event
+            for task in tasks if passes else ():
+                del reviews.waiting[task]
+                reviews.passed[task], state.done[task] = number, True
+
+
+def apply_to_questions(state: State, event: ev.Event) -> None:
+    questions = state.questions
+    match event:
+        case ev.Asked(number):
+            questions.count += 1
+            questions.open[questions.count] = event
+            state.sessions[number].has_asked = True
+        case ev.Answered(number, is_approved, text):
+            asked = questions.open.pop(number)
+            if asked.task is None:
+                state.planning.is_requested, state.planning.objection = not is_approved, text
+                state.planning.unaccepted = () if is_approved else state.planning.unaccepted
+            else:
+                word = "approved" if is_approved else "denied"
+                state.handover(asked.task).answer = f"Asked: {one_line(asked.text, 300)}\nThe user {word} it. {text}"
+                if is_approved:
+                    _grant(state, asked.task, asked)
+        case ev.TasksListed():
+            questions.open = {n: asked for n, asked in questions.open.items() if not state.is_done(asked.task or "")}
+        case _:
+            return
+    questions.held_up = {asked.task for asked in questions.open.values() if asked.task}
+
+
+def _withdraw_plan(state: State) -> None:
+    state.questions.open = {number: asked for number, asked in state.questions.open.items() if asked.task}
+
+
+def _grant(state: State, name: str, asked: ev.Asked) -> None:
+    questions = state.questions
+    questions.permits[name] = (*questions.permits.get(name, ()), *asked.paths)
+    if (task := state.tasks.get(name)) and (asked.drops or asked.verify):
+        amended = None if asked.drops else replace(task, verify=asked.verify)
+        questions.amended[name] = (questions.amended.get(name, (task,))[0], amended)
+        set_tasks(state, list(filter(None, (state.tasks | {name: amended}).values())))

@@ -1,0 +1,1 @@
+"""What outlasts a session, beside the journal: the search index, evidence files, and the notes as pages."""

@@ -1,0 +1,89 @@
+"""Answers the `task` commands that write to the team's memory or search it: notes, skills, evidence and verdicts."""
+
+import asyncio
+import re
+from pathlib import PurePosixPath
+
+from pydantic import Base64Bytes
+
+from orchestrator.door.passes import Call
+from orchestrator.errors import Refusal
+from orchestrator.journal.events import NoteKind, SkillOffered
+from orchestrator.journal.state import Session
+from orchestrator.memory import evidence
+from orchestrator.rules import notes, reviews
+from orchestrator.rules.notes import within_limit
+from orchestrator.supervisor.plan import Run
+from orchestrator.text import one_line
+
+MAX_WRITES = 100
+MAX_FILES = 20
+
+
+class Notebook:
+    def __init__(self, run: Run, session: Session) -> None:
+        self._run, self._state, self._session = run, run.state, session
+        self._writes = 0
+        self._attached: list[str] = []
+
+    def calls(self) -> dict[str, Call]:
+        """A reviewer is kept from what the workers have said."""
+        own: list[Call] = (
+            [self.verdict] if self._session.is_review else [self.note, self.revoke, self.search, self.skill]
+        )
+        return {method.__name__: method for method in (self.attach, *own)}
+
+    async def attach(self, name: str, content: Base64Bytes) -> str:
+        if len(self._attached) >= MAX_FILES:
+            raise Refusal(f"a session may attach {MAX_FILES} files at most.")
+        self._attached.append(await asyncio.to_thread(evidence.keep, self._run.plan.project.evidence, name, content))
+        return self._attached[-1]
+
+    async def note(self, text: str, kind: NoteKind, commit: str, files: list[str], supersedes: int | None) -> str:
+        self._count("notes", self._run.config.memory.notes)
+        commit = commit if re.fullmatch("[0-9a-f]{40}", commit) else self._session.commit
+        self._run.journal.record(
+            notes.note(self._state, self._session, text, kind, commit, self._own(files), supersedes)
+        )
+        return f"Note {self._state.memory.count}."
+
+    async def revoke(self, note: int) -> str:
+        self._count("notes", self._run.config.memory.notes)
+        self._run.journal.record(notes.revocation(self._state, self._session, note))
+        return f"Note {note} is revoked."
+
+    async def search(self, query: str) -> str:
+        if not self._run.config.memory.search:
+            raise Refusal("search is switched off in this project.")
+        return self._run.index.search(query)
+
+    async def skill(self, path: str, description: str, check: str) -> str:
+        self._count("skills", self._run.config.memory.skills)
+        file = PurePosixPath(one_line(within_limit(path, 200)))
+        if file.is_absolute() or ".." in file.parts:
+            raise Refusal("give the script's path from the top of the repository.")
+        offer = SkillOffered(
+            self._session.number, str(file), one_line(within_limit(description, 200)), within_limit(check)
+        )
+        self._run.journal.record(offer)
+        return f"Once {file} has landed, briefings list it for as long as its check passes."
+
+    async def verdict(self, word: str, text: str, tasks: list[str], scores: dict[str, float], files: list[str]) -> str:
+        if not text.strip():
+            raise Refusal("a verdict needs its evidence: say with -m what you did, and what you saw.")
+        run, session, findings = self._run, self._session, within_limit(text)
+        run.journal.record(
+            *reviews.verdict(run.state, run.config, session, word, findings, tasks, scores, self._own(files))
+        )
+        passes = run.state.reviews.verdicts[session.number].passes
+        return f"Recorded as {'PASS' if passes else 'NEEDS_WORK'}. End the session."
+
+    def _own(self, files: list[str]) -> list[str]:
+        return [name for name in dict.fromkeys(files) if name in self._attached]
+
+    def _count(self, what: str, is_on: bool) -> None:
+        if not is_on:
+            raise Refusal(f"{what} are switched off in this project.")
+        if self._writes >= MAX_WRITES:
+            raise Refusal(f"a session may leave {MAX_WRITES} notes and skills at most.")
+        self._writes += 1

@@ -1,0 +1,199 @@
+"""What a run came to: its outcome and the evidence, what is left, what it cost, and what to do differently."""
+
+from dataclasses import dataclass
+from statistics import median
+
+from orchestrator.journal.events import NoteKind
+from orchestrator.journal.state import State
+from orchestrator.rules.schedule import parallelism, statuses, waits_for
+from orchestrator.tasks import Origin
+from orchestrator.text import counted, one_line
+from orchestrator.views.overview import Goal, Question, Tests, overview
+from orchestrator.views.spend import Spend
+
+FORMAT = 1
+NOTABLE = 0.25  # the share of agent time from which a loss earns advice
+
+
+@dataclass(frozen=True)
+class Completion:
+    done: int
+    total: int
+    share: float | None
+    checked: int  # by a command or by tests, or by the evaluator
+    evaluated: int
+    unverified: int
+    landings: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    session: int
+    role: str
+    passes: bool
+    tasks: tuple[str, ...]
+    findings: str
+    scores: dict[str, float]
+    evidence: tuple[str, ...]  # in .swarm/evidence/
+
+
+@dataclass(frozen=True)
+class Left:
+    task: str
+    title: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Failures:
+    tries: int  # that ended without the task done, or in NEEDS_WORK
+    repeated: int  # those on a task that had failed before
+    by_task: dict[str, int]
+    refusals: dict[str, int]
+
+
+@dataclass(frozen=True)
+class FirstEdit:
+    median_seconds: float | None
+    sessions: int
+    sessions_without: int
+
+
+@dataclass(frozen=True)
+class AgentSeconds:
+    useful: float
+    refused: float
+    waiting: float
+    idle: float
+
+    def share(self, seconds: float) -> float:
+        return seconds / max(1e-9, self.useful + self.refused + self.waiting + self.idle)
+
+
+@dataclass(frozen=True)
+class Report:
+    format: int
+    agent: str | None
+    agents: int
+    branch: str | None
+    tip: str | None
+    goal: Goal
+    completion: Completion
+    tests: Tests
+    verdicts: list[Verdict]
+    blind_spots: list[str]
+    scope_changes: list[str]
+    left: list[Left]
+    questions: list[Question]
+    cost: Spend
+    repeated_failures: Failures
+    time_to_first_edit: FirstEdit
+    interventions: dict[str, int]
+    agent_seconds: AgentSeconds
+    advice: list[str]
+
+
+def report(state: State, running: bool, now: float) -> Report:
+    seen, history, seconds = overview(state, running, now), state.history, _agent_seconds(state)
+    tasks, failed = seen.tasks, history.failed_tries
+    checked = sum(verified for task, verified in state.done.items() if task not in state.checks)
+    share = round(tasks.done / tasks.total, 4) if tasks.total else None
+    workers = [session for session in state.sessions.values() if not session.duty and session.outcome]
+    delays = [session.first_edit - session.started for session in workers if session.first_edit]
+    return Report(
+        format=FORMAT,
+        agent=seen.agent,
+        agents=state.run.agents if state.run else 0,
+        branch=seen.branch,
+        tip=seen.tip,
+        goal=seen.goal,
+        completion=Completion(
+            tasks.done, tasks.total, share, checked, len(state.reviews.passed), tasks.unverified, state.landings
+        ),
+        tests=seen.tests,
+        verdicts=[verdict(state, session) for session in state.reviews.verdicts],
+        blind_spots=[note.text for note in state.memory.by_kind[NoteKind.BLIND_SPOT].values()],
+        scope_changes=[
+            f"{name} is checked by `{new.verify}`, not `{old.verify}`" if new else f"{name} was dropped: {old.title}"
+            for name, (old, new) in state.questions.amended.items()
+        ],
+        left=_left(state),
+        questions=seen.questions,
+        cost=seen.spend,
+        repeated_failures=Failures(
+            failed.total(), failed.total() - len(failed), dict(failed.most_common()), dict(history.refusals)
+        ),
+        time_to_first_edit=FirstEdit(
+            round(median(delays), 1) if delays else None, len(delays), len(workers) - len(delays)
+        ),
+        interventions={"total": history.interventions.total(), **history.interventions},
+        agent_seconds=seconds,
+        advice=_advice(state, seconds),
+    )
+
+
+def verdict(state: State, number: int) -> Verdict:
+    given, role = state.reviews.verdicts[number], state.sessions[number].role
+    return Verdict(number, role, given.passes, given.tasks, given.findings, given.scores, given.evidence)
+
+
+def _left(state: State) -> list[Left]:
+    def why(name: str) -> str:
+        task, handover = state.tasks[name], state.handovers.get(name)
+        if name in state.blocked:
+            return f"blocked: {state.blocked[name]}"
+        if name in state.questions.held_up:
+            return "it waits for your answer"
+        if claim := state.claims.get(name):
+            return f"{state.sessions[claim.session].holder} has it"
+        if needs := waits_for(state, task):
+            return f"it waits for {', '.join(needs[:3])}"
+        return (handover and (handover.refusal or handover.release)) or "nobody has begun it"
+
+    found = statuses(state)
+    names = sorted((name for name in state.unfinished if name in found), key=lambda name: name not in state.blocked)
+    return [Left(name, state.tasks[name].title, one_line(why(name), 400)) for name in names]
+
+
+def _agent_seconds(state: State) -> AgentSeconds:
+    """Sessions that are still running count as useful so far."""
+    history, time = state.history, state.history.time
+    useful = time.useful + sum(tally.work + history.clock - tally.mark for tally in history.tallies.values())
+    waiting = time.at_the_gate + time.paused
+    idle = max(0, time.total - useful - time.refused - waiting)
+    return AgentSeconds(*(round(seconds, 1) for seconds in (useful, time.refused, waiting, idle)))
+
+
+def _advice(state: State, seconds: AgentSeconds) -> list[str]:
+    time, refusals, agents = state.history.time, state.history.refusals, state.run.agents if state.run else 0
+    busy, _ = parallelism(
+        {id: task for id, task in state.tasks.items() if task.origin in (Origin.LISTED, Origin.CHECK)}
+    )
+    advice = []
+    if seconds.share(seconds.idle) > NOTABLE and 0 < round(busy) < agents:
+        advice.append(
+            f"The plan keeps only {counted(round(busy), 'agent')} busy, of {agents}. Run fewer, or drop dependencies."
+        )
+    if seconds.share(time.at_the_gate) > NOTABLE:
+        advice.append(
+            f"Agents spent {seconds.share(time.at_the_gate):.0%} of their time at the gate. "
+            "Make the suite faster, or set `gate.sample`."
+        )
+    if seconds.share(time.paused) > NOTABLE:
+        advice.append(
+            f"The team stood still for {seconds.share(time.paused):.0%} of the time. "
+            "If that was for rate limits, fewer agents would get as far."
+        )
+    if seconds.share(seconds.refused) > NOTABLE:
+        is_crowded = refusals["conflict"] > refusals.total() / 2
+        advice.append(
+            f"{seconds.share(seconds.refused):.0%} of agent time went on work that was refused or never landed. "
+            + (
+                "Most refusals were conflicts: split the busiest files."
+                if is_crowded
+                else "Try smaller tasks, or `stronger`."
+            )
+        )
+    if state.quarantined:
+        advice.append(f"The gate cannot guard {counted(len(state.quarantined), 'flaky test')}. Steady them first.")
+    return advice
