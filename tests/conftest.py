@@ -7,6 +7,8 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
+from orchestrator.agents import Claude, Codex
+from orchestrator.agents.install import folder_of
 from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
 from tests.standin import StandIn
@@ -41,6 +43,17 @@ def isolated(request):
 @pytest.fixture(params=["docker", "bubblewrap", "none"])
 def kind(request):
     return require(request.param)
+
+
+def installed(cli):
+    if not folder_of({"claude": Claude, "codex": Codex}[cli].package).is_dir():
+        unavailable(f"{cli} is not downloaded: run `make clis`")
+    return cli
+
+
+@pytest.fixture(params=["claude", "codex"])
+def cli(request):
+    return installed(request.param)
 
 
 @pytest.fixture

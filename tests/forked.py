@@ -1,5 +1,6 @@
 """Runs the real `swarm` in a process of its own, forked from one that has already spent a second on its imports."""
 
+import io
 import multiprocessing
 import os
 import sys
@@ -20,6 +21,7 @@ def _swarm(arguments, folder, environment, output):
     with open(output, "ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)
+    sys.stdin = io.StringIO()
     sys.argv = ["swarm", *arguments]
     main()
 

@@ -28,6 +28,7 @@ class StandIn(ThreadingHTTPServer):
         super().__init__((address, 0), _Handler)
         self.url = f"http://{address}:{self.server_port}"
         self.commands = []
+        self.choose = lambda body: self.commands  # the script for a conversation
         self.files = {}  # served by path
         self.requests, self.times = [], []
         self.mishaps = []  # for the next requests, in turn. None is a good answer
@@ -74,7 +75,8 @@ class _Handler(BaseHTTPRequestHandler):
         step = json.dumps(request.get("messages") or request.get("input")).count(
             '"type": "tool_result"' if is_anthropic else '"type": "function_call_output"'
         )
-        command = self.server.commands[step] if step < len(self.server.commands) else None
+        commands = self.server.choose(body)
+        command = commands[step] if step < len(commands) else None
         if "/chat/" in self.path:
             return _chat(request)
         events = (_messages if is_anthropic else _responses)(request["model"], step, command)

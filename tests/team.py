@@ -16,6 +16,7 @@ from tests.forked import Forked
 
 SWARM = str(Path(sys.executable).with_name("swarm"))
 PATIENCE = 120
+WORK = 'echo $SWARM_SESSION > "$SWARM_TASK"; git add .; git commit -qm Work; task done'
 
 # Hands its environment to the test, and exits when told to.
 PUPPET = """
@@ -35,6 +36,11 @@ CHECKS = {
     "cases": "checks/*.sh",
     "run": "sh {case}",
 }
+
+
+def verified(*names, **fields):
+    """Tasks that are done once there is a file of their name."""
+    return [{"id": name, "verify": f"test -e {name}", **fields} for name in names]
 
 
 def wait_for(condition, what="the condition"):
@@ -68,6 +74,7 @@ class Puppet:
         folder, self.environment = json.loads(self._here.with_suffix(".json").read_text())
         self.workspace = Path(folder)
         self.task, self.name = self.environment["SWARM_TASK"], self.environment["SWARM_AGENT"]
+        self.role, self.duty = self.environment["SWARM_ROLE"], self.environment["SWARM_DUTY"]
         self.prompt = self._here.with_suffix(".prompt").read_bytes().decode()
 
     def run(self, command):
@@ -95,6 +102,16 @@ class Puppet:
         shell(["git", "add", "-A"], self.workspace, self.environment)
         shell(["git", "commit", "-qm", message], self.workspace, self.environment)
         return self.run("git rev-parse HEAD").strip()
+
+    def finish(self):
+        """Land a file named for its task, and end the session."""
+        self.commit({self.task: f"{self.session}\n"})
+        self.run("task done")
+        self.exit()
+
+    def answer(self, verdict):
+        self.run(f"task verdict {verdict}")
+        self.exit()
 
     def exit(self, status=0):
         self._here.with_suffix(".exit").write_text(f"{status}\n")
@@ -165,8 +182,8 @@ class Team:
         assert found == status and "Traceback" not in output, output + self.logs()
         return output
 
-    def start(self, *arguments):
-        self.process = Forked(("run", *arguments), self.root, self.environment, self._output)
+    def start(self, *arguments, command="run"):
+        self.process = Forked((command, *arguments), self.root, self.environment, self._output)
         return self
 
     def finish(self, status=0):

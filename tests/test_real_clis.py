@@ -5,10 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from orchestrator.agents import Claude, Codex
-from orchestrator.agents.install import folder_of
 from orchestrator.journal.events import Outcome, Paused, SessionEnded, Spent
-from tests.conftest import require, unavailable
+from tests.conftest import require
 from tests.standin import CUT, HANG_UP, KEY, SILENCE, STALL, Failure
 from tests.team import CHECKS
 
@@ -19,13 +17,6 @@ COST_OF_A_CALL = {
     "claude": (100 * 3 + 1000 * 0.3 + 300 * 3.75 + 20 * 15) / 1e6,
     "codex": (400 * 5 + 1000 * 0.5 + 20 * 30) / 1e6,
 }
-
-
-@pytest.fixture(params=["claude", "codex"])
-def cli(request):
-    if not folder_of({"claude": Claude, "codex": Codex}[request.param].package).is_dir():
-        unavailable(f"{request.param} is not downloaded: run `make clis`")
-    return request.param
 
 
 def configure(team, standin, cli, kind, stall="10m", **settings):

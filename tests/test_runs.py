@@ -5,13 +5,7 @@ import re
 import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded
-from tests.team import CHECKS
-
-WORK = 'echo 1 > "$SWARM_TASK"; git add .; git commit -qm Work; task done'
-
-
-def verified(*names):
-    return [{"id": name, "verify": f"test -e {name}"} for name in names]
+from tests.team import CHECKS, WORK, verified
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ SCRIPTED = "scripted"
 MODEL_BUDGET = {"usd": 5, "hours": 1, "sessions": 80}
 
 _TO_TRY_IT = {"interpreter": "python3 -m wisp demo.wisp", "webapp": "python3 server.py"}
-_BROWSER = ("/usr/lib/chromium/chromium", "/usr/bin/chromedriver", "/usr/lib/python3/dist-packages/selenium")
+BROWSER = ("/usr/lib/chromium/chromium", "/usr/bin/chromedriver", "/usr/lib/python3/dist-packages/selenium")
 _MARK = "swarm-example"  # in .git/, so that no other folder is ever taken for the example
 
 
@@ -46,7 +46,7 @@ def demo(folder: Path | None, agent: str, example: str, agents: int | None) -> N
       swarm demo -n 16
       swarm demo --example webapp
     """
-    if example == "webapp" and not all(map(os.path.exists, _BROWSER)):
+    if example == "webapp" and not all(map(os.path.exists, BROWSER)):
         raise SetupError(
             "this example's evaluator needs a browser. Install Debian's chromium, chromium-driver and python3-selenium."
         )

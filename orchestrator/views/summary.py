@@ -82,10 +82,11 @@ def _evidence(report: Report) -> Iterator[str]:
         f"{done.evaluated} evaluated" * bool(done.evaluated),
         f"{done.unverified} unverified" * bool(done.unverified),
     ]
-    yield f"{done.done} of {counted(done.total, 'task')} done: {', '.join(filter(None, parts))}. {counted(done.landings, 'landing')}."
+    how = ", ".join(filter(None, parts))
+    yield f"{done.done} of {counted(done.total, 'task')} done, in {counted(done.landings, 'landing')}: {how}."
     if tests.passing or tests.failing:
         whole = f" The whole suite last ran on {tests.verified[:7]}." if tests.verified else ""
-        yield f"{tests.passing} of {counted(tests.passing + tests.failing, 'test')} pass.{whole}"
+        yield f"Tests: {tests.passing} pass and {tests.failing} fail.{whole}"
     yield from (f"{name} is {value:.10g}." for name, value in tests.measures.items())
     judged = [verdict for verdict in report.verdicts if not verdict.tasks]
     yield from (f"{verdict_line(verdict)}: {verdict.findings}" for verdict in judged[-1:])
