@@ -5,9 +5,10 @@
 PYTHON ?= python3
 AGENT ?= scripted
 BIN := .venv/bin
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test clis lint bench versions
+.PHONY: swarm install test test-all clis lint bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -20,7 +21,10 @@ swarm: install
 install: .venv/installed
 
 test: .venv/installed-test
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not thorough' $(ARGS)
+
+test-all: .venv/installed-test
+	$(PYTEST) $(ARGS)
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install

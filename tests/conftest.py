@@ -19,6 +19,11 @@ settings.register_profile("repeatable", derandomize=True, deadline=None)
 settings.load_profile("repeatable")
 
 
+def thorough(*values):
+    """A further case of something that `make test` already tries. `make test-all` runs these too."""
+    return pytest.param(*values, marks=pytest.mark.thorough)
+
+
 def unavailable(reason):
     """Skip what this machine cannot run, unless it is meant to run everything."""
     (pytest.fail if os.environ.get("SWARM_TEST_EVERYTHING") else pytest.skip)(reason)
@@ -35,7 +40,7 @@ def require(kind):
     return kind
 
 
-@pytest.fixture(params=["docker", "bubblewrap"])
+@pytest.fixture(params=["docker", thorough("bubblewrap")])
 def isolated(request):
     return require(request.param)
 

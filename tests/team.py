@@ -23,7 +23,7 @@ PUPPET = """
 here="$STAGE/$SWARM_SESSION"
 cat > "$here.prompt"
 mkfifo "$here.exit"
-python3 -c 'import json, os; print(json.dumps([os.getcwd(), dict(os.environ)]))' > "$here.new"
+"$SWARM_PYTHON" -IS -c 'import json, os; print(json.dumps([os.getcwd(), dict(os.environ)]))' > "$here.new"
 mv "$here.new" "$here.json"
 read status < "$here.exit"
 exit "$status"
@@ -47,7 +47,7 @@ def wait_for(condition, what="the condition"):
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return value
 
 
@@ -218,8 +218,11 @@ class Team:
         return wait_for(holds, what)
 
     def event(self, kind, **fields):
+        seen = []
+
         def matching():
-            return [e for e in self.events(kind) if all(getattr(e, name) == value for name, value in fields.items())]
+            seen.extend(event for _, event in read_events(self.project.journal, after=len(seen)))
+            return [e for e in seen if isinstance(e, kind) and all(getattr(e, k) == v for k, v in fields.items())]
 
         return self.until(matching, kind.__name__)[0]
 

@@ -111,6 +111,7 @@ def test_no_two_solutions_write_the_same_file():
 
 
 @pytest.mark.parametrize("task", TASKS)
+@pytest.mark.thorough
 def test_a_task_needs_its_own_solution_and_only_its_dependencies(tree, task):
     for dependency in dependencies_of(task):
         apply(tree, dependency)

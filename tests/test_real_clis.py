@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from orchestrator.journal.events import Outcome, Paused, SessionEnded, Spent
-from tests.conftest import require
+from tests.conftest import installed, require, thorough
 from tests.standin import CUT, HANG_UP, KEY, SILENCE, STALL, Failure
 from tests.team import CHECKS
 
@@ -26,13 +26,14 @@ def configure(team, standin, cli, kind, stall="10m", **settings):
     return team.configure(None, kind, tasks, {"checks/a.sh": "true\n"}, agent=agent, tests=[CHECKS], **settings)
 
 
-def test_the_cli_takes_a_task_from_claim_to_landing_and_never_sees_the_key(team, standin, cli, isolated):
+@pytest.mark.parametrize("kind", ["bubblewrap", thorough("docker")])
+def test_the_cli_takes_a_task_from_claim_to_landing_and_never_sees_the_key(team, standin, cli, kind):
     standin.commands = [
         "cat current_tasks/$SWARM_TASK.txt && harness --fast",
         "(env; cat /proc/[0-9]*/environ | tr '\\0' '\\n') > environment; echo hello > greeting",
         "git add -A && git commit -qm Greet && task done",
     ]
-    output = configure(team, standin, cli, isolated).start().finish()
+    output = configure(team, standin, cli, require(kind)).start().finish()
 
     assert "The key in $DUMMY_KEY pays" in output
     assert [end.outcome for end in team.events(SessionEnded)] == [Outcome.FINISHED]
@@ -54,9 +55,9 @@ def test_the_cli_takes_a_task_from_claim_to_landing_and_never_sees_the_key(team,
     "failure",
     [
         Failure(401, f"invalid key {KEY}"),
-        Failure(402, "payment required"),
-        Failure(403, "this key may not use the model"),
-        Failure(400, "Your credit balance is too low", "invalid_request_error"),
+        thorough(Failure(402, "payment required")),
+        thorough(Failure(403, "this key may not use the model")),
+        thorough(Failure(400, "Your credit balance is too low", "invalid_request_error")),
     ],
     ids=lambda failure: str(failure.status),
 )
@@ -92,6 +93,7 @@ def test_a_long_limit_holds_the_session_and_shows_the_reset(team, standin, cli):
     assert len(standin.requests) == 1 and team.events(SessionEnded) == []
 
 
+@pytest.mark.thorough
 def test_a_refused_connection_stops_the_run_in_the_end_and_costs_nothing(team, standin, cli):
     standin.shutdown()
     standin.server_close()
@@ -102,7 +104,10 @@ def test_a_refused_connection_stops_the_run_in_the_end_and_costs_nothing(team, s
 
 @pytest.mark.parametrize(
     ("message", "outcome"),
-    [("prompt is too long: 250000 tokens > 200000 maximum", Outcome.CONTEXT_FULL), ("bad", Outcome.PROVIDER_FAULT)],
+    [
+        ("prompt is too long: 250000 tokens > 200000 maximum", Outcome.CONTEXT_FULL),
+        thorough("bad", Outcome.PROVIDER_FAULT),
+    ],
 )
 def test_a_full_context_or_a_rejected_request_hands_over_at_no_cost_to_the_task(team, standin, cli, message, outcome):
     standin.commands, standin.failure = [GREET], Failure(400, message, "invalid_request_error")
@@ -114,6 +119,7 @@ def test_a_full_context_or_a_rejected_request_hands_over_at_no_cost_to_the_task(
     assert f"ended as {outcome}" in standin.requests[-1][2]
 
 
+@pytest.mark.parametrize("cli", ["claude", thorough("codex")], indirect=True)
 def test_a_small_budget_lets_work_happen_warns_the_agent_and_can_be_raised(team, standin, cli):
     # Each call costs $1 here, and the least that one may ask for costs over $200.
     prices = {MODELS[cli]: {"input": 0.001, "output": 50_000}}
@@ -138,8 +144,9 @@ def limits(usd):
     return {"usd": usd, "task_usd": 10 * usd, "session_usd": 10 * usd}
 
 
-def test_doctor_runs_the_cli_and_calls_no_model(team, standin, cli):
-    output = configure(team, standin, cli, require("docker")).swarm("doctor")
+def test_doctor_runs_every_roles_cli_in_a_container_and_calls_no_model(team, standin):
+    judge = {"cli": installed("codex"), "model": MODELS["codex"], "base_url": standin.url}
+    output = configure(team, standin, installed("claude"), require("docker"), judge=judge).swarm("doctor")
 
-    assert {"claude": "(Claude Code)", "codex": "codex-cli"}[cli] in output
+    assert "(Claude Code)" in output and "codex-cli" in output
     assert standin.requests == []

@@ -12,7 +12,7 @@ import pytest
 
 from orchestrator.journal.events import PushLanded
 from orchestrator.shipped import shipped
-from tests.conftest import require, unavailable
+from tests.conftest import require, thorough, unavailable
 from tests.team import shell
 
 
@@ -104,7 +104,10 @@ def public_python():
         yield python, folder
 
 
-@pytest.mark.parametrize(("uid", "kind"), [(0, "docker"), (501, "docker"), (501, "bubblewrap"), (1000, "bubblewrap")])
+@pytest.mark.parametrize(
+    ("uid", "kind"),
+    [(501, "docker"), (1000, "bubblewrap"), *map(thorough, (0, 1000, 0, 501), ["docker"] * 2 + ["bubblewrap"] * 2)],
+)
 def test_it_works_for_any_host_uid_who_can_then_delete_all_that_is_left(uid, kind, public_python):
     if os.getuid() not in (0, uid):
         pytest.skip("only root can try other users")

@@ -13,7 +13,7 @@ import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
 from orchestrator.sandbox import docker, engine
-from tests.conftest import require
+from tests.conftest import require, thorough
 from tests.team import CHECKS, SWARM
 
 DAWDLE = """
@@ -42,6 +42,7 @@ def leftovers(team, kind):
     return found
 
 
+@pytest.mark.parametrize("kind", ["docker", "none", thorough("bubblewrap")], indirect=True)
 def test_ctrl_c_saves_the_work_and_the_next_run_resumes(team, kind):
     team.configure(DAWDLE, kind, agents=2, tasks=tasks(2)).start()
     team.until(lambda: team.logs().count("ready") == 2)
@@ -54,6 +55,7 @@ def test_ctrl_c_saves_the_work_and_the_next_run_resumes(team, kind):
     assert leftovers(team, kind) == []
 
 
+@pytest.mark.parametrize("kind", ["docker", "bubblewrap", thorough("none")], indirect=True)
 def test_after_kill_9_the_next_run_leaves_no_orphan_and_spares_other_projects(new_team, kind):
     team, neighbour = (new_team(name).configure(DAWDLE, kind, tasks=tasks(1)).start() for name in ("a", "b"))
     for each in (team, neighbour):
@@ -112,7 +114,8 @@ for order in sys.stdin:
 
 
 @pytest.mark.timeout(500)
-def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team):
+@pytest.mark.parametrize("first", [1, thorough(2), thorough(3)])
+def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team, first):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CRASHER, "run"], env=new_team().environment, **pipes) as crasher:
 
@@ -120,7 +123,7 @@ def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(
             print(step, team.root, file=crasher.stdin, flush=True)
             return int(crasher.stdout.readline())
 
-        for step in itertools.count(1):
+        for step in itertools.count(first, 3):
             team = new_team(str(step)).configure(QUICK, tasks=tasks(1))
             if run(team, step) == 0:  # the run has fewer steps than this
                 break
