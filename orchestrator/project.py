@@ -47,6 +47,9 @@ class Project:
     def journal(self) -> Path:
         return self.state / "journal.db"
 
+    def last_status(self, as_json: bool) -> Path:
+        return self.state / f"status.{'json' if as_json else 'txt'}"
+
     @property
     def index(self) -> Path:
         return self.state / "search.db"

@@ -10,7 +10,7 @@ LOCK_FOLDER = "current_tasks"
 LOCK_SUFFIX = ".txt"
 MAX_LOCK_NAME = 200
 NOTES_FOLDER = "agent_notes"
-SMOKE = "smoke-check"  # the task that all others wait for
+SMOKE = "@smoke"  # the task that all others wait for
 
 
 class Origin(StrEnum):

@@ -32,6 +32,11 @@ def file_tail(path: Path, size: int) -> str:
     return ""
 
 
+def last_commands(log: Path, count: int) -> list[str]:
+    """In a session's log, an agent CLI's commands are the lines that start with `$`."""
+    return [line[2:] for line in file_tail(log, 16 * 1024).splitlines() if line.startswith("$ ")][-count:]
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 

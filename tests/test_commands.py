@@ -153,7 +153,7 @@ def test_clean_all_refuses_to_drop_work_that_was_not_pulled(team):
 def test_a_journal_of_format_1_opens_whole_and_the_run_goes_on(team):
     team.configure(WORK, tasks=TASKS, budget={"sessions": 1}).swarm("run", status=3)
     newer = {
-        "RunStarted": ["usd", "is_subscription", "has_evaluator"],
+        "RunStarted": ["usd", "is_subscription", "has_evaluator", "hours"],
         "SessionStarted": ["role", "commit", "duty", "covers"],
         "PushQueued": ["paths"],
     }

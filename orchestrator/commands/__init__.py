@@ -13,10 +13,25 @@ from orchestrator.text import printable
 
 # Each with its module.
 COMMANDS = {
-    **{name: name for name in ("init", "doctor", "rehearse", "plan", "run", "status", "logs", "report")},
+    **{
+        name: name
+        for name in (
+            "init",
+            "doctor",
+            "rehearse",
+            "plan",
+            "run",
+            "status",
+            "watch",
+            "logs",
+            "events",
+            "report",
+            "publish",
+        )
+    },
     **dict.fromkeys(("steer", "pause", "resume", "scale", "approve", "deny", "goal"), "steering"),
     **dict.fromkeys(("note", "search"), "notes"),
-    **{name: name for name in ("stop", "clean", "demo")},
+    **{name: name for name in ("stop", "shell", "clean", "demo", "completion")},
 }
 
 
@@ -33,7 +48,14 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="swarm")
 def swarm() -> None:
-    """Run a team of coding agents on this repository, unattended."""
+    """Run a team of coding agents on this repository, unattended.
+
+    \b
+      swarm init && swarm doctor    set up, and check that for free
+      swarm run -n 8                start the team
+      swarm report                  see what it came to
+      swarm publish                 take home a clean history
+    """
 
 
 def main() -> None:

@@ -14,6 +14,8 @@ from orchestrator.project import Project
 from orchestrator.sandbox.choose import sweep
 from orchestrator.sandbox.local import remove_tree
 from orchestrator.text import counted
+from orchestrator.upstream.publishing import published_as
+from orchestrator.upstream.repository import Repository
 
 
 @click.command()
@@ -23,6 +25,10 @@ def clean(everything: bool, force: bool) -> None:
     """Remove the containers, processes and workspaces that this project's runs have left.
 
     Nothing that holds the only copy of some work is removed without --force.
+
+    \b
+      swarm clean
+      swarm publish && swarm clean --all
     """
     checkout = Checkout(Path.cwd())
     project = Project.at(checkout.root)
@@ -44,8 +50,9 @@ def clean(everything: bool, force: bool) -> None:
 
 
 def _check_nothing_is_lost(checkout: Checkout, state: State, unsaved: set[str]) -> None:
-    if state.landings and not checkout.has(state.tip):
-        problem = f"the team's work is only in .swarm/. Run `git pull {REMOTE} {state.branch}` first"
+    published = published_as(Repository(Project.at(checkout.root).upstream), state.tip) if state.landings else None
+    if state.landings and not any(checkout.has(commit) for commit in (state.tip, published) if commit):
+        problem = f"the team's work is only in .swarm/. Run `swarm publish` or `git pull {REMOTE} {state.branch}` first"
     elif unsaved:
         problem = "some workspaces hold unsaved work. `swarm run` saves it"
     elif state.rescued:

@@ -62,7 +62,11 @@ class _Findings:
 
 @click.command()
 def doctor() -> None:
-    """Check the set-up, for free: a scripted session goes through the real sandbox, tests and gate."""
+    """Check the set-up, for free: a scripted session goes through the real sandbox, tests and gate.
+
+    \b
+      swarm doctor && swarm run
+    """
     checkout, findings = Checkout(Path.cwd()), _Findings()
     with findings.check(CONFIG_FILE):
         config = load_config(checkout.root)

@@ -32,7 +32,12 @@ judge: {{model: {}}}  # decides whether the goal is met, once commands have no o
 @click.command()
 @click.option("--agent", type=click.Choice(list(_AGENT_LINES)), default="claude", show_default=True, help="Which CLI.")
 def init(agent: str) -> None:
-    """Write swarm.yaml, AGENT_PROMPT.md and current_tasks/. Files that exist are left alone."""
+    """Write swarm.yaml, AGENT_PROMPT.md and current_tasks/. Files that exist are left alone.
+
+    \b
+      swarm init
+      swarm init --agent codex
+    """
     root = Checkout(Path.cwd()).root
     kind = kind_of(root)
     say(f"This looks like a {kind.name} project." if kind else "This is no kind of project that swarm recognises.")

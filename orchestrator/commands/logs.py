@@ -1,7 +1,8 @@
 """`swarm logs`."""
 
-import re
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -9,53 +10,82 @@ import click
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.errors import SetupError
-from orchestrator.journal.store import read_state
+from orchestrator.journal.state import Session, State
 from orchestrator.project import Project
 from orchestrator.tasks import task_key
-from orchestrator.text import printable
-
-_NAME = re.compile(r"agent_(?P<commit>\w{6})_(?P<agent>[a-z]+-\d+)_(?P<session>\d+)\.log")
+from orchestrator.text import one_line, printable
+from orchestrator.views.following import Follower
+from orchestrator.views.origins import sessions_behind
 
 
 @click.command()
 @click.argument("which", required=False)
-@click.option("-f", "--follow", is_flag=True, help="Keep printing until the run ends.")
+@click.option(
+    "-f", "--follow", is_flag=True, help="Keep printing until the run ends. Alone, it starts with who is at work."
+)
 def logs(which: str | None, follow: bool) -> None:
-    """Print the sessions' logs.
+    """Print what agents said, ran and got.
 
-    WHICH narrows them to an agent (agent-03), a session's number, a task, or the commit in a log's name.
+    WHICH is an agent, a role, a session's number, a task or a commit: an agent's own, a landing, or a published one.
+
+    \b
+      swarm logs -f
+      swarm logs agent-03
+      swarm logs $(git log -1 --format=%h -- src/parser.rs)
     """
     project = Project.at(Checkout(Path.cwd()).root)
-    printed: dict[Path, int] = {}
-    tasks: dict[str, str] = {}
+    follower = Follower(project)
+    state = follower.look()
+    is_meant = _selection(project, state, which) if which else lambda session: True
+    offsets: dict[int, int] = {}  # of the logs that may yet grow
+    seen = (
+        min(state.open_sessions, default=len(state.sessions) + 1) - 1
+        if follow and follower.is_running and not which
+        else 0
+    )
+    has_found = False
     while True:
-        goes_on = follow and project.is_running()
-        names = (_NAME.fullmatch(file.name) for file in project.logs.glob("*.log"))
-        found = sorted(filter(None, names), key=lambda name: int(name["session"]))
-        if which and any(name[0] not in tasks for name in found):
-            tasks = dict.fromkeys((name[0] for name in found), "")
-            tasks |= {s.log: task_key(s.task or "") for s in read_state(project.journal).sessions.values()}
-        for name in found:
-            if not which or _is_meant(which, name, tasks[name[0]]):
-                _print_new_lines(project.logs / name[0], f"{name['agent']}/{name['session']}", printed)
-        if not goes_on:
+        state = follower.look()
+        offsets |= {
+            number: 0 for number in range(seen + 1, len(state.sessions) + 1) if is_meant(state.sessions[number])
+        }
+        seen, has_found = len(state.sessions), has_found or bool(offsets)
+        for number in list(offsets):
+            offsets[number] = _print_from(project, state.sessions[number], offsets[number])
+            if number not in state.open_sessions and time.time() > (state.sessions[number].ended or 0) + 2:
+                del offsets[number]
+        if not (follow and follower.is_running):
             break
         time.sleep(0.3)
-    if which and not printed:
-        raise SetupError(f"no log is of `{which}`. Give an agent, a session's number, a task or a commit.")
-    if not printed:
+    if which and not has_found:
+        raise SetupError(
+            f"no log is of `{one_line(which)}`. Give an agent, a role, a session's number, a task or a commit."
+        )
+    if not state.sessions:
         say("There are no logs yet. `swarm run` starts the team.")
 
 
-def _is_meant(which: str, name: re.Match[str], task: str) -> bool:
-    return which in (name["agent"], name["session"]) or which[:6] == name["commit"] or task_key(which) == task
+def _selection(project: Project, state: State, which: str) -> Callable[[Session], bool]:
+    key = task_key(which)
+
+    def is_named(session: Session) -> bool:
+        tasks = (*session.claimed, *session.covers)
+        return which in (session.agent, session.role, str(session.number)) or key in map(task_key, tasks)
+
+    if any(map(is_named, state.sessions.values())):
+        return is_named
+    if makers := sessions_behind(project, state, which.lower()):
+        return lambda session: session.number in makers
+    return lambda session: is_named(session) or session.log.startswith(f"agent_{which[:6]}_")
 
 
-def _print_new_lines(path: Path, prefix: str, printed: dict[Path, int]) -> None:
-    if path.stat().st_size > printed.setdefault(path, 0):
-        with path.open("rb") as file:
-            file.seek(printed[path])
-            for line in file:
-                if line.endswith(b"\n"):
-                    click.echo(printable(f"{prefix:<13}| {line[:-1].decode(errors='replace')}"))
-                    printed[path] += len(line)
+def _print_from(project: Project, session: Session, offset: int) -> int:
+    with suppress(FileNotFoundError), (project.logs / session.log).open("rb") as file:
+        file.seek(offset)
+        for line in file:
+            if line.endswith(b"\n"):
+                click.echo(
+                    printable(f"{f'{session.agent}/{session.number}':<13}| {line[:-1].decode(errors='replace')}")
+                )
+                offset += len(line)
+    return offset

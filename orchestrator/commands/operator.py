@@ -4,9 +4,8 @@ import asyncio
 from collections.abc import Awaitable
 from contextlib import closing, suppress
 
-import aiohttp
-
 from orchestrator.errors import Refusal, SetupError, SwarmError
+from orchestrator.inside.door import CLOSED, Refused, call_at
 from orchestrator.journal.store import Journal
 from orchestrator.project import Project, ProjectBusy
 from orchestrator.supervisor.orders import Orders
@@ -28,21 +27,11 @@ async def _await(answer: Awaitable[object]) -> object:
 
 
 def call(project: Project, name: str, **arguments: object) -> object:
-    async def post(socket: str, token: str) -> object:
-        async with (
-            aiohttp.ClientSession(connector=aiohttp.UnixConnector(socket)) as client,
-            client.post(
-                f"http://door/call/{name}", json=arguments, headers={"Authorization": f"Bearer {token}"}
-            ) as answer,
-        ):
-            if answer.status != 200:
-                raise Refusal((await answer.text()).strip())
-            return await answer.json()
-
-    busy = SwarmError("the run is just starting or ending. Try again in a moment.")
-    if not (address := project.address()):
-        raise busy
-    try:
-        return asyncio.run(post(address.socket, address.token))
-    except aiohttp.ClientError:
-        raise busy from None
+    with suppress(OSError):
+        if address := project.address():
+            try:
+                return call_at(address.socket, address.token, name, arguments)
+            except Refused as refusal:
+                if str(refusal) != CLOSED:
+                    raise Refusal(str(refusal)) from None
+    raise SwarmError("the run is just starting or ending. Try again in a moment.")

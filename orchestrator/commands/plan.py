@@ -49,7 +49,7 @@ def plan(words: tuple[str, ...], agents: int | None, yes: bool) -> None:
         if not (subject or config.goal.outcome or config.spec):
             raise SetupError(f"there is nothing to plan from. Give a spec or a sentence, or a `goal` in {CONFIG_FILE}.")
         spec, copy = _spec(checkout, subject)
-        outcome = (config.goal.outcome or f"Build what {spec} specifies.") if spec else subject
+        outcome = (load_config(checkout.root).goal.outcome or f"Build what {spec} specifies.") if spec else subject
         with project.locked(), closing(Journal(project.journal)) as journal:
             asyncio.run(_request(checkout, journal, outcome, spec, copy))
     run_to_the_end(checkout, agents, yes)

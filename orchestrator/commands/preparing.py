@@ -21,6 +21,8 @@ from orchestrator.settings import Settings
 from orchestrator.supervisor.plan import Agenda, Plan, Source
 
 USUAL_SPECS = ("SPEC.md", "spec.md", "app_spec.txt")
+# The agent CLIs obey these, so a worker could instruct its own evaluator, or switch off the hooks.
+CLI_SETTINGS = ("CLAUDE.md", "AGENTS.md", ".claude", ".codex", ".mcp.json")
 
 
 def with_spec(root: Path, config: Config) -> Config:
@@ -33,7 +35,7 @@ def with_spec(root: Path, config: Config) -> Config:
 def settings_of(config: Config, hidden: Sequence[HiddenFile]) -> Settings:
     providers, config = checked_providers(config)
     prompts = (role.prompt for role in config.team.values())
-    always = tuple(filter(None, (*NEVER_OPENED, config.prompt, config.tasks, config.spec, *prompts)))
+    always = tuple(filter(None, (*NEVER_OPENED, *CLI_SETTINGS, config.prompt, config.tasks, config.spec, *prompts)))
     return Settings(config, Protection(always, config.protected, [file.path for file in hidden]), providers)
 
 

@@ -28,6 +28,9 @@ def rehearse(last: int, agents: int | None) -> None:
     """Prove the set-up for free: scripted agents replay your last commits as parallel tasks.
 
     They go through your own image, tests and gate, in scratch state. No model is called.
+
+    \b
+      swarm rehearse --last 50 -n 8
     """
     checkout = Checkout(Path.cwd())
     config = with_agents(load_config(checkout.root), agents)

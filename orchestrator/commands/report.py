@@ -17,6 +17,7 @@ from orchestrator.views import summary
 from orchestrator.views.following import Follower
 from orchestrator.views.report import Report
 from orchestrator.views.report import report as report_of
+from orchestrator.web.report import as_html
 
 LINES_SHOWN = 10
 MAX_BYTES = 256 * 1024**2
@@ -24,25 +25,31 @@ MAX_BYTES = 256 * 1024**2
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with nothing left out.")
+@click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one self-contained page.")
 @click.option("--compare", is_flag=True, help="Set RUNS side by side, or one of them beside this project's.")
 @click.argument("runs", nargs=-1, type=click.Path(exists=True, path_type=Path))
-def report(as_json: bool, compare: bool, runs: tuple[Path, ...]) -> None:
+def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ...]) -> None:
     """Say what the run came to: the evidence, what is left and why, the cost, and where the time went.
 
     Each of RUNS is a project's folder, or a file saved from --json.
 
     \b
+      swarm report --html report.html
       swarm report --json > with-evaluator.json
       swarm report --compare with-evaluator.json
     """
-    if compare != bool(runs):
-        raise click.UsageError("--compare takes one run or more, and nothing else takes any.")
+    if compare != bool(runs) or (compare and html):
+        raise click.UsageError("RUNS go with --compare, which needs one or more, and has no --html.")
     if compare:
         _compare(runs, as_json)
         return
-    found = _of(Checkout(Path.cwd()).root)
+    found = _of(root := Checkout(Path.cwd()).root)
+    if html:
+        html.write_text(as_html(found, root), "utf-8")
     if as_json:
         click.echo(json.dumps(to_jsonable_python(found), indent=2))
+    elif html:
+        say(f"Wrote {html}.")
     else:
         say("\n".join(_lines(found)))
 

@@ -47,19 +47,27 @@ def run(agents: int | None, yes: bool) -> None:
     """Start the team, or resume it, and stay until it ends.
 
     Exits 0 when the goal is achieved, 3 when the run stopped short, and 2 on a bad configuration.
+
+    \b
+      swarm run -n 8
+      nohup swarm run --yes &
     """
     run_to_the_end(Checkout(Path.cwd()), agents, yes)
 
 
 def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool) -> NoReturn:
     """A first plan ends a run, and the next starts on the settings that it proposed."""
-    state = run_team(checkout, agents)
-    while (
-        state.planning.unaccepted and not state.planning.is_requested and consider_plan(checkout, state, accepts_plans)
-    ):
+    project = Project.at(checkout.root)
+    state = read_state(project.journal)
+    is_waiting = state.planning.unaccepted and not (state.planning.is_requested or project.is_running())
+    while not is_waiting or consider_plan(checkout, state, accepts_plans):
         state = run_team(checkout, agents)
+        if not (is_waiting := state.goal_reason == PLAN_WAITS.reason):
+            break
     if state.tip != state.base and not state.planning.unaccepted:
-        say(f"To get the work: git pull {REMOTE} {shlex.quote(state.branch)}")
+        say(
+            f"To get the work: `swarm publish`, or with its lock traffic, git pull {REMOTE} {shlex.quote(state.branch)}"
+        )
     sys.exit(0 if state.goal_state is GoalState.ACHIEVED else STOPPED_SHORT)
 
 
@@ -70,8 +78,6 @@ def with_agents(config: Config, agents: int | None) -> Config:
 def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False) -> State:
     project = Project.at(checkout.root)
     state = read_state(project.journal)
-    if state.planning.unaccepted and not state.planning.is_requested and not project.is_running():
-        return state
     files = UserFiles(checkout, state, agents)
     settings = files.settings(state)
     config = settings.config

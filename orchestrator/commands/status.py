@@ -1,74 +1,62 @@
-"""`swarm status`."""
+"""`swarm status`. It imports little and replays nothing, so it takes no longer after a week than after a minute."""
 
-import json
+import sqlite3
+import subprocess
 import time
-from dataclasses import asdict, replace
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 
-from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.config.load import load_config
-from orchestrator.config.task_list import parse_tasks
-from orchestrator.journal.effects import apply
-from orchestrator.journal.events import TasksListed
+from orchestrator.inside.door import Refused, call_at
 from orchestrator.project import Project
-from orchestrator.text import counted, duration, one_line
-from orchestrator.views.following import Follower
-from orchestrator.views.overview import Overview, Tests, overview
-
-ROWS_SHOWN = 10
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def status(as_json: bool) -> None:
-    """Show how far the run has come: before, during or after it."""
-    seen = _look(Checkout(Path.cwd()).root)
-    if as_json:
-        click.echo(json.dumps(asdict(seen), indent=2))
-        return
-    lines = [f"Goal: {one_line(seen.goal.outcome)}"] if seen.goal.outcome else []
-    lines.append(seen.goal.state.capitalize() + (f": {seen.goal.reason}" if seen.goal.reason else ""))
-    lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
-    lines += [seen.waiting.line] if seen.waiting else []
-    lines += [
-        f"{one_line(question.line, 600)} (`swarm approve {question.number}`, or `deny`)" for question in seen.questions
-    ]
-    lines += [f"Not in force: {problem}" for problem in seen.bad_edits]
-    lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
-    lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
-    lines += [*_gate_lines(seen.tests), *seen.spend.lines]
-    rescued = list(seen.rescued.items())[-ROWS_SHOWN:]
-    lines += [
-        f"Rescued{''.join(f' for {task}' for task in tasks[:1])}: git fetch swarm {ref}" for ref, tasks in rescued
-    ]
-    lines += [f"Unsaved work is in {place}" for place in seen.kept_workspaces]
-    say("\n".join(lines))
+    """Show how far the run has come: before, during or after it.
+
+    \b
+      swarm status
+      swarm status --json | jq .goal.state
+    """
+    top = subprocess.run(
+        ["git", "rev-parse", "--show-toplevel"], capture_output=True, text=True, errors="surrogateescape"
+    )
+    project = Project.at(Path(top.stdout.removesuffix("\n")))
+    quick = None if top.returncode else _from_the_supervisor(project, as_json) or _remembered(project, as_json)
+    say(quick or _worked_out(as_json))
 
 
-def _gate_lines(tests: Tests) -> list[str]:
-    since = f", and {counted(tests.unverified_pushes, 'landing')} since on a sample" if tests.unverified_pushes else ""
-    lines = [f"Last fully verified: {tests.verified[:7]}{since}"] if tests.verified else []
-    lines += [f"Ratchet: {name} is {value:.10g}" for name, value in tests.measures.items()]
-    for label, rows in (
-        ("Flaky", [f"{test}: {reason}" for test, reason in tests.quarantined.items()]),
-        ("Retired", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
-        ("Reverted", [f"{revert.subject}, by {revert.commit[:7]}" for revert in tests.reverted]),
-    ):
-        lines += [f"{label}: {one_line(row)}" for row in rows[-ROWS_SHOWN:]]
-        lines += [f"{label}: {len(rows) - ROWS_SHOWN} more, in `swarm status --json`"] if rows[ROWS_SHOWN:] else []
-    return lines
+def _from_the_supervisor(project: Project, as_json: bool) -> str | None:
+    with suppress(OSError, Refused):
+        if address := project.address():
+            return str(call_at(address.socket, address.token, "status", {"as_json": as_json}, seconds=5))
+    return None
 
 
-def _look(root: Path) -> Overview:
-    follower = Follower(Project.at(root))
-    state, running = follower.look(), follower.is_running
-    if state.run:
-        return overview(state, running, time.time())
-    config = load_config(root)
-    if (root / config.tasks).is_file():
-        apply(state, TasksListed(parse_tasks((root / config.tasks).read_bytes(), config.tasks)), time.time())
-    seen = overview(state, running, time.time())
-    return replace(seen, goal=replace(seen.goal, outcome=config.goal.outcome))
+def _remembered(project: Project, as_json: bool) -> str | None:
+    with suppress(OSError, sqlite3.Error):
+        stamp, _, text = project.last_status(as_json).read_text("utf-8").partition("\n")
+        with closing(sqlite3.connect(f"{project.journal.absolute().as_uri()}?mode=rw", uri=True)) as database:
+            last = database.execute("SELECT id, time FROM events ORDER BY id DESC LIMIT 1").fetchone()
+        if stamp == repr(last) and not project.is_running():
+            return text
+    return None
+
+
+def _worked_out(as_json: bool) -> str:
+    from orchestrator.checkout import Checkout
+    from orchestrator.views.following import Follower
+    from orchestrator.views.overview import overview
+    from orchestrator.views.status import before_any_run, remember, rendered
+
+    root = Checkout(Path.cwd()).root
+    follower = Follower(project := Project.at(root))
+    if not (state := follower.look()).run:
+        return rendered(before_any_run(root, state, follower.is_running), as_json)
+    if not follower.is_running:
+        remember(project, state, follower.last_event)
+    return rendered(overview(state, follower.is_running, time.time()), as_json)

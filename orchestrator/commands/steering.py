@@ -36,13 +36,21 @@ def steer(text: tuple[str, ...]) -> None:
 
 @click.command()
 def pause() -> None:
-    """Hold the team where it is. Sessions keep their context, and the clocks stop."""
+    """Hold the team where it is. Sessions keep their context, and the clocks stop.
+
+    \b
+      swarm pause
+    """
     order("pause")
 
 
 @click.command()
 def resume() -> None:
-    """Let a paused team go on."""
+    """Let a paused team go on.
+
+    \b
+      swarm resume
+    """
     order("resume")
 
 

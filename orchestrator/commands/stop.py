@@ -14,7 +14,11 @@ from orchestrator.project import Project
 
 @click.command()
 def stop() -> None:
-    """Save every agent's work and stop the run, as Ctrl-C does. `swarm run` resumes it."""
+    """Save every agent's work and stop the run, as Ctrl-C does. `swarm run` resumes it.
+
+    \b
+      swarm stop && swarm report
+    """
     project = Project.at(Checkout(Path.cwd()).root)
     if not project.is_running():
         say("No run is up.")

@@ -37,7 +37,7 @@ class UserFiles:
 
     def __init__(self, checkout: Checkout, state: State, agents: int | None = None) -> None:
         self._checkout = checkout
-        self._proposal = Proposal() if state.planning.unaccepted else proposal_of(checkout, state)
+        self._proposal = _accepted_proposal(checkout, state)
         self.written = self._first = self._load()
         self._agents = agents
         self.hidden = checked_hidden(checkout, self.written)
@@ -189,6 +189,14 @@ def proposal_of(checkout: Checkout, state: State) -> Proposal:
         content and checkout.has_changed(PROPOSAL_FILE, checkout.last_shared(state.branch, state.user_commit))
     ):
         content = Repository(Project.at(checkout.root).upstream).read(state.tip, PROPOSAL_FILE)
+    return parse_proposal(content) if content else Proposal()
+
+
+def _accepted_proposal(checkout: Checkout, state: State) -> Proposal:
+    if not state.planning.unaccepted:
+        return proposal_of(checkout, state)
+    upstream = Repository(Project.at(checkout.root).upstream)
+    content = upstream.read(state.planning.accepted_at or state.base, PROPOSAL_FILE)
     return parse_proposal(content) if content else Proposal()
 
 

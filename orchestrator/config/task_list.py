@@ -9,7 +9,7 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from orchestrator.errors import SetupError
-from orchestrator.tasks import Origin, Task, id_problem, task_key
+from orchestrator.tasks import SMOKE, Origin, Task, id_problem, task_key
 from orchestrator.text import one_line
 
 MAX_BYTES = 32 * 1024**2
@@ -123,7 +123,7 @@ def _task(entry: Entry) -> Task:
     if not titles and task_id is None:
         raise _Mistake("it has no `description`. Say what is to be done.")
     task_id = task_id or id_from(_text(fields, "description") or titles[0])
-    if problem := id_problem(task_id):
+    if problem := id_problem(task_id) or (task_key(task_id) == SMOKE and "is swarm's own"):
         raise _Mistake(f"its id {problem}. Give it a short, plain `id`.")
     steps = [f"- {step}" for key in STEP_KEYS for step in _texts(fields.get(key, []))]
     remarks = [text for key in ("details", "notes") for text in _texts(fields.get(key, []))]

@@ -10,29 +10,40 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+CLOSED = "the door has closed"
+
 
 class Refused(Exception):
     pass
 
 
 def call(name: str, /, **arguments: object) -> Any:
+    return call_at(os.environ["SWARM_SOCKET"], os.environ["SWARM_TOKEN"], name, arguments)
+
+
+def call_at(door: str, token: str, name: str, arguments: dict[str, object], seconds: float | None = None) -> Any:
     body = json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
-    with post(f"/call/{name}", f"Content-Length: {len(body)}") as connection:
+    with _request(door, token, f"/call/{name}", f"Content-Length: {len(body)}", seconds) as connection:
         connection.sendall(body)
         return answer(connection)
 
 
 def post(path: str, framing: str) -> socket.socket:
     """Start a request. The caller sends its body."""
+    return _request(os.environ["SWARM_SOCKET"], os.environ["SWARM_TOKEN"], path, framing, None)
+
+
+def _request(door: str, token: str, path: str, framing: str, seconds: float | None) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)  # not through the forwarder, which needs threads that may have run out
-    connection.connect(os.environ["SWARM_SOCKET"])
+    connection.settimeout(seconds)
+    connection.connect(door)
     headers = [f"POST {path} HTTP/1.1", "Host: door", "Connection: close", framing]
-    connection.sendall("\r\n".join([*headers, f"Authorization: Bearer {os.environ['SWARM_TOKEN']}", "", ""]).encode())
+    connection.sendall("\r\n".join([*headers, f"Authorization: Bearer {token}", "", ""]).encode())
     return connection
 
 
 def answer(connection: socket.socket) -> Any:
     head, _, body = b"".join(iter(lambda: connection.recv(1 << 16), b"")).partition(b"\r\n\r\n")
     if not head.startswith(b"HTTP/1.1 200"):
-        raise Refused(body.decode(errors="replace").strip() or "the door has closed")
+        raise Refused(body.decode(errors="replace").strip() or CLOSED)
     return json.loads(body)

@@ -62,6 +62,7 @@ class RunStarted:
     usd: float | None = None  # the limit
     is_subscription: bool = False
     has_evaluator: bool = False
+    hours: float | None = None  # the limit
 
 
 @dataclass(frozen=True)
@@ -435,6 +436,7 @@ class Reconfigured:
     goal: str
     usd: float | None
     has_evaluator: bool
+    hours: float
     retests: bool  # whether the branch has to be measured anew
 
 

@@ -29,6 +29,7 @@ class Planning:
     is_requested: bool = False
     spec: str | None = None
     unaccepted: tuple[str, ...] = ()  # the tasks of a first plan, until the user has approved it
+    accepted_at: str | None = None  # the tip, when the user last approved one
     objection: str = ""  # the user's, to that plan
     too_hard: dict[str, None] = field(default_factory=dict)  # blocked tasks that are yet to be split
     parts: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of those that have been

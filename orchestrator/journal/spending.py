@@ -8,19 +8,15 @@ from orchestrator.journal.events import Reserved
 BURN_MINUTES = 15
 
 
-def _sums() -> defaultdict[str, float]:
-    return defaultdict(float)
-
-
 @dataclass
 class Spending:
     calls: int = 0
     reserved: dict[int, Reserved] = field(default_factory=dict)
     estimated: float = 0  # dollars that no provider reported
-    by_agent: defaultdict[str, float] = field(default_factory=_sums)
-    by_task: defaultdict[str, float] = field(default_factory=_sums)
-    by_role: defaultdict[str, float] = field(default_factory=_sums)
-    by_model: defaultdict[str, float] = field(default_factory=_sums)
+    by_agent: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    by_task: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    by_role: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    by_model: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     before_rewrite: dict[str, float] = field(default_factory=dict)  # spent under a task's id on some other work
     _minutes: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=BURN_MINUTES + 1))
 

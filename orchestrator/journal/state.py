@@ -30,6 +30,7 @@ class Session:
     commit: str = ""
     duty: str = ""
     covers: tuple[str, ...] = ()
+    place: int = 0  # of its start, in the journal
     usd: float = 0
     tokens: int = 0
     ended: float | None = None
@@ -44,7 +45,7 @@ class Session:
     doubts: tuple[str, ...] = ()
     has_answered: bool = False  # its duty, with a verdict or a plan
     has_noted: bool = False
-    has_asked: bool = False
+    asked: tuple[str, ...] = ()  # the tasks about which it did
     lesson: str = ""  # the last that it noted
     first_edit: float | None = None
 
@@ -96,6 +97,7 @@ class State:
     goal_state: GoalState = GoalState.PAUSED
     goal_reason: str = "not started"
     goal_change: ev.GoalChanged | None = None
+    is_goal_new: bool = False  # nothing has been planned or done since the user changed it
     goal_failures: tuple[str, ...] | None = None  # None until the goal's checks have run on the present code
 
     tasks: dict[str, Task] = field(default_factory=dict)

@@ -3,15 +3,16 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
 from orchestrator.errors import SetupError, SwarmError
+from orchestrator.journal import checkpoint
 from orchestrator.journal.effects import apply
 from orchestrator.journal.events import Event, GoalState, Interrupted
 from orchestrator.journal.state import State
@@ -31,7 +32,7 @@ class Journal:
     """The writing side. Only the holder of the project's lock opens one."""
 
     def __init__(self, path: Path) -> None:
-        self.state = read_state(path)
+        self._path, self.state = path, read_state(path)
         self.listeners: list[Callable[[Event], None]] = []
         self._changed = asyncio.Event()
         self._database = sqlite3.connect(path)
@@ -53,6 +54,8 @@ class Journal:
         for event in events:
             for listener in self.listeners:
                 listener(event)
+        if self.state.events % checkpoint.EVERY < len(events):
+            checkpoint.save(self._path, self.state)
         self.wake()
 
     def wake(self) -> None:
@@ -72,8 +75,34 @@ class Journal:
         self._database.close()
 
 
-def read_events(path: Path, after: int = 0) -> Iterator[tuple[float, Event]]:
-    """Every event but the first `after`, with its time. Safe while a supervisor writes."""
+def read_events(path: Path, after: int = 0, kinds: Sequence[type] = ()) -> Iterator[tuple[float, Event]]:
+    """Every event but the first `after`, or those of some kinds, with their times. Safe while a supervisor writes."""
+    names = [kind.__name__ for kind in kinds]
+    narrowed = f"AND kind IN ({', '.join('?' * len(names))})" if names else ""
+    for when, kind, data in _select(
+        path, f"time, kind, data FROM events WHERE id > ? {narrowed} ORDER BY id", after, *names
+    ):
+        yield when, _codec(kind).validate_json(data)
+
+
+def read_rows(path: Path, after: int) -> Iterator[tuple[int, float, str, str]]:
+    """As they are stored: number, time, kind, and the fields in JSON."""
+    return _select(path, "id, time, kind, data FROM events WHERE id > ? ORDER BY id", after)
+
+
+def read_state(path: Path) -> State:
+    state = checkpoint.load(path) or State()
+    if state.events and list(_select(path, "time FROM events WHERE id = ?", state.events)) != [(state.time,)]:
+        state = State()  # it was of another journal
+    stored = state.events
+    for when, event in read_events(path, after=stored):
+        apply(state, event, when)
+    if state.events - stored >= checkpoint.EVERY:
+        checkpoint.save(path, state)
+    return state
+
+
+def _select(path: Path, query: str, *values: object) -> Iterator[Any]:
     if not path.exists():
         return
     try:
@@ -81,20 +110,11 @@ def read_events(path: Path, after: int = 0) -> Iterator[tuple[float, Event]]:
             if (found := _format(database)) > FORMAT:
                 raise SetupError(f"{path} has format {found}, and this swarm reads up to {FORMAT}. Upgrade swarm.")
             if found:
-                rows = database.execute("SELECT time, kind, data FROM events WHERE id > ? ORDER BY id", (after,))
-                for when, kind, data in rows:
-                    yield when, _codec(kind).validate_json(data)
+                yield from database.execute(f"SELECT {query}", values)
     except sqlite3.DatabaseError as error:
         raise SwarmError(
             f"{path} cannot be read: {error}. Restore it, or pull the work and move {path.parent.name}/ away."
         ) from None
-
-
-def read_state(path: Path) -> State:
-    state = State()
-    for when, event in read_events(path):
-        apply(state, event, when)
-    return state
 
 
 def _format(database: sqlite3.Connection) -> int:

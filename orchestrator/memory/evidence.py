@@ -9,6 +9,8 @@ from orchestrator.errors import Refusal
 
 MAX_BYTES = 8 * 1024**2
 
+_PICTURES = {"png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "gif": "image/gif", "webp": "image/webp"}
+
 
 def keep(folder: Path, name: str, content: bytes) -> str:
     """Returns its path within the folder. Nothing of the sender's name but harmless characters is in it."""
@@ -22,3 +24,8 @@ def keep(folder: Path, name: str, content: bytes) -> str:
         file.flush()
         os.fsync(file.fileno())
     return path.name
+
+
+def picture_type(name: str) -> str | None:
+    """For the kinds of picture that cannot hold a script."""
+    return _PICTURES.get(name.rpartition(".")[2].lower())

@@ -109,5 +109,7 @@ def _obstacle(state: State, config: Config) -> str:
         )
     if verdict := reviews.judgement(state, config):
         return f"the judge finds that the goal is not met. Add tasks for that, or a `planner`.\n{verdict.findings}"
+    if state.is_goal_new and not state.goal_failures:
+        return "the goal has changed, and no task is for the new one. Add some, or a `planner` or a `judge`."
     failures = "\n".join(state.goal_failures or ())
     return f"every task is done, but the goal's checks fail. Add tasks for them.\n{failures}"

@@ -10,7 +10,7 @@ _NOT_THE_TASKS_FAULT = (Outcome.PROVIDER_FAULT, Outcome.CONTEXT_FULL)
 
 
 def release(state: State, config: Config, task: str, reason: str, counts_as_try: bool = True) -> list[Event]:
-    counts_as_try = counts_as_try and not state.is_done(task) and task not in state.questions.held_up
+    counts_as_try = counts_as_try and not state.is_done(task)
     released = Released(task, state.claims[task].session, reason, counts_as_try)
     return [released, *(after_a_try(state, config, task, reason) if counts_as_try else ())]
 
@@ -28,8 +28,12 @@ def release_all(state: State, config: Config, session: Session) -> list[Event]:
     how = "ended without finishing it" if session.outcome is Outcome.FINISHED else f"ended as {session.outcome}"
     reason = f"{session.holder} {how}" + (f": {session.detail}" if session.detail else ".")
     counts = not (session.outcome and (session.outcome.is_imposed or session.outcome in _NOT_THE_TASKS_FAULT))
-    counts = counts and not (state.budget_spent or session.has_asked)  # it was told to stop
-    return [e for claim in state.claims_of(session.number) for e in release(state, config, claim.task, reason, counts)]
+    counts = counts and not state.budget_spent  # it was told to stop
+    return [
+        event
+        for claim in state.claims_of(session.number)
+        for event in release(state, config, claim.task, reason, counts and claim.task not in session.asked)
+    ]
 
 
 def pause_after(failures_in_a_row: int) -> float:

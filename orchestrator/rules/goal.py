@@ -12,7 +12,8 @@ def in_force(written: Config, state: State) -> Config:
     """The settings as `swarm goal` and `swarm plan` have left them."""
     goal, change, planning = written.goal, state.goal_change, state.planning
     if change and change.replaces == goal.digest:
-        goal = goal.model_copy(update={"outcome": change.outcome}) if change.outcome else Goal()
+        changed = {"outcome": change.outcome, "conditions": goal.conditions and (change.outcome, *goal.conditions)}
+        goal = goal.model_copy(update=changed) if change.outcome else Goal()
     if written.tests and not written.gate.enabled:  # the suite still decides the goal
         goal = goal.model_copy(update={"verify": ("harness --full", *goal.verify)})
     spec = planning.spec or written.spec or (USUAL_SPEC if planning.has_first and not planning.is_requested else None)
@@ -41,7 +42,8 @@ def is_achieved(state: State, config: Config) -> bool:
         return False
     if reviews.conditions(config):
         return bool((verdict := reviews.judgement(state, config)) and verdict.passes)
-    return bool(listed(state) or state.tests_passing or config.goal.verify)  # an agent's own tasks prove nothing
+    has_evidence = listed(state) or state.tests_passing or config.goal.verify  # an agent's own tasks prove nothing
+    return bool(has_evidence) and not state.is_goal_new
 
 
 def awaits_the_judge(state: State, config: Config) -> bool:

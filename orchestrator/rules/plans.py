@@ -54,7 +54,7 @@ def new_tasks(state: State, config: Config, session: Session, before: Reader, af
 
 def landed(state: State, session: int, tasks: Sequence[Task]) -> list[Event]:
     """A first plan then waits for the user. Later ones only add to what the user has accepted."""
-    if not tasks or state.sessions[session].has_answered:
+    if not tasks:
         return []
     planned = Planned(session, tuple(task.id for task in tasks))
     is_first = state.sessions[session].duty == FIRST_PLAN

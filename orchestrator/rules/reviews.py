@@ -36,7 +36,9 @@ def evaluations(state: State, config: Config) -> dict[str, list[str]]:
 
 
 def due_check(state: State, config: Config) -> Task | None:
-    """A milestone's check or the smoke check, once all before it is done and has been evaluated."""
+    """A milestone's check or the smoke check, once all before it is done, audited and evaluated."""
+    if state.unaudited:
+        return None
     waiting = unreviewed(state, config) if config.evaluator and config.evaluator.when != "end" else {}
     untried = (state.unfinished.get(name) for name in state.checks if name not in state.failed_checks)
     for task in filter(None, untried):

@@ -1,7 +1,7 @@
 """Which task goes next, and whether a task may be claimed."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from graphlib import TopologicalSorter
 from math import inf
 from typing import Literal
@@ -47,13 +47,17 @@ def names_own_work(state: State, config: Config) -> bool:
 
 def parallelism(tasks: Mapping[str, Task]) -> tuple[float, int]:
     """How many agents the tasks keep busy, on average and at most, if each takes as long as any other."""
-    depths: dict[str, int] = {}
-    for task in _prerequisites_first(tasks):
-        depths[task.id] = (task.origin is not Origin.CHECK) + max(
-            (depths.get(n, 0) for n in task.depends_on), default=0
-        )
-    widths = Counter(depth for name, depth in depths.items() if tasks[name].origin is not Origin.CHECK)
+    steps = depths(tasks, lambda task: int(task.origin is not Origin.CHECK))
+    widths = Counter(depth for name, depth in steps.items() if tasks[name].origin is not Origin.CHECK)
     return widths.total() / max(1, len(widths)), max(widths.values(), default=0)
+
+
+def depths(tasks: Mapping[str, Task], length: Callable[[Task], int]) -> dict[str, int]:
+    """The longest chain that ends in each."""
+    found: dict[str, int] = {}
+    for task in _prerequisites_first(tasks):
+        found[task.id] = length(task) + max((found.get(name, 0) for name in task.depends_on), default=0)
+    return found
 
 
 def task_id_for(state: State, name: str) -> str:
@@ -84,11 +88,9 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
 
 def statuses(state: State) -> dict[str, Status]:
     """Every task's status, agents' own included. A task is blocked when one that it needs is."""
-    found: dict[str, Status] = dict.fromkeys(state.tasks, "open")
-    for task in _prerequisites_first(state.tasks):
-        if state.is_done(task.id):
-            found[task.id] = "done"
-        elif task.id in state.claims:
+    found: dict[str, Status] = dict.fromkeys(state.tasks, "done") | dict.fromkeys(state.unfinished, "open")
+    for task in _prerequisites_first(state.unfinished) if state.blocked else state.unfinished.values():
+        if task.id in state.claims:
             found[task.id] = "claimed"
         elif task.id in state.blocked or any(found.get(name) == "blocked" for name in task.depends_on):
             found[task.id] = "blocked"

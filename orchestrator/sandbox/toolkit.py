@@ -23,6 +23,7 @@ PROGRAMS = {
     "swarm-check": "orchestrator.inside.check",
     "swarm-probe": "orchestrator.inside.probe",
     "swarm-relay": "orchestrator.inside.relay",
+    "swarm-terminal": "orchestrator.inside.terminal",
     "swarm-replay": "orchestrator.inside.replay",
 }
 

@@ -86,6 +86,8 @@ class Desk:
 
     async def release(self, task: str | None, reason: str, is_blocked: bool = False) -> str:
         if self._session.role == PLANNER and is_blocked:
+            if self._session.queued or self._session.has_answered:
+                raise Refusal("your plan is at the gate, or has been settled.")
             self._run.journal.record(GaveUp(self._session.number, within_limit(reason)))
             return "The user will be told. End the session."
         if self._session.duty:
@@ -96,7 +98,9 @@ class Desk:
             if held["lock"] is None:
                 raise Refusal(f"{name} is already done.")
             why = f"{self._session.holder} gave it back" + (f": {one_line(reason, 500)}" if reason else "")
-            events = endings.release(self._state, self._run.config, name, why, counts_as_try=not is_blocked)
+            events = endings.release(
+                self._state, self._run.config, name, why, not (is_blocked or name in self._session.asked)
+            )
             events += [TaskBlocked(name, f"{self._session.holder} says: {within_limit(reason)}")] if is_blocked else []
             await self._run.writer.advance(f"Release {name}", events)
         return f"Released {name}."

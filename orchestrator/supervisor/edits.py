@@ -45,7 +45,9 @@ class Edits:
         if keys := tuple(key for key, value in new if value != getattr(old, key) and key not in ("agents", "spec")):
             usd = new.budget.usd if run.gateway else None
             run.journal.record(
-                Reconfigured(keys, new.goal.outcome, usd, bool(new.evaluator), _of_tests(old) != _of_tests(new))
+                Reconfigured(
+                    keys, new.goal.outcome, usd, bool(new.evaluator), new.budget.hours, _of_tests(old) != _of_tests(new)
+                )
             )
         if new.agents != old.agents:
             run.journal.record(Scaled(new.agents))

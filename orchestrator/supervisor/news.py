@@ -54,7 +54,7 @@ class News:
     async def reminder(self, head: str, has_changes: bool) -> str:
         """For an agent that is about to stop too early. It is sent back only so often."""
         run, session = self._run, self._session
-        if self._reminders >= run.config.memory.reminders or session.has_answered or session.has_asked:
+        if self._reminders >= run.config.memory.reminders or session.has_answered or session.asked:
             return ""
         if session.is_review or session.role == PLANNER:
             text = _NO_VERDICT if session.is_review else _NO_PLAN

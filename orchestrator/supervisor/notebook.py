@@ -2,13 +2,15 @@
 
 import asyncio
 import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import PurePosixPath
 
 from pydantic import Base64Bytes
 
 from orchestrator.door.passes import Call
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import NoteKind, SkillOffered
+from orchestrator.journal.events import Event, NoteKind, Reviewed, SkillOffered
 from orchestrator.journal.state import Session
 from orchestrator.memory import evidence
 from orchestrator.rules import notes, reviews
@@ -23,6 +25,8 @@ MAX_FILES = 20
 class Notebook:
     def __init__(self, run: Run, session: Session) -> None:
         self._run, self._state, self._session = run, run.state, session
+        # The code under review runs with this session's token too. So a PASS can be taken back until the end.
+        self.passing: Callable[[], list[Event]] | None = None
         self._writes = 0
         self._attached: list[str] = []
 
@@ -71,12 +75,16 @@ class Notebook:
     async def verdict(self, word: str, text: str, tasks: list[str], scores: dict[str, float], files: list[str]) -> str:
         if not text.strip():
             raise Refusal("a verdict needs its evidence: say with -m what you did, and what you saw.")
-        run, session, findings = self._run, self._session, within_limit(text)
-        run.journal.record(
-            *reviews.verdict(run.state, run.config, session, word, findings, tasks, scores, self._own(files))
+        run, session = self._run, self._session
+        verdict = partial(
+            reviews.verdict, run.state, run.config, session, word, within_limit(text), tasks, scores, self._own(files)
         )
-        passes = run.state.reviews.verdicts[session.number].passes
-        return f"Recorded as {'PASS' if passes else 'NEEDS_WORK'}. End the session."
+        if isinstance(first := verdict()[0], Reviewed) and first.passes:
+            self.passing = verdict
+            return "PASS is recorded when this session ends. End it."
+        self.passing = None
+        run.journal.record(*verdict())
+        return "Recorded as NEEDS_WORK. End the session."
 
     def _own(self, files: list[str]) -> list[str]:
         return [name for name in dict.fromkeys(files) if name in self._attached]

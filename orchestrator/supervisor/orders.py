@@ -39,6 +39,8 @@ class Orders:
         return f"The team is now {counted(agents, 'agent')}. The work of any that leave is saved and handed on."
 
     async def goal(self, outcome: str, replaces: str) -> str:
+        if self._is_running:
+            self._require_a_run("")
         self._record(ev.GoalChanged(outcome and notes.within_limit(outcome), replaces))
         return "The goal is changed, and counts as not met." if outcome else "The goal is cleared. Its tasks stay."
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +12,7 @@ from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.schema import Config
 from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.hosts import Hosts
-from orchestrator.door.passes import Passes, known_commits
+from orchestrator.door.passes import Call, Passes, known_commits
 from orchestrator.gate.gate import Gate
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
@@ -63,6 +63,8 @@ class Plan:
     say: Callable[[str], None]
     files: Editable | None = None
     hidden: tuple[HiddenFile, ...] = ()
+    gate_settings: Settings | None = None  # if they are not the sessions'
+    calls: Mapping[str, Call] = field(default_factory=dict)  # further ones, for one of swarm's own scripts
 
 
 @dataclass(frozen=True)

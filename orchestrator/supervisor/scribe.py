@@ -6,9 +6,8 @@ from orchestrator.journal.events import Noted, Outcome
 from orchestrator.journal.state import Session
 from orchestrator.memory.pages import pages
 from orchestrator.supervisor.plan import Run
-from orchestrator.supervisor.transcript import last_commands
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
-from orchestrator.text import duration, one_line
+from orchestrator.text import duration, last_commands, one_line
 
 INTERVAL = 30  # seconds between commits, at least
 
@@ -25,7 +24,7 @@ async def notes_from_the_facts(run: Run, session: Session) -> list[Noted]:
         listing = await asyncio.to_thread(run.writer.repository.git, "diff", "--name-only", "-z", span, ok=(0, 128))
         files = [path for path in listing.split("\0") if path and not path.startswith(f"{LOCK_FOLDER}/")]
         facts.append(f"Its unlanded work changes {one_line(', '.join(files), 200) or 'no file'}.")
-    if commands := last_commands(run.plan.project.logs / session.log):
+    if commands := last_commands(run.plan.project.logs / session.log, 3):
         facts.append(f"Its last commands: {one_line('; '.join(commands), 300)}")
     held = run.state.claims_of(session.number)
     return [Noted(session.number, c.task, " ".join(facts), commit=session.commit, is_by_swarm=True) for c in held]

@@ -50,8 +50,16 @@ class LiveSession:
         self._account = (
             run.gateway.caller(record).account if run.gateway and record.role in run.settings.providers else None
         )
-        calls = Desk(run, dispatcher, record).calls() | Notebook(run, record).calls()
-        calls.update(exited=self.exited, news=self.news, busy=self.busy, edited=self.edited, stopping=self.stopping)
+        self._notebook = Notebook(run, record)
+        calls = Desk(run, dispatcher, record).calls() | self._notebook.calls()
+        calls.update(
+            run.plan.calls,
+            exited=self.exited,
+            news=self.news,
+            busy=self.busy,
+            edited=self.edited,
+            stopping=self.stopping,
+        )
         self._token = run.passes.issue(
             Pass(
                 calls,
@@ -111,7 +119,7 @@ class LiveSession:
         self._age += seconds
         self._silence += seconds
         is_out_of_money = self._fault and self._fault.outcome.is_about_money
-        is_asking = self.record.has_asked and self._holds_only_questions  # no session is paid to wait for the user
+        is_asking = self.record.asked and self._holds_only_questions  # no session is paid to wait for the user
         self._since_result += seconds if self._transcript.result or is_out_of_money or is_asking else 0
         if self._since_result > agent.linger:
             return self._ending(0)
@@ -132,7 +140,8 @@ class LiveSession:
 
     async def stopping(self, head: str, has_changes: bool) -> str:
         """Why the agent should not stop yet, if it should not."""
-        if text := self._news.steering() or await self._news.reminder(head, has_changes):
+        text = self._news.steering()
+        if text := text or ("" if self._notebook.passing else await self._news.reminder(head, has_changes)):
             self._transcript.remark(text)
         return text
 
@@ -153,7 +162,8 @@ class LiveSession:
             self._run.passes.demote(self._token, Pass(push=push, has=self._run.clones[self.record.disk]))
             if self._run.gateway:
                 self._run.gateway.forget(self.record.number)
-            self._run.journal.record(SessionEnded(self.record.number, outcome, detail))
+            passed = self._notebook.passing() if self._notebook.passing and outcome is Outcome.FINISHED else []
+            self._run.journal.record(*passed, SessionEnded(self.record.number, outcome, detail))
             self._transcript.flush()
             self._transcript.remark(f"session {outcome}" + (f": {one_line(detail)}" if detail else ""))
 

@@ -38,6 +38,8 @@ from orchestrator.supervisor.orders import Orders
 from orchestrator.supervisor.plan import Plan, Run
 from orchestrator.supervisor.rescue import secure_all
 from orchestrator.supervisor.scribe import keep_pages, write_pages
+from orchestrator.views.overview import overview
+from orchestrator.views.status import remember, rendered
 
 FAREWELL_SECONDS = 20  # how long sessions may go on once the goal is achieved
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -65,6 +67,7 @@ class Supervisor:
                 journal.record(_start_of(self._plan))
                 await self._work(run, dispatcher, edits)
                 await self._wind_down(run, dispatcher)
+        remember(self._plan.project, journal.state, (journal.state.events, journal.state.time))
         if self._error:
             raise self._error
         return journal.state
@@ -82,8 +85,9 @@ class Supervisor:
             git = GitService(writer.repository, journal.state, settings.config.gate.max_push)
             hosts = Hosts(settings.config.sandbox.allow, journal.record)
             await stack.enter_async_context(Door(passes, git, hosts, gateway).open(folder / SOCKET_NAME))
-            runner = Runner(settings, journal.state.branch, plan.backend, passes, folder, plan.hidden)
-            gate = Gate(settings, journal, writer, runner)
+            gates = plan.gate_settings or settings
+            runner = Runner(gates, journal.state.branch, plan.backend, passes, folder, plan.hidden)
+            gate = Gate(gates, journal, writer, runner)
             index = stack.enter_context(closing(Index(plan.project, journal.state)))
             self._on_open(journal)
             yield Run(plan, settings, journal, writer, gate, passes, folder, hosts, gateway, index)
@@ -96,8 +100,11 @@ class Supervisor:
         async def search(query: str) -> str:
             return run.index.search(query)
 
+        async def status(as_json: bool) -> str:
+            return rendered(overview(run.state, True, time.time()), as_json)
+
         calls = Orders(run.journal, True, follow).calls()
-        calls.update(land=self.land, stop=self.stop, search=search)
+        calls.update(land=self.land, stop=self.stop, search=search, status=status)
         run.plan.project.announce(Address(os.getpid(), str(run.door / SOCKET_NAME), run.passes.issue(Pass(calls))))
 
     async def _recover(self, run: Run, dispatcher: Dispatcher) -> None:
@@ -193,7 +200,13 @@ def _start_of(plan: Plan) -> RunStarted:
     config, providers = plan.settings.config, plan.settings.providers.values()
     money = (config.budget.usd, all(provider.is_subscription for provider in providers)) if providers else (None, False)
     return RunStarted(
-        config.goal.outcome, config.agents, plan.agent_label, plan.backend.kind, *money, bool(config.evaluator)
+        config.goal.outcome,
+        config.agents,
+        plan.agent_label,
+        plan.backend.kind,
+        *money,
+        bool(config.evaluator),
+        config.budget.hours,
     )
 
 

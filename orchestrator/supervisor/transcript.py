@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from orchestrator.agents.cli import AgentCli, Reading
-from orchestrator.text import file_tail, last_lines, printable
+from orchestrator.text import last_lines, printable
 
 MAX_LINE = 4 * 1024**2
 TAIL = 2000
@@ -55,10 +55,6 @@ class Transcript:
         text = printable(text) + "\n"
         self._tail = (self._tail + text)[-TAIL:]
         _append(self._path, text.encode())
-
-
-def last_commands(log: Path, count: int = 3) -> list[str]:
-    return [line[2:] for line in file_tail(log, 8 * TAIL).splitlines() if line.startswith("$ ")][-count:]
 
 
 def _append(path: Path, data: bytes) -> None:

@@ -14,6 +14,7 @@ class Follower:
         self._project, self.is_running = project, False
         self._state = read_state(project.journal)
         self._is_presumed_dead = False
+        self.last_event = (0, 0.0)  # its number and time
 
     def look(self) -> State:
         """A supervisor that was killed wrote no last word, so that is supplied here."""
@@ -24,6 +25,7 @@ class Follower:
         elif next(read_events(journal, after=self._state.events - 1), None):
             self._state, self._is_presumed_dead = read_state(journal), False
         self.is_running = self._project.is_running()
+        self.last_event = self.last_event if self._is_presumed_dead else (self._state.events, self._state.time)
         if self._state.goal_state is GoalState.PURSUING and not (was_running or self.is_running):
             apply(self._state, Interrupted(), time.time())
             self._is_presumed_dead = True

@@ -98,6 +98,7 @@ class Overview:
     questions: list[Question]
     bad_edits: list[str]
     landings: int
+    team: int  # how many agents it is meant to have
     queued: int
     agents: list[Activity]
     blocked: dict[str, str]
@@ -149,6 +150,7 @@ def overview(state: State, running: bool, now: float) -> Overview:
         questions=[question(number, asked) for number, asked in state.questions.open.items()],
         bad_edits=list(state.bad_edits.values()) if is_live else [],
         landings=state.landings,
+        team=state.run.agents if state.run else 0,
         queued=sum(len(session.queued) for session in state.sessions.values()),
         agents=[_activity(session, now) for session in working if is_live],
         blocked={task: reason for task, reason in state.blocked.items() if not state.is_done(task)},

@@ -15,6 +15,7 @@ class Spend:
     tokens: int
     sessions: int
     seconds: float
+    seconds_left: float | None
     limit_usd: float | None
     is_subscription: bool  # so the dollars are what the same calls would have cost
     estimated_usd: float  # the part of `usd` that no provider reported
@@ -50,6 +51,7 @@ def spend_of(state: State, now: float) -> Spend:
         tokens=state.tokens,
         sessions=len(state.sessions),
         seconds=round(seconds, 1),
+        seconds_left=round(max(0, 3600 * state.run.hours - seconds)) if state.run and state.run.hours else None,
         limit_usd=state.run.usd if state.run else None,
         is_subscription=bool(state.run and state.run.is_subscription),
         estimated_usd=round(spending.estimated, 6),

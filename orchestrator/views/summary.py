@@ -7,6 +7,8 @@ from typing import Any
 from orchestrator.text import counted, dollars, duration, one_line
 from orchestrator.views.report import Report, Verdict
 
+AGENT_TIME = "Agent time"
+
 # What two runs are compared on: a label, the figure's place in the JSON, and how it is written.
 _FIGURES = (
     ("Agents", "agent", str),
@@ -51,7 +53,7 @@ def sections(report: Report) -> list[Section]:
         Section("Retired tests", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
         Section("Reverted", [f"{revert.subject}: {revert.reason}" for revert in tests.reverted]),
         Section("Cost", [ran, *cost.lines]),
-        Section("Agent time", [spent, *_habits(report)] if cost.sessions else []),
+        Section(AGENT_TIME, [spent, *_habits(report)] if cost.sessions else []),
         Section("Advice", report.advice),
     ]
     return [section for section in found if section.lines]

@@ -101,3 +101,16 @@ def test_a_spec_that_cannot_be_read_is_refused_before_anything_starts(team, cont
     team.configure(planner=True, files={} if content is None else {"idea.md": content}, commit=False)
 
     assert remedy in team.swarm("plan", "idea.md", status=2) and not team.project.state.exists()
+
+
+def test_a_changed_goal_is_not_met_by_the_old_goals_tasks(team):
+    team.configure(WORK, tasks=verified("a"), goal="One file").swarm("run")
+    team.swarm("goal", "Something else")
+
+    assert "the goal has changed" in team.swarm("run", status=3)
+
+
+def test_a_request_for_a_plan_ends_when_the_planner_declines_it(team):
+    team.configure(WORK, tasks=verified("a"), planner={"command": "task release --blocked -m 'The list is whole'"})
+
+    assert "The list is whole" in team.swarm("plan", "One file") and team.state.done == {"a": True}

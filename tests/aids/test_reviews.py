@@ -29,6 +29,7 @@ def test_an_evaluator_sees_no_claims_cannot_push_and_reopens_the_task_with_its_f
     assert "needs its evidence" in evaluator.fail("task verdict PASS --score design=9")
     assert "--score design=N" in evaluator.fail("task verdict PASS -m fine")
     assert team.status()["tasks"]["unreviewed"] == 1
+    evaluator.run("task verdict PASS -m 'As code under review might say' --score design=9")
     evaluator.run("printf picture > '../a shot.png'")
     evaluator.answer("PASS -m 'The button overlaps' --score design=4 --attach '../a shot.png'")
 
@@ -105,14 +106,14 @@ def test_the_judge_comes_after_the_commands_and_its_verdict_holds_for_one_goal(t
 
 def test_a_broken_project_is_mended_by_one_agent_before_any_other_work(team):
     mender = team.configure(tasks=verified("a", "b"), smoke="cat started", agents=2).start().puppet()
-    assert mender.task == "smoke-check" and "started: No such file" in mender.prompt
-    assert "a waits for smoke-check" in mender.fail("task claim a")
+    assert mender.task == "@smoke" and "started: No such file" in mender.prompt
+    assert "a waits for @smoke" in mender.fail("task claim a")
     mender.commit({"started": "1\n"})
     mender.run("task done")
 
     other = team.puppet(2)
     other.commit({"started": None})
-    assert "@verify/smoke-check" in other.fail("git push") and "project is broken" not in other.prompt
+    assert "@verify/@smoke" in other.fail("git push") and "project is broken" not in other.prompt
 
 
 def test_a_smoke_check_that_fails_in_a_workspace_is_put_before_its_agent(team):

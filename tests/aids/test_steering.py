@@ -140,3 +140,9 @@ def test_two_runs_can_be_set_side_by_side(new_team):
     }
     assert (rows["Completion"], rows["Sessions"], rows["Repeated failures"]) == (["100%"] * 2, ["3", "1"], ["1", "0"])
     assert "is not a report" in quick.swarm("report", "--compare", "feature_list.json", status=2)
+
+
+def test_a_question_lapses_when_its_task_gets_done(team):
+    team.configure(f"task ask Easier --verify false; {WORK}", tasks=verified("a")).swarm("run")
+
+    assert "nothing waits" in team.swarm("approve", status=2)

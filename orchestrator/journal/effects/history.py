@@ -41,7 +41,7 @@ def apply_to_history(state: State, event: ev.Event) -> None:
         case ev.SessionEnded(number, outcome) if tally := history.tallies.pop(number, None):
             _end_span(state, number, tally, has_failed=not (outcome is Outcome.FINISHED or outcome.is_imposed))
             session = state.sessions[number]
-            is_useful = session.landed or session.queued or session.has_answered or session.has_asked
+            is_useful = session.landed or session.queued or session.has_answered or session.asked
             history.time.useful += tally.work * bool(is_useful)
             history.time.refused += tally.work * (not is_useful)
         case ev.Interrupted():  # nobody knows how they went on

@@ -46,7 +46,8 @@ def apply_to_plans(state: State, event: ev.Event) -> None:
     match event:
         case ev.PlanRequested(spec):
             planning.is_requested, planning.spec = True, spec
-            _withdraw_plan(state)
+        case ev.GaveUp() | ev.GoalChanged(outcome="") if not planning.unaccepted:
+            planning.is_requested = False
         case ev.Planned(number, tasks):
             planning.plans, state.is_listed, duty = planning.plans + 1, False, state.sessions[number].duty
             planning.added.update(tasks)
@@ -83,29 +84,29 @@ def apply_to_reviews(state: State, event: ev.Event) -> None:
 def apply_to_questions(state: State, event: ev.Event) -> None:
     questions = state.questions
     match event:
-        case ev.Asked(number):
+        case ev.Asked(number, task):
             questions.count += 1
             questions.open[questions.count] = event
-            state.sessions[number].has_asked = True
+            state.sessions[number].asked += (task,) if task else ()
         case ev.Answered(number, is_approved, text):
             asked = questions.open.pop(number)
             if asked.task is None:
                 state.planning.is_requested, state.planning.objection = not is_approved, text
-                state.planning.unaccepted = () if is_approved else state.planning.unaccepted
+                if is_approved:
+                    state.planning.unaccepted, state.planning.accepted_at = (), state.tip
             else:
                 word = "approved" if is_approved else "denied"
                 state.handover(asked.task).answer = f"Asked: {one_line(asked.text, 300)}\nThe user {word} it. {text}"
                 if is_approved:
                     _grant(state, asked.task, asked)
-        case ev.TasksListed():
-            questions.open = {n: asked for n, asked in questions.open.items() if not state.is_done(asked.task or "")}
+        case ev.TasksListed() | ev.TaskDone() | ev.PlanRequested():
+            open = questions.open.items()
+            questions.open = {
+                n: a for n, a in open if not (state.is_done(a.task) if a.task else state.planning.is_requested)
+            }
         case _:
             return
     questions.held_up = {asked.task for asked in questions.open.values() if asked.task}
-
-
-def _withdraw_plan(state: State) -> None:
-    state.questions.open = {number: asked for number, asked in state.questions.open.items() if asked.task}
 
 
 def _grant(state: State, name: str, asked: ev.Asked) -> None:

@@ -21,12 +21,12 @@ def apply_to_run(state: State, event: ev.Event) -> None:
         case ev.Interrupted():
             state.goal_state, state.goal_reason = GoalState.PAUSED, "the supervisor was killed. `swarm run` resumes."
         case ev.GoalChanged(outcome):
-            state.goal_change, state.goal_failures = event, None
+            state.goal_change, state.goal_failures, state.is_goal_new = event, None, bool(outcome)
             _pursue(state, outcome)
             if state.goal_state is not GoalState.PURSUING:
                 state.goal_state, state.goal_reason = GoalState.PAUSED, "the goal was changed. `swarm run` goes on."
-        case ev.Reconfigured(keys, goal, usd, has_evaluator, retests) if state.run:
-            state.run = replace(state.run, usd=usd, has_evaluator=has_evaluator)
+        case ev.Reconfigured(keys, goal, usd, has_evaluator, hours, retests) if state.run:
+            state.run = replace(state.run, usd=usd, has_evaluator=has_evaluator, hours=hours)
             state.goal_failures = None if "goal" in keys else state.goal_failures
             state.budget_spent = None if "budget" in keys else state.budget_spent
             _pursue(state, goal)
@@ -47,6 +47,8 @@ def apply_to_run(state: State, event: ev.Event) -> None:
         case ev.PushLanded() | ev.Reverted():
             state.landings += isinstance(event, ev.PushLanded)
             state.code_version, state.goal_failures = state.code_version + 1, None
+        case ev.Planned() | ev.TaskDone():
+            state.is_goal_new = False
         case ev.GoalChecked(failures):
             state.goal_failures = failures
 
@@ -73,7 +75,7 @@ def apply_to_progress(state: State, event: ev.Event) -> None:
         case ev.SessionEnded(number, outcome):
             session, is_progress = state.sessions[number], False
             has_helped = bool(session.landed or session.queued) and state.last_progress > session.started
-            has_helped = has_helped or session.has_answered or session.has_asked
+            has_helped = has_helped or session.has_answered or any(task in state.tasks for task in session.asked)
             state.fruitless += not (has_helped or outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT)
         case _:
             return

@@ -14,7 +14,7 @@ T = TypeVar("T")
 def apply_to_sessions(state: State, event: ev.Event) -> None:
     match event:
         case ev.SessionStarted(number, agent, task, disk, log, role, commit, duty, covers):
-            session = Session(number, agent, task, disk, log, state.time, role, commit, duty, covers)
+            session = Session(number, agent, task, disk, log, state.time, role, commit, duty, covers, state.events)
             state.sessions[number] = state.open_sessions[number] = session
         case ev.SessionEnded(number, outcome, detail):
             session = state.sessions[number]

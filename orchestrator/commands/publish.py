@@ -1,0 +1,96 @@
+"""`swarm publish`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import click
+from filelock import FileLock
+
+from orchestrator.checkout import REMOTE, Checkout
+from orchestrator.commands import say
+from orchestrator.errors import SetupError, SwarmError
+from orchestrator.journal.events import PushLanded, TaskDone
+from orchestrator.journal.state import State
+from orchestrator.journal.store import read_events, read_state
+from orchestrator.project import Project
+from orchestrator.text import counted, last_lines, one_line
+from orchestrator.upstream.publishing import PUBLISHED, Landing, Publisher
+from orchestrator.upstream.repository import Repository
+
+
+@click.command()
+@click.option("--branch", metavar="NAME", help="The branch to write. By default, swarm-result.", default="swarm-result")
+@click.option("--push", "remote", metavar="REMOTE", help="Then push it there. It is never forced.")
+def publish(branch: str, remote: str | None) -> None:
+    """Write the team's work onto your starting commit, one commit for each landing and no lock traffic.
+
+    It works during a run too, and running it again only appends.
+
+    \b
+      swarm publish
+      swarm publish --branch parser --push origin
+    """
+    checkout = Checkout(Path.cwd())
+    project, ref = Project.at(checkout.root), f"refs/heads/{branch}"
+    if branch.startswith("-") or branch == "HEAD" or _fails(checkout, "check-ref-format", ref):
+        raise SetupError(f"`{one_line(branch)}` cannot be a branch's name. Use letters, digits, `-` and `/`.")
+    if remote and (remote == REMOTE or remote not in checkout.git.remote().splitlines()):
+        raise SetupError(f"`{one_line(remote)}` is not a remote to publish to. See `git remote`.")
+    if not (state := read_state(project.journal)).landings:
+        raise SetupError("nothing has landed yet, so there is nothing to publish. See `swarm status`.")
+    repository = Repository(project.upstream)
+    with FileLock(project.state / "publishing.lock"):
+        head = Publisher(repository, state.base, _landings(project, state)).extend(state.tip)
+        before = checkout.git.rev_parse("--quiet", "--verify", ref, with_exceptions=False)
+        _write_branch(checkout, project, branch, before, head)
+    added = int(
+        checkout.git.rev_list("--count", "--first-parent", "--ignore-missing", head, f"^{before or state.base}")
+    )
+    say(f"Added {counted(added, 'commit')} to {branch}." if added else f"{branch} has all that has landed.")
+    if remote:
+        if problem := _fails(checkout, "push", "--quiet", "--", remote, f"{ref}:{ref}"):
+            raise SwarmError(f"{remote} did not take it, and nothing was forced. Choose another --branch.\n{problem}")
+        say(f"Pushed to {remote}.")
+
+
+def _write_branch(checkout: Checkout, project: Project, branch: str, before: str, head: str) -> None:
+    if problem := _fails(
+        checkout, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", str(project.upstream), PUBLISHED
+    ):
+        raise SwarmError(f"the commits could not be fetched into your repository.\n{problem}")
+    if before and not _fails(checkout, "merge-base", "--is-ancestor", head, before):
+        return
+    if before and _fails(checkout, "merge-base", "--is-ancestor", before, head):
+        raise SetupError(
+            f"{branch} has commits that the team lacks, and is left as it is. Choose another --branch, "
+            f"or hand them to the team first: git push {REMOTE} {branch}:refs/for/{read_state(project.journal).branch}"
+        )
+    if problem := _fails(checkout, "fetch", "--quiet", "--no-write-fetch-head", ".", f"{head}:refs/heads/{branch}"):
+        raise SetupError(
+            f"{branch} cannot be moved. If it is checked out, switch away, or `git merge {head[:12]}`.\n{problem}"
+        )
+
+
+def _landings(project: Project, state: State) -> dict[str, Landing]:
+    """A push is for the tasks that it finished or, if it finished none, for the one that its session held."""
+    pushes: list[PushLanded] = []
+    latest: dict[int, str] = {}
+    finished: defaultdict[str, list[str]] = defaultdict(list)
+    for _, event in read_events(project.journal, kinds=(PushLanded, TaskDone)):
+        if isinstance(event, PushLanded) and event.session in state.sessions:
+            pushes.append(event)
+            latest[event.session] = event.commit
+        elif isinstance(event, TaskDone):
+            finished[latest.get(event.session, "")].append(event.task)
+    return {
+        push.commit: Landing(
+            session.agent, session.number, push.subject, tuple(finished[push.commit] or filter(None, [session.task]))
+        )
+        for push in pushes
+        for session in [state.sessions[push.session]]
+    }
+
+
+def _fails(checkout: Checkout, *arguments: str) -> str | None:
+    status, _, error = checkout.git.execute(["git", *arguments], with_extended_output=True, with_exceptions=False)
+    return (last_lines(error, 4) or "it failed") if status else None

@@ -1,0 +1,76 @@
+"""The script of `swarm shell`: runs a shell in the agent's place, and carries its input and output through the door."""
+
+from __future__ import annotations
+
+import binascii
+import fcntl
+import os
+import shutil
+import struct
+import subprocess
+import termios
+import threading
+import time
+from contextlib import suppress
+
+from orchestrator.inside.door import Refused, call
+
+PAUSE = 0.05  # between calls, which keeps a flood within the door's rate
+
+
+def main() -> int:
+    orders = call("terminal_open")
+    command = orders["command"] or [shutil.which("bash") or "sh"]
+    if orders["term"]:
+        output, theirs = os.openpty()
+        given, feed = theirs, output
+    else:
+        (given, feed), (output, theirs) = os.pipe(), os.pipe()
+    _resize(output, orders["size"])
+    try:
+        process = subprocess.Popen(
+            command,
+            env=os.environ | ({"TERM": orders["term"]} if orders["term"] else {}),
+            stdin=given,
+            stdout=theirs,
+            stderr=theirs,
+            start_new_session=True,
+            preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if orders["term"] else None,
+        )
+    except OSError as error:
+        _send(f"{command[0]}: {error.strerror}\r\n".encode())
+        call("terminal_close", status=127)
+        return 0
+    os.close(theirs)
+    threading.Thread(target=_feed, args=(feed, bool(orders["term"])), daemon=True).start()
+    draining = threading.Thread(target=_drain, args=(output,), daemon=True)
+    draining.start()
+    status = process.wait()
+    draining.join(2)  # something that it started may still hold the output
+    call("terminal_close", status=status if status >= 0 else 128 - status)
+    return 0
+
+
+def _feed(descriptor: int, is_terminal: bool) -> None:
+    with suppress(Refused, OSError), open(descriptor, "wb", closefd=not is_terminal) as file:
+        while (typed := call("terminal_read")) is not None:
+            _resize(descriptor, typed["size"])
+            file.write(binascii.a2b_base64(typed["data"]))
+            file.flush()
+            time.sleep(PAUSE)
+
+
+def _drain(descriptor: int) -> None:
+    with suppress(OSError):
+        while chunk := os.read(descriptor, 1 << 16):
+            _send(chunk)
+            time.sleep(PAUSE)
+
+
+def _send(chunk: bytes) -> None:
+    call("terminal_write", data=binascii.b2a_base64(chunk, newline=False).decode())
+
+
+def _resize(descriptor: int, size: list[int]) -> None:
+    if os.isatty(descriptor):
+        fcntl.ioctl(descriptor, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))

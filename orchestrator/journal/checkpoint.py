@@ -1,0 +1,64 @@
+"""A stored copy of the state, so that opening a long journal replays only its end. It can be deleted."""
+
+import gc
+import hashlib
+import os
+import pickle
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from orchestrator import tasks
+from orchestrator.journal.state import State
+
+EVERY = 20_000  # events
+
+_PLAIN = {"collections": ("Counter", "defaultdict", "deque"), "builtins": ("dict", "float", "set")}
+
+
+class _Unpickler(pickle.Unpickler):
+    """It builds the state's own data and nothing else, since a cloned repository could bring such a file along."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        is_ours = module in _DATA_MODULES and name.isidentifier()
+        if name in _PLAIN.get(module, ()) or is_ours:
+            found = super().find_class(module, name)
+            if isinstance(found, type) and found.__module__ == module:
+                return found
+        raise pickle.UnpicklingError(name)
+
+
+_DATA_MODULES = {
+    f"orchestrator.journal.{name}" for name in ("events", "history", "memory", "oversight", "spending", "state")
+}
+_DATA_MODULES.add(tasks.__name__)
+
+
+def load(journal: Path) -> State | None:
+    gc.disable()  # it would walk the growing state again and again
+    try:
+        with suppress(Exception), _path(journal).open("rb") as file:  # whatever is wrong, the journal has the truth
+            if file.readline() == _version() and isinstance(state := _Unpickler(file).load(), State):
+                return state
+    finally:
+        gc.enable()
+    return None
+
+
+def save(journal: Path, state: State) -> None:
+    draft = _path(journal).with_suffix(f".{os.getpid()}")
+    with suppress(OSError):
+        draft.write_bytes(_version() + pickle.dumps(state))
+        draft.replace(_path(journal))
+
+
+def _path(journal: Path) -> Path:
+    return journal.with_name(f"{journal.name}-state")
+
+
+@cache
+def _version() -> bytes:
+    """Of the code that turns events into state."""
+    sources = [Path(tasks.__file__), *sorted(Path(__file__).parent.rglob("*.py"))]
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest().encode() + b"\n"
