@@ -39,6 +39,7 @@ bench: .venv/installed-test
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
 	$(BIN)/python benchmarks/gateway.py
+	$(BIN)/python benchmarks/long_run.py
 	$(BIN)/python benchmarks/harness.py
 
 versions:

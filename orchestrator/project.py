@@ -1,13 +1,12 @@
 """Where a project's state lives, and the lock that keeps one supervisor on it."""
 
+import fcntl
 import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from orchestrator.errors import SetupError
 
@@ -65,6 +64,8 @@ class Project:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the project's one writer. Creates the state folders, which keep themselves out of `git status`."""
+        from filelock import FileLock, Timeout  # slow to load, and `swarm status` does without it
+
         for folder in (self.state, self.logs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not (folder / ".gitignore").exists():
@@ -82,13 +83,15 @@ class Project:
             lock.release()
 
     def is_running(self) -> bool:
-        if not self.state.is_dir():
-            return False
+        """By a shared lock on the same file, so that two who look at once do not take each other for a run."""
         try:
-            with FileLock(self.state / "lock", timeout=0.1):
-                return False
-        except Timeout:
+            with (self.state / "lock").open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except FileNotFoundError:
+            return False
+        except BlockingIOError:
             return True
+        return False
 
     def address(self) -> Address | None:
         try:

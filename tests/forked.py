@@ -7,7 +7,7 @@ import sys
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
-    [f"orchestrator.commands.{name}" for name in ("doctor", "rehearse", "status", "clean", "plan", "notes")]
+    [f"orchestrator.commands.{name}" for name in ("doctor", "rehearse", "status", "clean", "plan", "notes", "report")]
 )
 
 

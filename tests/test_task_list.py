@@ -134,3 +134,9 @@ def test_any_description_gives_a_usable_id_and_any_id_one_file_name(text):
     assert id_problem(id_from(text)) is None
     assert task_named_by(lock_name(text)) == text
     assert "/" not in lock_name(text) and not lock_name(text).startswith(".")
+
+
+def test_marking_a_task_changes_nothing_but_its_flag():
+    content = b'[ {"id": "a", "title": "not false \\"false\\"", "passes": false},\n\n  {"id": "b", "passes": false} ]'
+
+    assert mark_done(content, {"a"}) == content.replace(b"false}", b"true}", 1)

@@ -59,9 +59,18 @@ def mark_done(content: bytes, done: Collection[str]) -> bytes:
         changed = True
     if not changed:
         return content
+    if json.loads(flipped := _flipped(content, document)) == document:
+        return flipped
     indent = re.search(rb"\n([ \t]+)", content)
     text = json.dumps(document, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
     return text.replace("\n", "\r\n" if b"\r\n" in content else "\n").encode(errors="backslashreplace")
+
+
+def _flipped(content: bytes, marked: object) -> bytes:
+    """The same bytes with each `true` or `false` as it now is, which keeps the user's layout if that was all."""
+    tokens = rb'"(?:[^"\\]|\\.)*"|(true|false)'
+    values = iter([flag for flag in re.findall(tokens, json.dumps(marked).encode()) if flag])
+    return re.sub(tokens, lambda found: next(values, found[0]) if found[1] else found[0], content)
 
 
 def id_from(description: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import fcntl
 import os
+import select
 import shutil
 import struct
 import subprocess
@@ -15,6 +16,7 @@ from contextlib import suppress
 
 from orchestrator.inside.door import Refused, call
 
+MAX_CHUNK = 512 * 1024
 PAUSE = 0.05  # between calls, which keeps a flood within the door's rate
 
 
@@ -43,10 +45,8 @@ def main() -> int:
         return 0
     os.close(theirs)
     threading.Thread(target=_feed, args=(feed, bool(orders["term"])), daemon=True).start()
-    draining = threading.Thread(target=_drain, args=(output,), daemon=True)
-    draining.start()
+    _drain(output, process)
     status = process.wait()
-    draining.join(2)  # something that it started may still hold the output
     call("terminal_close", status=status if status >= 0 else 128 - status)
     return 0
 
@@ -60,11 +60,28 @@ def _feed(descriptor: int, is_terminal: bool) -> None:
             time.sleep(PAUSE)
 
 
-def _drain(descriptor: int) -> None:
+def _drain(descriptor: int, process: subprocess.Popen[bytes]) -> None:
+    """Until the shell has gone, though something that it started may still hold its output."""
     with suppress(OSError):
-        while chunk := os.read(descriptor, 1 << 16):
-            _send(chunk)
-            time.sleep(PAUSE)
+        has_exited = False
+        while not has_exited:
+            has_exited, gathered, until = process.poll() is not None, b"", time.monotonic() + PAUSE
+            while (
+                len(gathered) < MAX_CHUNK and select.select([descriptor], [], [], max(0, until - time.monotonic()))[0]
+            ):
+                if not (chunk := _read(descriptor)):
+                    has_exited = True
+                    break
+                gathered += chunk
+            if gathered:
+                _send(gathered)
+                time.sleep(max(0, until - time.monotonic()))
+
+
+def _read(descriptor: int) -> bytes:
+    with suppress(OSError):  # as a terminal says that its other side has closed
+        return os.read(descriptor, 1 << 16)
+    return b""
 
 
 def _send(chunk: bytes) -> None:

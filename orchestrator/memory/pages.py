@@ -35,6 +35,7 @@ def pages(state: State) -> dict[str, str]:
     decisions = ["# Decisions", _PREFACE]
     for kind, heading in _HEADINGS.items():
         decisions += [f"## {heading}", *map(_entry, notes[kind].values())] if notes[kind] else []
+    decisions += [] if decisions[2:] else ["There are none."]
     return {"PROGRESS.md": "\n\n".join(progress) + "\n", "DECISIONS.md": "\n\n".join(decisions) + "\n"}
 
 

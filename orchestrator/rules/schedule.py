@@ -88,7 +88,8 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
 
 def statuses(state: State) -> dict[str, Status]:
     """Every task's status, agents' own included. A task is blocked when one that it needs is."""
-    found: dict[str, Status] = dict.fromkeys(state.tasks, "done") | dict.fromkeys(state.unfinished, "open")
+    found: dict[str, Status] = dict.fromkeys(state.tasks, "done")
+    found.update((name, "open") for name in state.unfinished)
     for task in _prerequisites_first(state.unfinished) if state.blocked else state.unfinished.values():
         if task.id in state.claims:
             found[task.id] = "claimed"

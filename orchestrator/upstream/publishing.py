@@ -125,13 +125,16 @@ class Publisher:
             "--full-history",
             "--reverse",
             "-z",
-            "--format=%B",
+            "--format=%cn%n%B",
             f"-{_MAX_MESSAGES}",
             pushed,
             f"^{onto}",
         )
         log = self._repository.git.raw("--no-literal-pathspecs", "log", *options, *only_work).decode(errors="replace")
-        messages = (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", printable(text)).strip() for text in log.split("\0"))
+        written = (
+            text for committer, _, text in (entry.partition("\n") for entry in log.split("\0")) if committer != "swarm"
+        )
+        messages = (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", printable(text)).strip() for text in written)
         return "\n\n".join(filter(None, messages))
 
 

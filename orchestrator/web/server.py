@@ -6,6 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -21,6 +23,7 @@ from orchestrator.project import Project
 from orchestrator.views.board import board
 from orchestrator.views.dossier import dossier
 from orchestrator.views.following import Follower
+from orchestrator.views.status import before_any_run
 
 STATIC = Path(__file__).with_name("static")
 FRESH_SECONDS = 1
@@ -76,7 +79,7 @@ _ORDERS: TypeAdapter[BaseModel] = TypeAdapter(
 class Site:
     def __init__(self, root: Path, order: Order) -> None:
         self.token = secrets.token_urlsafe(24)
-        self._project, self._name, self._order = Project.at(root), root.name, order
+        self._project, self._root, self._order = Project.at(root), root, order
         self._follower = Follower(self._project)
         self._reader = ThreadPoolExecutor(1)  # the only thread that touches the state
         self._latest = self._board()
@@ -161,7 +164,11 @@ class Site:
 
     def _board(self) -> bytes:
         state = self._follower.look()
-        return to_json({"project": self._name, **vars(board(state, self._follower.is_running, time.time()))})
+        seen = board(state, self._follower.is_running, time.time())
+        if not state.run:
+            with suppress(SetupError):
+                seen = replace(seen, overview=before_any_run(self._root, deepcopy(state), self._follower.is_running))
+        return to_json({"project": self._root.name, **vars(seen)})
 
 
 def serve(root: Path, port: int, order: Order, say: Callable[[str], None]) -> None:
@@ -175,9 +182,8 @@ def serve(root: Path, port: int, order: Order, say: Callable[[str], None]) -> No
                 f"port {port} cannot be used: {error.strerror}. Leave --port out, to get a free one."
             ) from None
         try:
-            say(
-                f"http://127.0.0.1:{runner.addresses[0][1]}/{site.token}/\nWhoever has this address can steer the team. Ctrl-C closes it."
-            )
+            say(f"http://127.0.0.1:{runner.addresses[0][1]}/{site.token}/")
+            say("Whoever has this address can steer the team. Ctrl-C closes the page, and the run goes on.")
             await site.keep_fresh()
         finally:
             await runner.cleanup()

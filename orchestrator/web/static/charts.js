@@ -48,13 +48,15 @@ export function timeline(lanes, now, width, open) {
     }));
 }
 
-export function graph(nodes, open) {
+export function graph(nodes, room, open) {
   if (!nodes.length) return quiet("There are no tasks.");
-  const [width, height, across, down] = [168, 20, 224, 25], rows = [], places = new Map();
-  for (const node of nodes) {
-    rows[node.column] = (rows[node.column] ?? 0) + 1;
-    places.set(node.id, [4 + node.column * across, 4 + (rows[node.column] - 1) * down]);
+  const [width, height, down, tallest] = [168, 20, 25, 16], levels = Map.groupBy(nodes, node => node.column), columns = [];
+  for (const [, level] of [...levels].sort(([one], [other]) => one - other)) {
+    const each = Math.ceil(level.length / Math.ceil(level.length / tallest));
+    for (let at = 0; at < level.length; at += each) columns.push(level.slice(at, at + each));
   }
+  const across = Math.min(2 * width, Math.max(width + 32, (room - width - 8) / Math.max(1, columns.length - 1)));
+  const places = new Map(columns.flatMap((column, at) => column.map((node, row) => [node.id, [4 + at * across, 4 + row * down]])));
   const edge = (from, to) => {
     const [x1, y1] = places.get(from), [x2, y2] = places.get(to), bend = x2 - (across - width) / 2;
     return svg("path", {class: "edge", d: `M${x1 + width},${y1 + height / 2}C${bend},${y1 + height / 2} ${bend},${y2 + height / 2} ${x2},${y2 + height / 2}`});
@@ -74,6 +76,6 @@ export function graph(nodes, open) {
       svg("rect", {x, y, width, height, rx: node.is_check ? height / 2 : 4}),
       label(x + 8, y + 14, letters.length > 23 ? `${letters.slice(0, 22).join("")}…` : node.id));
   };
-  return svg("svg", {width: (rows.length - 1) * across + width + 8, height: Math.max(...rows.filter(Boolean)) * down + 4},
+  return svg("svg", {width: (columns.length - 1) * across + width + 8, height: Math.max(...columns.map(column => column.length)) * down + 4},
     nodes.map(node => node.needs.map(need => edge(need, node.id))), nodes.map(box));
 }

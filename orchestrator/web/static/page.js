@@ -98,7 +98,7 @@ function show(board) {
   draw("steers", board.steering, () => Object.entries(board.steering).reverse().map(([note, text]) => html("li", {}, text,
     html("button", {class: "link", "data-key": note, onclick: () => order("revoke", {note})}, "Revoke"))));
   draw("verdicts", board.verdicts, () => board.verdicts.length ? board.verdicts.map(verdictCard) : quiet("No evaluator or judge has answered."));
-  draw("graph", board.graph, () => [graph(board.graph, openSession), board.tasks_left_out && quiet(`${count(board.tasks_left_out)} more are not drawn.`)]);
+  draw("graph", [board.graph, width("graph")], () => [graph(board.graph, width("graph"), openSession), board.tasks_left_out && quiet(`${count(board.tasks_left_out)} more are not drawn.`)]);
   document.querySelector("main").ariaBusy = "false";
 }
 
