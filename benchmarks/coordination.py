@@ -12,7 +12,7 @@ from pathlib import Path
 import plain_git
 from scripted_team import Record, git, run_team
 
-from orchestrator.config.schema import Sandbox
+from orchestrator.config.sandbox import Sandbox
 from orchestrator.journal import events as ev
 from orchestrator.sandbox.choose import choose_kind
 

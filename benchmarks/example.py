@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from orchestrator.config.schema import Sandbox
+from orchestrator.config.sandbox import Sandbox
 from orchestrator.journal.events import Measured
 from orchestrator.journal.store import read_events, read_state
 from orchestrator.project import Project
@@ -35,7 +35,7 @@ def main() -> None:
     for number in range(1, options.runs + 1):
         with tempfile.TemporaryDirectory() as scratch:
             project = Project.at(Path(scratch))
-            open_backend(kind, project, Sandbox(), (), lambda _: None)  # set-up is not timed
+            open_backend(kind, project, Sandbox(), lambda machine: (), lambda _: None)  # set-up is not timed
             walls.append(timed("orchestrator.commands", "demo", ".", "-n", str(options.agents), folder=Path(scratch)))
             runs = [event.seconds for _, event in read_events(project.journal) if isinstance(event, Measured)]
             one_at_a_time = len(read_state(project.journal).done) * statistics.median(runs)

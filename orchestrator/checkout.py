@@ -1,6 +1,9 @@
 """The user's own repository. swarm reads it, adds one remote, and changes nothing else."""
 
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import git
@@ -60,6 +63,17 @@ class Checkout:
         if since is None:
             return (self.root / path).exists()
         return self.differs_from_head(path) or bool(self.git.diff_tree("-r", since, "HEAD", "--", f":(literal){path}"))
+
+    @contextmanager
+    def exported(self) -> Iterator[Path]:
+        """HEAD's files and no others: what is uncommitted or ignored is where secrets are."""
+        with tempfile.TemporaryDirectory() as scratch:
+            (files := Path(scratch, "files")).mkdir()
+            if self.head():
+                index = {"GIT_INDEX_FILE": f"{scratch}/index"}
+                self.git.read_tree("HEAD", env=index)
+                self.git.checkout_index("--all", f"--prefix={files}/", env=index)
+            yield files
 
     def has_ever_held(self, path: Path) -> bool:
         return bool(self.head() and self.git.rev_list("-1", "--full-history", "HEAD", "--", f":(literal){path}"))

@@ -50,3 +50,7 @@ def duration(seconds: float) -> str:
 
 def dollars(usd: float) -> str:
     return f"${usd:.4f}" if 0 < usd < 0.01 else f"${usd:,.2f}"
+
+
+def size(amount: float) -> str:
+    return f"{amount / 2**30:,.1f} GB" if amount >= 2**30 else f"{max(1, amount / 2**20):.0f} MB"

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import closing
 from functools import cache
 
 import pytest
@@ -11,6 +12,7 @@ from orchestrator.agents import Claude, Codex
 from orchestrator.agents.install import folder_of
 from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
+from tests.images import Images
 from tests.standin import StandIn
 from tests.team import Team
 
@@ -84,6 +86,15 @@ def new_team(tmp_path):
 @pytest.fixture
 def team(new_team):
     return new_team()
+
+
+@pytest.fixture(scope="module")
+def images():
+    require("docker")
+    with closing(engine.connect()) as client:
+        made = Images(client)
+        yield made
+        made.remove_all()
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ class StandIn(ThreadingHTTPServer):
         self.commands = []
         self.choose = lambda body: self.commands  # the script for a conversation
         self.files = {}  # served by path
+        self.password = None  # the Authorization that they need
         self.requests, self.times = [], []
         self.mishaps = []  # for the next requests, in turn. None is a good answer
         self.failure = None  # for all requests after those
@@ -53,8 +54,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.requests.append((self.path, self.headers, ""))
+        if self.server.password not in (None, self.headers["Authorization"]):
+            return self._answer(401, "text/plain", f"{self.headers['Authorization']} is wrong")
         content = self.server.files.get(self.path.partition("?")[0]) if self.server.files else f"page {self.path}"
-        self._answer(404 if content is None else 200, "text/html", content or "")
+        return self._answer(404 if content is None else 200, "text/html", content or "")
 
     def do_POST(self):
         server, body = self.server, self.rfile.read(int(self.headers["Content-Length"])).decode()

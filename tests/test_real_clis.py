@@ -19,9 +19,10 @@ COST_OF_A_CALL = {
 }
 
 
-def configure(team, standin, cli, kind, stall="10m", **settings):
+def configure(team, standin, cli, kind, stall="10m", mcp=(), **settings):
     team.environment |= {"DUMMY_KEY": KEY, "ANTHROPIC_API_KEY": "another-key", "OPENAI_API_KEY": "another-key"}
     agent = {"cli": cli, "model": MODELS[cli], "base_url": standin.url, "key_env": "DUMMY_KEY", "stall": stall}
+    agent["mcp"] = list(mcp)
     tasks = [{"id": "greet", "description": "Write a greeting", "verify": "grep hello greeting"}]
     return team.configure(None, kind, tasks, {"checks/a.sh": "true\n"}, agent=agent, tests=[CHECKS], **settings)
 

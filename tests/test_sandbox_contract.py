@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.config.schema import Sandbox
+from orchestrator.config.sandbox import Sandbox
 from orchestrator.project import Project
 from orchestrator.sandbox import docker, engine
 from orchestrator.sandbox.choose import open_backend, sweep
@@ -22,7 +22,7 @@ LIMITS = Sandbox.model_validate({"memory": "200m", "processes": 64})
 class Bench:
     def __init__(self, kind, folder, door):
         self.project, self.door = Project.at(folder), door
-        self.backend = open_backend(kind, self.project, LIMITS, (), print)
+        self.backend = open_backend(kind, self.project, LIMITS, lambda machine: (), print)
         self._count = 0
 
     def spec(self, script, disk="one", seed=None, **environment):

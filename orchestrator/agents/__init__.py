@@ -1,17 +1,21 @@
 """The agent CLIs: how each is installed, started and read. One file for each."""
 
+from collections.abc import Mapping
+
 from orchestrator.agents.claude import Claude
 from orchestrator.agents.cli import AgentCli
 from orchestrator.agents.codex import Codex
 from orchestrator.agents.command import Command
+from orchestrator.config.mcp import McpServer
 from orchestrator.config.schema import Agent
 
 
-def cli_for(agent: Agent) -> AgentCli:
+def cli_for(agent: Agent, defined: Mapping[str, McpServer] | None = None) -> AgentCli:
+    servers = {name: server for name, server in (defined or {}).items() if name in agent.mcp}
     match agent.cli:
         case "claude":
-            return Claude(agent.model)
+            return Claude(agent.model, servers)
         case "codex":
-            return Codex(agent.model)
+            return Codex(agent.model, servers)
         case "command":
-            return Command(agent.command or "", agent.api, agent.model)
+            return Command(agent.command or "", agent.api, agent.model, servers)

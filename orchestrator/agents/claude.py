@@ -2,16 +2,22 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.agents.cli import Launch, Package, Reading, event_in, hooks, indented
+from orchestrator.agents.cli import PRECEDENCE, Launch, Package, Reading, event_in, hooks, indented
+from orchestrator.config.mcp import McpServer, as_json
 from orchestrator.config.schema import Api
+
+# Claude Code does not look for that file.
+_AGENTS_MD = "mkdir -p ~/.claude; if [ -e CLAUDE.md ]; then :; else cat AGENTS.md 2>/dev/null; fi > ~/.claude/CLAUDE.md"
 
 
 @dataclass(frozen=True)
 class Claude:
     model: str | None
+    servers: Mapping[str, McpServer] = field(default_factory=dict)
     api: Api = "anthropic"
     prints_events = True
     package = Package("claude-agent-sdk", "0.2.205", "claude_agent_sdk/_bundled", "claude")
@@ -20,6 +26,12 @@ class Claude:
         arguments = ["-p", "--output-format", "stream-json", "--verbose", "--dangerously-skip-permissions"]
         arguments += ["--settings", hooks("PostToolUse", "PostToolUseFailure", "Stop")]
         arguments += ["--disallowedTools=WebSearch"]  # it would search from the provider's side
+        arguments += [
+            "--append-system-prompt",
+            PRECEDENCE,
+            "--strict-mcp-config",
+            f"--mcp-config={as_json(self.servers)}",
+        ]
         arguments += ["--model", self.model] if self.model else []
         environment = {
             "ANTHROPIC_BASE_URL": gateway,
@@ -30,7 +42,7 @@ class Claude:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with them it stays alive after its result
         }
-        return Launch(f'exec "$SWARM_CLI"/{self.package.path} {shlex.join(arguments)}', environment)
+        return Launch(f'{_AGENTS_MD}; exec "$SWARM_CLI"/{self.package.path} {shlex.join(arguments)}', environment)
 
     def read(self, line: str) -> Reading:
         match event_in(line):

@@ -1,13 +1,16 @@
 """What the supervisor needs to know about an agent CLI."""
 
 import json
-import platform
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from orchestrator.config.schema import Api
 
-MACHINE = platform.machine().replace("arm64", "aarch64")
+# Above the project's CLAUDE.md and AGENTS.md, which were written for someone working alone.
+PRECEDENCE = (
+    "Follow this repository's CLAUDE.md or AGENTS.md, except on how work is claimed, committed and landed. There the "
+    "prompt wins: commit without asking, land with `task done` or `git push`, and open no branch or pull request."
+)
 
 
 def hooks(*events: str) -> str:
@@ -34,7 +37,7 @@ class Package:
 
     @property
     def installed_name(self) -> str:
-        return f"{self.name}-{self.version}-{MACHINE}"
+        return f"{self.name}-{self.version}"
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,18 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from orchestrator.agents.cli import Launch, Package, Reading, event_in, hooks, indented
+from orchestrator.agents.cli import PRECEDENCE, Launch, Package, Reading, event_in, hooks, indented
+from orchestrator.config.mcp import McpServer
 from orchestrator.config.schema import Api
 
 
 @dataclass(frozen=True)
 class Codex:
     model: str | None
+    servers: Mapping[str, McpServer] = field(default_factory=dict)
     api: Api = "openai"
     prints_events = True
     package = Package("openai-codex-cli-bin", "0.169.0", "codex_cli_bin", "bin/codex")
@@ -28,6 +31,8 @@ class Codex:
             "model_providers.swarm.stream_idle_timeout_ms": 2_000_000_000,  # the gateway has its own clock
             "features.unbounded_connection_retries": False,
             "shell_environment_policy.ignore_default_excludes": True,  # `task` needs SWARM_TOKEN
+            "developer_instructions": PRECEDENCE,
+            "project_doc_fallback_filenames": ["CLAUDE.md"],
             # With these off it calls nothing but the gateway.
             "web_search": "disabled",
             "check_for_update_on_startup": False,
@@ -39,6 +44,7 @@ class Codex:
         arguments = ["exec", "--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox"]
         arguments += ["--dangerously-bypass-hook-trust"]  # or it skips the hooks without a word
         arguments += [word for key, value in settings.items() for word in ("-c", f"{key}={json.dumps(value)}")]
+        arguments += ["-c", f"mcp_servers={_table({name: _server(s) for name, s in self.servers.items()})}"]
         arguments += ["-m", self.model] if self.model else []
         file = shlex.quote(hooks("PostToolUse", "Stop"))
         write = f'mkdir -p "$HOME/.codex" && printf %s {file} > "$HOME/.codex/hooks.json"'
@@ -61,3 +67,17 @@ class Codex:
             case {"type": "turn.completed"}:
                 return Reading("", is_result=True)
         return Reading("")
+
+
+def _server(server: McpServer) -> dict[str, object]:
+    """Codex gives a server almost none of its own environment, unless each variable is named."""
+    return server.model_dump() | {
+        "env_vars": ["http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SWARM_PYTHON"]
+    }
+
+
+def _table(value: object) -> str:
+    """As inline TOML, whose strings and lists are JSON's."""
+    if not isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "{" + ", ".join(f"{_table(key)} = {_table(inner)}" for key, inner in value.items()) + "}"

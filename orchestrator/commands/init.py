@@ -1,6 +1,7 @@
 """`swarm init`."""
 
 import json
+import textwrap
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ import yaml
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.config.load import CONFIG_FILE
-from orchestrator.config.recognise import Kind, kind_of, suites_of, test_folders
+from orchestrator.config.recognise import Kind, kind_of, services_of, suites_of, test_folders
 from orchestrator.shipped import shipped
 from orchestrator.tasks import LOCK_FOLDER
 
@@ -20,6 +21,12 @@ _AGENT_LINES = {
     "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",
     "codex": f"model: {DEFAULT_MODELS['codex']}  # the key comes from $OPENAI_API_KEY",
     "command": "command: sh agent.sh  # run by sh in /workspace, with the prompt on stdin",
+}
+_PAYING = {
+    "claude": """To pay with an API key:     export ANTHROPIC_API_KEY=…
+To use a subscription:      run `claude setup-token`, export CLAUDE_CODE_OAUTH_TOKEN=…, and in swarm.yaml set
+                            `key_env: CLAUDE_CODE_OAUTH_TOKEN` under `agent`""",
+    "codex": "To pay with an API key:     export OPENAI_API_KEY=…  (a team cannot share a ChatGPT login)",
 }
 _OVERSIGHT = """
 planner: true  # writes the tasks if there are none, and more if they run out short of the goal
@@ -54,6 +61,7 @@ def init(agent: str) -> None:
     say(f"Next: write your goal in {CONFIG_FILE}, list tasks in {_task_file(root)}, commit, and run `swarm doctor`.")
     if agent in CHEAP_MODELS:
         say('Or have the tasks written for you: swarm plan "what you want built"')
+        say(f"\n{_PAYING[agent]}\nIt stays with swarm on this machine, and enters no sandbox.")
 
 
 def _task_file(root: Path) -> str:
@@ -65,6 +73,15 @@ def _settings(root: Path, kind: Kind | None, agent: str) -> str:
     suites = suites_of(root, kind)
     listed = "".join(f"  {line}\n" for line in yaml.safe_dump(suites, sort_keys=False, width=1000).splitlines())
     example = "  # - name: unit\n  #   run: pytest --junitxml={report}  # JUnit XML, TAP, or just an exit status\n"
+    base = (
+        f"{_line('image', kind.image, 'debian:12')}  # any base. With none, agents get this machine's /usr, read-only"
+    )
+    if (root / "Dockerfile").is_file():
+        base = (
+            "dockerfile: {path: Dockerfile}  # add `target` if its last stage lacks the tools for building and testing"
+        )
+    found = services_of(root)
+    services = textwrap.indent(yaml.safe_dump({"services": found}, sort_keys=False), "  ") if found else ""
     return f"""\
 goal: ""  # what the team is to achieve, in a sentence
 tasks: {_task_file(root)}  # [{{"description": "…", "verify": "a command that passes once it is done"}}, …]
@@ -75,9 +92,10 @@ agent:
   {_AGENT_LINES[agent]}
 {_OVERSIGHT.format(CHEAP_MODELS[agent]) if agent in CHEAP_MODELS else ""}
 sandbox:
-  {_line("image", kind.image, "debian:12")}  # any base. With none, agents get this machine's /usr, read-only
+  {base}
   {_line("setup", kind.setup, "make deps")}  # runs before the agent and before the tests
   allow: {json.dumps(kind.allow)}  # the only hosts in reach
+{services}  # credentials: [{{url: "https://pypi.example/simple", username: me, secret_env: INDEX_PASSWORD}}]
 
 tests:  # a push that breaks a passing test goes back to its agent
 {listed if suites else example}

@@ -33,9 +33,8 @@ def logs(which: str | None, follow: bool) -> None:
       swarm logs agent-03
       swarm logs $(git log -1 --format=%h -- src/parser.rs)
     """
-    project = Project.at(Checkout(Path.cwd()).root)
-    follower = Follower(project)
-    state = follower.look()
+    follower = Follower(Checkout(Path.cwd()).root)
+    project, state = follower.project, follower.look()
     is_meant = _selection(project, state, which) if which else lambda session: True
     offsets: dict[int, int] = {}  # of the logs that may yet grow
     seen = (

@@ -11,18 +11,21 @@ from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.config.hidden import HiddenFile, hidden_folder, read_hidden
 from orchestrator.config.load import CONFIG_FILE
+from orchestrator.config.mcp import read_mcp_servers
 from orchestrator.config.schema import Config, Goal, Memory
+from orchestrator.config.secrets import read_logins
 from orchestrator.door.gateway.prices import Prices
+from orchestrator.door.outbound import check_the_way_out
 from orchestrator.errors import SetupError
 from orchestrator.project import Project
-from orchestrator.rules.paths import NEVER_OPENED, Protection
+from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection
 from orchestrator.sandbox.choose import open_backend
+from orchestrator.sandbox.contract import Backend
+from orchestrator.sandbox.dockerfile import build_base
 from orchestrator.settings import Settings
 from orchestrator.supervisor.plan import Agenda, Plan, Source
 
 USUAL_SPECS = ("SPEC.md", "spec.md", "app_spec.txt")
-# The agent CLIs obey these, so a worker could instruct its own evaluator, or switch off the hooks.
-CLI_SETTINGS = ("CLAUDE.md", "AGENTS.md", ".claude", ".codex", ".mcp.json")
 
 
 def with_spec(root: Path, config: Config) -> Config:
@@ -32,11 +35,31 @@ def with_spec(root: Path, config: Config) -> Config:
     return config.model_copy(update={"spec": config.spec or usual})
 
 
-def settings_of(config: Config, hidden: Sequence[HiddenFile]) -> Settings:
+def settings_of(root: Path, config: Config, hidden: Sequence[HiddenFile]) -> Settings:
     providers, config = checked_providers(config)
-    prompts = (role.prompt for role in config.team.values())
-    always = tuple(filter(None, (*NEVER_OPENED, *CLI_SETTINGS, config.prompt, config.tasks, config.spec, *prompts)))
-    return Settings(config, Protection(always, config.protected, [file.path for file in hidden]), providers)
+    sandbox, logins = config.sandbox, read_logins(config.sandbox.credentials)
+    secrets = {*(provider.key for provider in providers.values()), *(login.secret for login in logins)}
+    shown = {"env": sandbox.env, "dockerfile.args": sandbox.dockerfile.args if sandbox.dockerfile else {}}
+    for place, name in (
+        (p, n) for p, values in shown.items() for n, value in values.items() if value.strip() in secrets
+    ):
+        raise SetupError(
+            f"{CONFIG_FILE}: sandbox.{place}.{name} holds your key or password. Remove it: the door adds those."
+        )
+    servers = read_mcp_servers(root, {name for role in config.team for name in config.agent_of(role).mcp})
+    check_the_way_out()
+    return Settings(config, _protection(config, hidden), providers, logins, servers)
+
+
+def _protection(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
+    prompts, dockerfile = (role.prompt for role in config.team.values()), config.sandbox.dockerfile
+    always = filter(None, (*NEVER_OPENED, config.prompt, config.tasks, config.spec, *prompts))
+    obeyed = [*OBEYED, *([f"/{dockerfile.path}"] if dockerfile else [])]
+    lifted = {name.strip("/") for name in config.unprotected}
+    if unknown := lifted - {name.strip("/") for name in obeyed}:
+        raise SetupError(f"{CONFIG_FILE}: unprotected: {min(unknown)} is not one of {', '.join(obeyed)}.")
+    sealed = [name for name in obeyed if name.strip("/") not in lifted]
+    return Protection(tuple(always), config.protected, [file.path for file in hidden], sealed)
 
 
 def checked_providers(config: Config) -> tuple[dict[str, Provider], Config]:
@@ -49,8 +72,6 @@ def checked_providers(config: Config) -> tuple[dict[str, Provider], Config]:
         model, prices = agents[role].model, Prices(provider.api, config.prices)
         if config.budget.has_dollar_limit and model and not prices.knows(model):
             raise SetupError(prices.remedy(model))
-        if leaks := [name for name, value in config.sandbox.env.items() if value.strip() == provider.key]:
-            raise SetupError(f"{CONFIG_FILE}: sandbox.env.{leaks[0]} holds your key. Remove it: agents never need it.")
     return providers, config
 
 
@@ -68,12 +89,20 @@ def packages_of(config: Config) -> set[Package]:
     return {package for role in config.team if (package := cli_for(config.agent_of(role)).package)}
 
 
-def installed_clis(config: Config) -> list[Path]:
-    return sorted(installed(package, say) for package in packages_of(config))
+def backend_for(kind: str, project: Project, checkout: Checkout, config: Config, has_clis: bool = True) -> Backend:
+    def clis(machine: str | None) -> list[Path]:
+        return sorted(installed(package, say, machine) for package in packages_of(config) if has_clis)
+
+    sandbox = config.sandbox
+    if sandbox.dockerfile:
+        with checkout.exported() as files:
+            image = build_base(sandbox.dockerfile, checkout.root, files, Project.at(checkout.root).id, say)
+        sandbox = sandbox.model_copy(update={"image": image})
+    return open_backend(kind, project, sandbox, clis, say)
 
 
 def scripted_plan(
-    project: Project, source: Source, config: Config, agenda: Agenda, kind: str, command: str, clis: Sequence[Path] = ()
+    project: Project, source: Source, config: Config, agenda: Agenda, backend: Backend, command: str
 ) -> Plan:
     """The user's sandbox, tests and gate, with one of swarm's own scripts in the agent's place."""
     agent = config.agent.model_copy(update={"cli": "command", "command": command, "api": None})
@@ -81,6 +110,7 @@ def scripted_plan(
     changes = {"agent": agent, "budget": budget, "goal": Goal(), "attempts": 1, "unverified": "accept", "roles": {}}
     changes |= dict.fromkeys(("planner", "evaluator", "judge", "stronger", "smoke"))
     config = config.model_copy(update=changes | {"failure_tasks": False, "memory": Memory(files=False)})
-    backend = open_backend(kind, project, config.sandbox, clis, say)
-    hidden = read_hidden(source.root, config)
-    return Plan(project, source, Settings(config), agenda, backend, "scripted, no model", say, hidden=hidden)
+    settings = Settings(config, logins=read_logins(config.sandbox.credentials))
+    return Plan(
+        project, source, settings, agenda, backend, "scripted, no model", say, hidden=read_hidden(source.root, config)
+    )

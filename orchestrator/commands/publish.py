@@ -1,6 +1,7 @@
 """`swarm publish`."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ from filelock import FileLock
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import say
 from orchestrator.errors import SetupError, SwarmError
-from orchestrator.journal.events import PushLanded, TaskDone
+from orchestrator.journal.events import Claimed, PushLanded, Released, TaskDone
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events, read_state
 from orchestrator.project import Project
@@ -72,23 +73,25 @@ def _write_branch(checkout: Checkout, project: Project, branch: str, before: str
 
 
 def _landings(project: Project, state: State) -> dict[str, Landing]:
-    """A push is for the tasks that it finished or, if it finished none, for the one that its session held."""
-    pushes: list[PushLanded] = []
-    latest: dict[int, str] = {}
-    finished: defaultdict[str, list[str]] = defaultdict(list)
-    for _, event in read_events(project.journal, kinds=(PushLanded, TaskDone)):
-        if isinstance(event, PushLanded) and event.session in state.sessions:
-            pushes.append(event)
-            latest[event.session] = event.commit
-        elif isinstance(event, TaskDone):
-            finished[latest.get(event.session, "")].append(event.task)
-    return {
-        push.commit: Landing(
-            session.agent, session.number, push.subject, tuple(finished[push.commit] or filter(None, [session.task]))
-        )
-        for push in pushes
-        for session in [state.sessions[push.session]]
-    }
+    """A push is for the tasks that it finished or, if it finished none, for those that its session held."""
+    found: dict[str, Landing] = {}
+    held: defaultdict[int, list[str]] = defaultdict(list)
+    latest: dict[int, tuple[str, list[str]]] = {}  # each session's last push, and what that has finished
+    for _, event in read_events(project.journal, kinds=(Claimed, Released, PushLanded, TaskDone)):
+        match event:
+            case Claimed(task, number) if task not in held[number]:
+                held[number].append(task)
+            case Released(task, number):
+                held[number].remove(task)
+            case PushLanded(number, commit, subject) if number in state.sessions:
+                found[commit] = Landing(state.sessions[number].agent, number, subject, tuple(held[number]))
+                latest[number] = (commit, [])
+            case TaskDone(task, number) if number in latest:
+                held[number].remove(task)
+                commit, finished = latest[number]
+                finished.append(task)
+                found[commit] = replace(found[commit], tasks=tuple(finished))
+    return found
 
 
 def _fails(checkout: Checkout, *arguments: str) -> str | None:

@@ -7,12 +7,14 @@ import click
 
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.preparing import scripted_plan
+from orchestrator.commands.preparing import backend_for, scripted_plan
 from orchestrator.commands.run import STOPPED_SHORT, agents_option, with_agents
 from orchestrator.commands.scratch import scratch_project
+from orchestrator.commands.user_files import UserFiles
 from orchestrator.commands.view import watch_run
-from orchestrator.config.load import load_config
 from orchestrator.config.schema import Hidden
+from orchestrator.journal.store import read_state
+from orchestrator.project import Project
 from orchestrator.rehearsal.director import Director
 from orchestrator.rehearsal.history import read_history
 from orchestrator.sandbox.choose import choose_kind
@@ -33,7 +35,7 @@ def rehearse(last: int, agents: int | None) -> None:
       swarm rehearse --last 50 -n 8
     """
     checkout = Checkout(Path.cwd())
-    config = with_agents(load_config(checkout.root), agents)
+    config = with_agents(UserFiles(checkout, read_state(Project.at(checkout.root).journal)).written, agents)
     # Old commits were never held to today's hidden tests or numbers, and a revert would lose one of them.
     whole = config.gate.model_copy(update={"sample": 100})
     config = config.model_copy(update={"hidden": Hidden(), "ratchets": (), "gate": whole})
@@ -42,7 +44,14 @@ def rehearse(last: int, agents: int | None) -> None:
     director = Director(checkout.root, history, say)
     with scratch_project(checkout.root, "rehearsal") as project:
         source = Source(checkout.root, checkout.branch(), history.base)
-        plan = scripted_plan(project, source, config, director, kind, "swarm-replay")
+        plan = scripted_plan(
+            project,
+            source,
+            config,
+            director,
+            backend_for(kind, project, checkout, config, has_clis=False),
+            "swarm-replay",
+        )
         replayed = counted(len(history.commits), "commit")
         say(f"Replaying {replayed} with {counted(config.agents, 'scripted agent')} ({kind}). Logs: {project.logs}")
         state = watch_run(plan, listener=director.hear)

@@ -11,7 +11,6 @@ from pydantic_core import to_jsonable_python
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.errors import SetupError
-from orchestrator.project import Project
 from orchestrator.text import one_line
 from orchestrator.views import summary
 from orchestrator.views.following import Follower
@@ -55,7 +54,7 @@ def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ..
 
 
 def _of(root: Path) -> Report:
-    follower = Follower(Project.at(root))
+    follower = Follower(root)
     if not (state := follower.look()).run:
         raise SetupError(f"there has been no run in {root}. `swarm run` starts one.")
     return report_of(state, follower.is_running, time.time())

@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,11 +11,14 @@ import click
 
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import say
-from orchestrator.commands.preparing import installed_clis
+from orchestrator.commands.detaching import detach
+from orchestrator.commands.footprint import remembered
+from orchestrator.commands.notifying import Notifier
+from orchestrator.commands.preparing import backend_for
 from orchestrator.commands.proposing import consider_plan
 from orchestrator.commands.user_files import UserFiles
 from orchestrator.commands.view import watch_run
-from orchestrator.config.load import CONFIG_FILE
+from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.schema import MAX_AGENTS, Config
 from orchestrator.errors import SetupError
 from orchestrator.journal.events import GoalState
@@ -25,7 +29,7 @@ from orchestrator.roles import WORKER
 from orchestrator.rules.conclusion import PLAN_WAITS
 from orchestrator.rules.reviews import conditions
 from orchestrator.rules.schedule import has_planner
-from orchestrator.sandbox.choose import choose_kind, open_backend
+from orchestrator.sandbox.choose import choose_kind
 from orchestrator.supervisor.plan import Plan, Source
 from orchestrator.tasks import LOCK_FOLDER, Origin, Task
 from orchestrator.text import counted, dollars, one_line
@@ -43,16 +47,21 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Accept a first plan
 @click.command()
 @agents_option
 @yes_option
-def run(agents: int | None, yes: bool) -> None:
+@click.option("-d", "--detach", "is_detached", is_flag=True, help="Go on in the background, also after you log out.")
+def run(agents: int | None, yes: bool, is_detached: bool) -> None:
     """Start the team, or resume it, and stay until it ends.
 
     Exits 0 when the goal is achieved, 3 when the run stopped short, and 2 on a bad configuration.
 
     \b
       swarm run -n 8
-      nohup swarm run --yes &
+      swarm run --detach
     """
-    run_to_the_end(Checkout(Path.cwd()), agents, yes)
+    checkout = Checkout(Path.cwd())
+    if is_detached:
+        load_config(checkout.root)
+        sys.exit(detach(Project.at(checkout.root), [*([f"--agents={agents}"] if agents else []), *["--yes"] * yes]))
+    run_to_the_end(checkout, agents, yes)
 
 
 def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool) -> NoReturn:
@@ -87,12 +96,17 @@ def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False) 
     source = Source(checkout.root, checkout.branch(), checkout.head())
     label = "scripted, no model" if is_scripted else config.agent.label
     kind = choose_kind(config.sandbox, say, is_harmless=is_scripted)
-    with project.locked():
+    with project.locked(), closing(Notifier(checkout.root, lambda: files.written.notify)) as notifier:
         checkout.add_remote(project.upstream, source.branch)
-        backend = open_backend(kind, project, config.sandbox, installed_clis(config), say)
+        backend = backend_for(kind, project, checkout, config)
         plan = Plan(project, source, settings, files, backend, label, say, files, files.hidden)
         _introduce(plan, checkout, files.listed)
-        state = watch_run(plan)
+        try:
+            state = watch_run(plan, listener=notifier.hear)
+        except Exception as error:
+            notifier.send("failed", str(error) or repr(error), None)
+            raise
+        notifier.send("approval" if state.goal_reason == PLAN_WAITS.reason else "ended", state.goal_reason, state)
     if state.goal_reason == PLAN_WAITS.reason:
         return state
     seen = overview(state, False, time.time())
@@ -130,6 +144,10 @@ def _introduce(plan: Plan, checkout: Checkout, tasks: tuple[Task, ...]) -> None:
     say(f"{limits}.")
     for warning in warnings(checkout, config, tasks):
         say(f"Note: {warning}")
+    if footprint := remembered(checkout.root):
+        capacity = plan.backend.capacity()
+        if (fitting := footprint.fitting(capacity, config.sandbox.min_free)) is not None and fitting < config.agents:
+            say(f"Note: only {fitting} of {config.agents} agents will fit: {footprint.against(capacity)}.")
 
 
 def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> list[str]:

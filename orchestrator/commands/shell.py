@@ -18,7 +18,7 @@ from pydantic import Base64Bytes
 
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.preparing import installed_clis, scripted_plan
+from orchestrator.commands.preparing import backend_for, scripted_plan
 from orchestrator.commands.run import with_agents
 from orchestrator.commands.scratch import scratch_project
 from orchestrator.commands.user_files import UserFiles
@@ -119,12 +119,19 @@ def shell(command: tuple[str, ...]) -> None:
     state = read_state(Project.at(checkout.root).journal)
     config = UserFiles(checkout, state).written
     checkout.check_usable(config)
-    kind, clis = choose_kind(config.sandbox, say), installed_clis(config)
+    kind = choose_kind(config.sandbox, say)
     patient = config.agent.model_copy(update={"timeout": DAY, "stall": DAY})
     config = with_agents(config, 1).model_copy(update={"agent": patient, "hidden": Hidden()})
     with scratch_project(checkout.root, "shell") as project, ExitStack() as stack:
         terminal = _Terminal(command, project, stack)
-        plan = scripted_plan(project, _source(checkout, state), config, _Visit(), kind, "swarm-terminal", clis)
+        plan = scripted_plan(
+            project,
+            _source(checkout, state),
+            config,
+            _Visit(),
+            backend_for(kind, project, checkout, config),
+            "swarm-terminal",
+        )
         # The gate tests nothing here: a set-up or a suite that is broken may be the very reason for the visit.
         watch_run(replace(plan, calls=terminal.calls(), gate_settings=Settings(Config(agent=patient))), is_quiet=True)
     if terminal.status is None:

@@ -51,12 +51,9 @@ def _worked_out(as_json: bool) -> str:
     from orchestrator.checkout import Checkout
     from orchestrator.views.following import Follower
     from orchestrator.views.overview import overview
-    from orchestrator.views.status import before_any_run, remember, rendered
+    from orchestrator.views.status import remember, rendered
 
-    root = Checkout(Path.cwd()).root
-    follower = Follower(project := Project.at(root))
-    if not (state := follower.look()).run:
-        return rendered(before_any_run(root, state, follower.is_running), as_json)
-    if not follower.is_running:
-        remember(project, state, follower.last_event)
+    follower = Follower(Checkout(Path.cwd()).root)
+    if (state := follower.look_ahead()).run and not follower.is_running:
+        remember(follower.project, state, follower.last_event)
     return rendered(overview(state, follower.is_running, time.time()), as_json)

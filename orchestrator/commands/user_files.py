@@ -27,7 +27,7 @@ MAX_PROMPT_BYTES = 2 * 1024**2
 SETTLE_SECONDS = 0.4  # an editor may save in several steps
 # Sandboxes, the door and the gate are built on these.
 FIXED = ("tasks", "hidden", "without", "gate.enabled", "gate.max_push", "gate.reruns")
-FIXED_IN_SANDBOX = ("kind", "image", "memory", "processes", "relay")
+FIXED_IN_SANDBOX = ("kind", "image", "dockerfile", "services", "memory", "processes", "relay")
 
 S = TypeVar("S", bound=Section)
 
@@ -62,7 +62,7 @@ class UserFiles:
         key = (id(self.written), state.goal_change, planning.spec, planning.has_first, planning.is_requested)
         if self._settings is None or self._settings[0] != key:
             config = self.written.model_copy(update={"agents": self._agents or self.written.agents})
-            self._settings = (key, settings_of(in_force(config, state), self.hidden))
+            self._settings = (key, settings_of(self._checkout.root, in_force(config, state), self.hidden))
         return self._settings[1]
 
     def reread(self, state: State, repository: Repository) -> dict[str, str | None]:
@@ -84,9 +84,8 @@ class UserFiles:
         keys = (*FIXED, *(f"sandbox.{key}" for key in FIXED_IN_SANDBOX))
         deferred = [key for key in keys if _value(new, key) != _value(first, key)]
         new = reduce(lambda config, key: _with(config, key, _value(first, key)), deferred, new)
-        if not packages_of(new) <= packages_of(first) or (
-            settings_of(new, ()).providers and not self.settings(state).providers
-        ):
+        needs_gateway = settings_of(self._checkout.root, new, ()).providers and not self.settings(state).providers
+        if needs_gateway or not packages_of(new) <= packages_of(first):
             raise SetupError(
                 f"{CONFIG_FILE}: another agent CLI or a first model needs a new run. `swarm stop`, and run again."
             )

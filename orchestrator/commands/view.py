@@ -27,13 +27,13 @@ _STYLES |= {"asks": "magenta", "passed": "green", "failed": "yellow", "edit": "r
 _LINES_FOR_EVENTS = 3
 
 
-def watch_run(plan: Plan, is_quiet: bool = False, listener: Callable[[ev.Event], None] | None = None) -> State:
+def watch_run(plan: Plan, is_quiet: bool = False, listener: Callable[[ev.Event, State], None] | None = None) -> State:
     """Supervise the plan to its end, in view of the user."""
     view = _View(plan.project)
 
     def attach(journal: Journal) -> None:
         if listener:
-            journal.listeners.append(listener)
+            journal.listeners.append(lambda event: listener(event, journal.state))
         if not is_quiet:
             view.follow(journal)
 

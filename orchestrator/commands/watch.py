@@ -38,10 +38,10 @@ def watch(web: bool, port: int) -> None:
         serve(root, port, partial(operator.order, Project.at(root)), say)
         return
     project, console = Project.at(root), Console(highlight=False)
-    follower = Follower(project)
+    follower = Follower(root)
 
     def picture(hint: str) -> Group:
-        seen = overview(follower.look(), follower.is_running, time.time())
+        seen = overview(follower.look_ahead(), follower.is_running, time.time())
         return panel(seen, project.logs, console.width, console.height, hint)
 
     follower.look()

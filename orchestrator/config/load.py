@@ -145,9 +145,8 @@ def _keys_of(model: type[BaseModel], section: Place) -> list[str]:
     steps = iter(section)
     for step in steps:
         outer = model.model_fields[str(step)].annotation
-        model = next(
-            kind for kind in (*get_args(outer), outer) if isinstance(kind, type) and issubclass(kind, BaseModel)
-        )
+        kinds = (*get_args(outer), *(inner for kind in get_args(outer) for inner in get_args(kind)), outer)
+        model = next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
         if get_origin(outer) in (dict, tuple):
             next(steps, None)  # a name or a position
     return list(model.model_fields)

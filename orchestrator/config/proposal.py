@@ -24,6 +24,8 @@ class Proposal(Section):
     def beyond(self, config: Config) -> "Proposal":
         """The part that would take effect."""
         sandbox = {key: value for key, value in self.sandbox if value and not getattr(config.sandbox, key)}
+        if config.sandbox.dockerfile:
+            sandbox.pop("image", None)
         own = {key: value for key, value in self if value and not getattr(config, key)}
         return Proposal.model_construct(None, **own | {"sandbox": ProposedSandbox(**sandbox)})
 

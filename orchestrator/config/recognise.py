@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
+
 from test_harness.presets import recognise as recognise_suites
 
 
@@ -18,6 +20,15 @@ class Kind:
 
 
 _PYPI = ("pypi.org", "files.pythonhosted.org")
+_COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+# Over TCP, since these images first run a server that only sets up and listens on a socket.
+_READY = {
+    "postg": "pg_isready -h 127.0.0.1",
+    "mysql": "mysqladmin ping -h 127.0.0.1",
+    "mariadb": "mariadb-admin ping -h 127.0.0.1",
+    "redis": "redis-cli ping",
+    "valkey": "valkey-cli ping",
+}
 _TEST_FOLDERS = ("tests", "test", "spec", "src/test")
 
 
@@ -61,3 +72,17 @@ def _has_npm_test(root: Path) -> bool:
     with suppress(ValueError, KeyError, TypeError):
         return "no test specified" not in json.loads((root / "package.json").read_bytes())["scripts"]["test"]
     return False
+
+
+def services_of(root: Path) -> dict[str, dict[str, object]]:
+    """The databases in the project's Compose file."""
+    found: dict[str, dict[str, object]] = {}
+    with suppress(StopIteration, yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
+        file = next(root / name for name in _COMPOSE_FILES if (root / name).is_file())
+        for name, service in yaml.safe_load(file.read_bytes())["services"].items():
+            image, given = str(service.get("image")), service.get("environment") or {}
+            if ready := next((check for kind, check in _READY.items() if kind in image), None):
+                pairs = given.items() if isinstance(given, dict) else (entry.partition("=")[::2] for entry in given)
+                env = {key: str(value) for key, value in pairs if value and "$" not in str(value)}
+                found[name] = {"image": image, "env": env, "ready": ready}
+    return found

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from orchestrator.config.sandbox import Sandbox
 from orchestrator.config.values import (
     Bytes,
     Dollars,
-    Hosts,
     RepositoryPath,
     Seconds,
     Section,
@@ -21,14 +21,13 @@ from orchestrator.config.values import (
     amount,
     listed,
     percentage,
-    switch,
+    short_for,
 )
 from orchestrator.roles import BUILT_IN_ROLES, EVALUATOR, JUDGE, PLANNER, STRONGER, WORKER
 
 MAX_AGENTS = 1000
 
 Api = Literal["anthropic", "openai"]
-SandboxKind = Literal["auto", "docker", "bubblewrap", "kubernetes", "none"]
 
 
 class Goal(Section):
@@ -55,6 +54,7 @@ class Agent(Section):
     timeout: Seconds = 2 * 3600
     stall: Seconds = 10 * 60
     linger: Seconds = 10
+    mcp: Texts = ()  # names in .mcp.json
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -88,11 +88,12 @@ class Role(Section):
     key_env: Variable | None = None
     timeout: Seconds | None = None
     stall: Seconds | None = None
+    mcp: Texts | None = None
     prompt: RepositoryPath | None = None
 
     def over(self, agent: Agent) -> Agent:
-        """Another CLI inherits only the clocks: a model, an endpoint and a key go with their CLI."""
-        inherited = None if self.cli in (None, agent.cli) else {"timeout", "stall", "linger"}
+        """A model, an endpoint and a key go with their CLI, so another CLI does not inherit them."""
+        inherited = None if self.cli in (None, agent.cli) else {"timeout", "stall", "linger", "mcp"}
         own = self.model_dump(include=set(Agent.model_fields), exclude_none=True)
         merged = agent.model_copy(update=dict.fromkeys(Agent.model_fields.keys() - inherited) if inherited else {})
         return merged.model_copy(update=own)
@@ -137,6 +138,11 @@ def _role_name(name: str) -> str:
     return name
 
 
+class Notify(Section):
+    run: Text
+    after: Seconds = 15 * 60  # how long a pause has to be
+
+
 class Briefing(Section):
     enabled: bool = True
     size: Annotated[Bytes, Field(ge=4096, le=1024**2)] = 8 * 1024
@@ -149,22 +155,6 @@ class Memory(Section):
     lessons: bool = True
     skills: bool = True
     reminders: int = Field(default=2, ge=0, le=20)
-
-
-class Sandbox(Section):
-    kind: SandboxKind = "auto"
-    image: Text | None = None
-    setup: Text | None = None
-    allow: Hosts = ()
-    env: dict[Variable, str] = {}
-    fresh: bool = False
-    memory: Bytes = 4 * 1024**3
-    processes: int = Field(default=2048, ge=32)
-    disk: Bytes = 50 * 1024**3
-    min_free: Bytes = 1024**3
-    relay: Annotated[bool | Literal["auto"], BeforeValidator(switch)] = "auto"
-    log_size: Bytes = 64 * 1024**2
-    frozen_after: Annotated[Seconds, Field(ge=5)] = 15
 
 
 class Gate(Section):
@@ -240,7 +230,7 @@ class Price(Section):
 
 
 class Config(Section):
-    goal: Annotated[Goal, BeforeValidator(lambda goal: {"outcome": goal} if isinstance(goal, str) else goal)] = Goal()
+    goal: Annotated[Goal, short_for("outcome")] = Goal()
     tasks: RepositoryPath = "feature_list.json"
     prompt: RepositoryPath = "AGENT_PROMPT.md"
     spec: RepositoryPath | None = None
@@ -258,12 +248,14 @@ class Config(Section):
         Memory, BeforeValidator(lambda on: dict.fromkeys(Memory.model_fields, 0) if on is False else _on_or_off(on))
     ] = Memory()
     questions: bool = True
+    notify: Annotated[Notify | None, short_for("run")] = None
     smoke: Text | None = None
     sandbox: Sandbox = Sandbox()
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness
     hidden: Hidden = Hidden()
     ratchets: Annotated[tuple[Ratchet, ...], AfterValidator(_distinct)] = ()
     protected: Texts = ()
+    unprotected: Texts = ()  # of those that are by default
     retired: Texts = ()
     gate: Gate = Gate()
     budget: Budget = Budget()

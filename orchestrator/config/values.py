@@ -55,6 +55,17 @@ def switch(value: object) -> object:
     return value
 
 
+def short_for(key: str) -> BeforeValidator:
+    """Plain text stands for a section with just this key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", name):
+        raise ValueError("give a name of up to 40 letters, digits, `-`, `_` and `.`")
+    return name
+
+
 def listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -91,6 +102,7 @@ Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(listed)]
 RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
 Tolerance = Annotated[str, AfterValidator(_tolerance)]
+Name = Annotated[str, AfterValidator(_name)]
 Url = Annotated[str, AfterValidator(_http_url)]
 Hosts = Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], BeforeValidator(listed)]
 Variable = Annotated[str, AfterValidator(_variable)]

@@ -43,8 +43,9 @@ class Examiner:
     async def run_afresh(self, commit: str, scope: Scope, may_warm: bool = False) -> Report:
         """Trusting nothing from before: no cache, and no baselines. For the branch itself, so nothing is hidden."""
         done = [ids.id_of(ids.VERIFY, task) for task in self._state.tasks if self._state.is_done(task)]
+        sandbox = self._settings.config.sandbox
         checks = (
-            {"set-up": "true"} if self._settings.config.sandbox.setup else {}
+            {"set-up": "true"} if sandbox.setup or sandbox.services else {}
         )  # it is tried even where there are no tests
         job = Job(commit, None, checks=checks, is_cold=True, may_warm=may_warm)
         report = await self._run(job, scope, done, {}, is_for_agents=False)

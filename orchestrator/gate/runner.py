@@ -3,13 +3,15 @@
 import asyncio
 import base64
 import secrets
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 from orchestrator.config.hidden import HiddenFile
 from orchestrator.door.passes import Pass, Passes
+from orchestrator.door.surroundings import surroundings
 from orchestrator.rules.ratchet import Report
 from orchestrator.sandbox.contract import Backend, Exit, SandboxError, Spec, running
 from orchestrator.settings import Settings
@@ -48,12 +50,14 @@ class _Worker:
     def __init__(self, passes: Passes, orders: dict[str, object], hidden: Sequence[HiddenFile]) -> None:
         self._passes, self._orders, self._hidden = passes, orders, hidden
         self.has_begun = False
+        self.may_begin = asyncio.Event()  # once its services are ready
         self.findings: asyncio.Future[list[Report]] = asyncio.get_running_loop().create_future()
         calls = {"job": self.job, "hidden": self.hidden, "report": self.report, "pulse": self.pulse}
         self.token = passes.issue(Pass(calls, fetch=True))  # type: ignore[arg-type]
         self._hosts_token = passes.issue(Pass(hosts=True))
 
     async def job(self) -> dict[str, object]:
+        await self.may_begin.wait()
         self.has_begun = True
         return self._orders | {"hosts_token": self._hosts_token}
 
@@ -103,6 +107,15 @@ class Runner:
         self._attempts: list[_Attempt] = []
 
     async def run(self, job: Job) -> list[Report]:
+        if job.rounds == 1 or not self._settings.config.sandbox.sidecars:
+            return await self._run(job)
+        # A service in a container of its own starts clean only in a new sandbox.
+        deadline, reports = time.monotonic() + ROUND_SECONDS * job.rounds, await self._run(replace(job, rounds=1))
+        while len(reports) < job.rounds and time.monotonic() < deadline and _are_alike(reports[0], reports[-1]):
+            reports += await self._run(replace(job, rounds=1))
+        return reports
+
+    async def _run(self, job: Job) -> list[Report]:
         if job.may_warm:
             self._candidate = None
         if not (job.checks or job.measures or (self._suites(job) and (job.tests != [] or job.patterns))):
@@ -124,7 +137,7 @@ class Runner:
                 ]
         assert exit
         if not worker.has_begun:
-            raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output)}")
+            raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output, 12)}")
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
         return [Report(breakdown=f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}")]
 
@@ -141,11 +154,7 @@ class Runner:
 
     def _orders(self, job: Job) -> dict[str, object]:
         seconds = min(ROUND_SECONDS * job.rounds, self._settings.config.gate.timeout / 3)
-        return vars(job) | {
-            "setup": self._settings.config.sandbox.setup,
-            "suites": self._suites(job),
-            "seconds": seconds,
-        }
+        return vars(job) | surroundings(self._settings) | {"suites": self._suites(job), "seconds": seconds}
 
     def _start(self, job: Job, worker: _Worker) -> _Attempt:
         disk, seed = f"gate-{secrets.token_hex(4)}", None if job.is_cold else self._warm
@@ -160,8 +169,11 @@ class Runner:
         try:
             if seed:
                 await asyncio.shield(seed.life)  # nothing may still be writing to it
-            spec = Spec(disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None)
+            spec = Spec(
+                disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None, has_services=True
+            )
             async with running(self._backend, spec) as sandbox, asyncio.timeout(self._settings.config.gate.timeout):
+                worker.may_begin.set()
                 return await sandbox.wait()
         except TimeoutError:
             return None
@@ -177,3 +189,7 @@ class Runner:
         self._attempts = [attempt for attempt in self._attempts if attempt.disk in needed]
         # What cannot be removed now is removed when the run ends.
         await asyncio.gather(*map(self._backend.remove_disk, spent), return_exceptions=True)
+
+
+def _are_alike(one: Report, other: Report) -> bool:
+    return not other.breakdown and (one.passed, one.failed_checks.keys()) == (other.passed, other.failed_checks.keys())

@@ -13,7 +13,7 @@ import tempfile
 import time
 from functools import cache
 
-from orchestrator.inside import workspace
+from orchestrator.inside import network, services, workspace
 from orchestrator.inside.door import Refused, call
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, write
@@ -57,7 +57,8 @@ def _wait_for_the_next_second() -> None:
 def _rounds(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
     write(own_file("harness.json"), json.dumps({"tests": job["suites"]}))
     environment = {name: value for name, value in os.environ.items() if name != "SWARM_TOKEN"}
-    environment |= workspace.proxy_environment(job["hosts_token"]) | {"HARNESS_CONFIG": own_file("harness.json")}
+    environment |= network.environment(job["hosts_token"], job)
+    environment |= {"HARNESS_CONFIG": own_file("harness.json")}
     if mark := workspace.pending_setup(job["setup"]):
         if output := _failure_of(job["setup"], environment):
             yield {"breakdown": f"`sandbox.setup` failed:\n{output}"}
@@ -70,6 +71,9 @@ def _rounds(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
             _start_over(scratch)
         if job["is_hidden"]:
             _lay_out_hidden_files()
+        if problem := services.start(job["services"], environment):
+            yield {"breakdown": problem}
+            return
         yield (report := _round(job, environment))
         passed = (result["id"] for result in report.get("results", ()) if result["status"] == "passed")
         outcomes.add((frozenset(passed), frozenset(report["failed_checks"])))

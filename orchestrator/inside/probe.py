@@ -9,22 +9,37 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
+import threading
+import time
 from contextlib import suppress
+from typing import Any
 
+from orchestrator.inside.door import call
 from orchestrator.inside.task import QUEUED
 from orchestrator.inside.watch import smoke
-from orchestrator.inside.workspace import read
+from orchestrator.inside.workspace import own_file, read
 
-# A name with no slash is a tool. A path may be what the team is yet to build.
-_MISSING_PROGRAM = re.compile(r": [\w.+-]+: (command )?not found|No module named pytest")
+ROUNDS, ROUNDS_SECONDS = 3, 120
+MCP_SECONDS = 60
+CAUSES_SHOWN = 8
+
+# Failures that no agent should be paid to fix. A name with no slash is a tool; a path may be what is yet to be built.
+_SET_UP_FAULTS = {
+    r": [\w.+-]+: (command )?not found|No module named pytest": "Add it by `sandbox.image` or `sandbox.setup`.",
+    r"(?i)connection refused|ECONNREFUSED|connection to server": "If that is a database, add it to `sandbox.services`.",
+}
 
 
 def main() -> int:
     _check_isolation()
+    checks = {"--cli": _check_cli, "--command": _check_command, "--smoke": _check_smoke, "--mcp": _check_server}
     for option, subject in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
-        {"--cli": _check_cli, "--command": _check_command, "--smoke": _check_smoke}[option](subject)
-    if json.loads(read(os.environ["HARNESS_CONFIG"]))["branch_failing"] != []:
-        _check_failures()
+        checks[option](subject)
+    if json.loads(read(os.environ["HARNESS_CONFIG"]))["tests"]:
+        _check_tests()
+    if os.environ.get("SWARM_ISOLATED"):
+        _report_footprint()
     with open(".swarm-doctor", "w") as file:
         file.write("written by swarm doctor\n")
     subprocess.call("git checkout -q . && git add -f .swarm-doctor && git commit -qm 'Try a landing'", shell=True)
@@ -55,7 +70,7 @@ def _check_cli(program: str) -> None:
     try:
         _report("ok", "agent", subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True))
     except (OSError, subprocess.CalledProcessError) as error:
-        _report("FAIL", "agent", f"{program} does not run here ({error}). Use an image with glibc, for this CPU.")
+        _report("FAIL", "agent", f"{program} does not run here ({error}). Claude Code needs glibc, which Alpine lacks.")
 
 
 def _check_command(command: str) -> None:
@@ -83,10 +98,69 @@ def _check_smoke(command: str) -> None:
         _report("ok", "smoke", "it passes")
 
 
-def _check_failures() -> None:
-    """Prints the causes, and tells a runner that is missing from tests that are yet to pass."""
-    output = subprocess.run(["harness", "--full"], capture_output=True, text=True, errors="replace").stdout
-    print(output, flush=True)
-    for line in output.splitlines():
-        if line.startswith("ERROR ") and _MISSING_PROGRAM.search(line):
-            _report("FAIL", "tests", f"{line[6:]}. Add that program by `sandbox.image` or `sandbox.setup`.")
+def _check_server(definition: str) -> None:
+    """Starts an MCP server, and asks for its tools."""
+    ((name, server),) = json.loads(definition)["mcpServers"].items()
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "swarm", "version": "0"}}
+    with tempfile.TemporaryFile() as errors:
+        try:
+            command, pipe = [server["command"], *server["args"]], subprocess.PIPE
+            process = subprocess.Popen(command, env=os.environ | server["env"], stdin=pipe, stdout=pipe, stderr=errors)
+            (timer := threading.Timer(MCP_SECONDS, process.kill)).start()
+            try:
+                _ask(process, {"id": 1, "method": "initialize", "params": hello})
+                tools = _ask(process, {"method": "notifications/initialized"}, {"id": 2, "method": "tools/list"})[
+                    "tools"
+                ]
+            finally:
+                timer.cancel()
+                process.kill()
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            errors.seek(0)
+            said = errors.read().decode(errors="replace")[-300:] or error
+            _report(
+                "FAIL", "mcp", f"{name} does not start: {said}. It runs in the sandbox: add it by `image` or `setup`."
+            )
+        else:
+            _report("ok", "mcp", f"{name} offers {', '.join(tool['name'] for tool in tools)[:200] or 'no tools'}")
+
+
+def _ask(process: subprocess.Popen[bytes], *messages: dict[str, object]) -> Any:
+    assert process.stdin and process.stdout
+    process.stdin.write("".join(json.dumps({"jsonrpc": "2.0", **message}) + "\n" for message in messages).encode())
+    process.stdin.flush()
+    for line in process.stdout:
+        if (answer := json.loads(line)).get("id") == messages[-1]["id"] and "method" not in answer:
+            return answer["result"]
+    raise ValueError("it gave no answer")
+
+
+def _check_tests() -> None:
+    """The first run is the build that is measured. Further ones, while time allows, show what is flaky."""
+    began = time.monotonic()
+    rounds: list[Any] = []
+    while len(rounds) < ROUNDS and (len(rounds) < 2 or time.monotonic() - began < ROUNDS_SECONDS):
+        output = subprocess.run(["harness", "--json", "--full"], capture_output=True).stdout
+        rounds.append(json.loads(output or b'{"results": [], "causes": []}'))
+        subprocess.call("git checkout -q . && git clean -qfd", shell=True)
+    for cause in rounds[0]["causes"][:CAUSES_SHOWN]:
+        line = f"{len(cause['tests'])} failing, such as {cause['tests'][0]}: {cause['reason']}"
+        remedy = next((remedy for sign, remedy in _SET_UP_FAULTS.items() if re.search(sign, cause["reason"])), None)
+        _report("FAIL" if remedy else "note", "tests", f"{line}. {remedy}" if remedy else line)
+    passed = [{result["id"] for result in found["results"] if result["status"] == "passed"} for found in rounds]
+    if flaky := sorted(set.union(*passed) - set.intersection(*passed)):
+        _report("note", "flaky", f"of {len(rounds)} runs, these passed only some: {', '.join(flaky[:20])}")
+    else:
+        _report("ok", "flaky", f"{len(rounds)} runs in the agent's sandbox gave the same results")
+
+
+def _report_footprint() -> None:
+    files = (
+        os.path.join(top, name)
+        for root in (".", os.environ["HOME"])
+        for top, _, names in os.walk(root)
+        for name in names
+    )
+    call(
+        "measured", memory=int(read(own_file("peak")) or 0), disk=sum(512 * os.lstat(file).st_blocks for file in files)
+    )

@@ -13,9 +13,9 @@ import sys
 import threading
 from contextlib import suppress
 
-from orchestrator.inside import door, limits, rescue, watch, workspace
+from orchestrator.inside import door, limits, network, rescue, services, watch, workspace
 from orchestrator.inside.processes import end_leftover_processes
-from orchestrator.inside.workspace import own_file, write
+from orchestrator.inside.workspace import own_file, read, write
 
 
 def main() -> int:
@@ -42,11 +42,12 @@ def claim() -> None:
     if brief["is_review"]:
         workspace.forget_claims(os.environ["SWARM_BRANCH"])
     workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])
-    environment = brief["environment"] | workspace.proxy_environment(brief["token"])
+    environment = brief["environment"] | network.environment(brief["token"], brief["surroundings"])
     environment |= {"SWARM_TOKEN": brief["token"], "HARNESS_CONFIG": own_file("harness.json")}
     environment |= {"SWARM_WORKSPACE": os.getcwd()}
     exports = (f"export {name}={shlex.quote(value)}\n" for name, value in environment.items())
     write(own_file("environment"), "".join(exports))
+    write(own_file("services.json"), json.dumps(brief["surroundings"]["services"]))
     write(own_file("harness.json"), json.dumps(brief["harness"]))
     write(own_file("prompt"), brief["prompt"])
 
@@ -54,6 +55,8 @@ def claim() -> None:
 def run(command: list[str]) -> None:
     """Run the agent, sending its output to the supervisor, and report how it exited."""
     before = limits.hits()
+    if os.environ.get("SWARM_DOCTOR"):
+        threading.Thread(target=watch.keep_peak_memory, daemon=True).start()
     with door.post("/output", "Transfer-Encoding: chunked") as log:
         setup = os.environ.get("SWARM_SETUP")
         if setup and (mark := workspace.pending_setup(setup)):
@@ -61,6 +64,8 @@ def run(command: list[str]) -> None:
                 workspace.setup_done(mark)
             else:
                 _send(log, b"swarm: `sandbox.setup` failed. The agent starts anyway, and may be able to mend it.\n")
+        if problem := services.start(json.loads(read(own_file("services.json"))), os.environ):
+            _send(log, f"swarm: {problem}\n".encode(errors="replace"))
         if os.environ.get("SWARM_SMOKE") and (report := watch.smoke(os.environ["SWARM_SMOKE"])):
             _send(log, f"{report}\n".encode())
         threading.Thread(target=watch.report_first_edit, daemon=True).start()

@@ -1,4 +1,4 @@
-"""What goes on around the agent: the smoke check before it, and the look-out for its first edit."""
+"""What goes on around the agent: the smoke check before it, and the look-out for its first edit and its memory."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 from orchestrator.inside.door import Refused, call
-from orchestrator.inside.workspace import Failed, git, own_file
+from orchestrator.inside.workspace import Failed, git, own_file, read, write
 
 SMOKE_SECONDS = 120
 SMOKE_REPORT_BYTES = 600  # which the briefing leaves free
@@ -57,3 +57,19 @@ def report_first_edit() -> None:
 
 def has_changes() -> bool:
     return bool(git("status", "--porcelain", "--", ":(exclude)current_tasks"))
+
+
+def keep_peak_memory() -> None:
+    """For `swarm doctor`: the most that all of the sandbox's processes have held at once, apart from files."""
+    peak = 0
+    while True:
+        pages = 0
+        for name in filter(str.isdigit, os.listdir("/proc")):
+            with suppress(OSError, ValueError):
+                _, resident, shared, *_ = map(int, read(f"/proc/{name}/statm").split())
+                pages += resident - shared
+        if pages > peak:
+            peak = pages
+            write(own_file("peak.new"), str(peak * os.sysconf("SC_PAGE_SIZE")))
+            os.replace(own_file("peak.new"), own_file("peak"))
+        time.sleep(0.1)

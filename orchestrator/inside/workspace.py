@@ -7,9 +7,27 @@ import subprocess
 
 # When one of these changes, `sandbox.setup` runs again.
 MANIFESTS = (
-    *("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt", "uv.lock", "poetry.lock"),
-    *("package.json", "package-lock.json", "yarn.lock", "pnpm-lock.yaml"),
-    *("Cargo.toml", "Cargo.lock", "go.mod", "go.sum"),
+    *(
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "requirements*.txt",
+        "requirements/*.txt",
+        "constraints*.txt",
+        "Pipfile",
+    ),
+    *(
+        "package.json",
+        "Cargo.toml",
+        "go.mod",
+        "go.sum",
+        "Gemfile",
+        "composer.json",
+        "pom.xml",
+        "*.gradle",
+        "*.gradle.kts",
+    ),
+    *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "pylock*.toml"),
 )
 MAX_FILES_NAMED = 500
 MAX_PACK_FILES = 150
@@ -190,9 +208,3 @@ def setup_done(mark: str) -> None:
     for path in (own_file("setup-output"), ".git/info/exclude"):
         write(path, ignored)
     write(own_file("setup"), mark)
-
-
-def proxy_environment(token: str) -> dict[str, str]:
-    proxy = os.environ["SWARM_DOOR"].replace("://", f"://swarm:{token}@")
-    settings = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost,::1"}
-    return settings | {name.upper(): value for name, value in settings.items()}

@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 from contextlib import suppress
+from enum import Enum
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,12 @@ from orchestrator.journal.state import State
 EVERY = 20_000  # events
 
 _PLAIN = {"collections": ("Counter", "defaultdict", "deque"), "builtins": ("dict", "float", "set")}
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: object) -> Any:
+        """Some versions of Python would store an enum's member as a call of `getattr`."""
+        return (type(value), (value.value,)) if isinstance(value, Enum) else NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):
@@ -49,7 +56,9 @@ def load(journal: Path) -> State | None:
 def save(journal: Path, state: State) -> None:
     draft = _path(journal).with_suffix(f".{os.getpid()}")
     with suppress(OSError):
-        draft.write_bytes(_version() + pickle.dumps(state))
+        with draft.open("wb") as file:
+            file.write(_version())
+            _Pickler(file).dump(state)
         draft.replace(_path(journal))
 
 

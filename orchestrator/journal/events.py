@@ -77,6 +77,13 @@ class Interrupted:
 
 
 @dataclass(frozen=True)
+class Slept:
+    """The machine, or the supervisor, stood still from then until this event. No clock counts that time."""
+
+    since: float
+
+
+@dataclass(frozen=True)
 class UpstreamCreated:
     branch: str
     commit: str
@@ -514,6 +521,7 @@ Event = (
     RunStarted
     | RunEnded
     | Interrupted
+    | Slept
     | UpstreamCreated
     | BranchMoved
     | UserPushed

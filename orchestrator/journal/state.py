@@ -96,6 +96,7 @@ class State:
     run: ev.RunStarted | None = None
     goal_state: GoalState = GoalState.PAUSED
     goal_reason: str = "not started"
+    intended: str = ""  # the outcome, as shown before any run
     goal_change: ev.GoalChanged | None = None
     is_goal_new: bool = False  # nothing has been planned or done since the user changed it
     goal_failures: tuple[str, ...] | None = None  # None until the goal's checks have run on the present code

@@ -14,10 +14,11 @@ from pydantic import TypeAdapter
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal import checkpoint
 from orchestrator.journal.effects import apply
-from orchestrator.journal.events import Event, GoalState, Interrupted
+from orchestrator.journal.events import Event, GoalState, Interrupted, Slept
 from orchestrator.journal.state import State
 
 FORMAT = 2  # it only adds events and fields to format 1
+SLEEP_SECONDS = 5
 
 _KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
 _SCHEMA = f"""
@@ -35,6 +36,7 @@ class Journal:
         self._path, self.state = path, read_state(path)
         self.listeners: list[Callable[[Event], None]] = []
         self._changed = asyncio.Event()
+        self._awake: float | None = None  # when it last was
         self._database = sqlite3.connect(path)
         self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
         if _format(self._database) == 0:
@@ -45,6 +47,7 @@ class Journal:
 
     def record(self, *events: Event) -> None:
         """Store the events, all or none, and only then change the state."""
+        self._notice_sleep()
         now = time.time()
         rows = [(now, kind, _codec(kind).dump_json(e).decode()) for e in events for kind in [type(e).__name__]]
         with self._database:
@@ -57,6 +60,27 @@ class Journal:
         if self.state.events % checkpoint.EVERY < len(events):
             checkpoint.save(self._path, self.state)
         self.wake()
+
+    def seconds(self) -> float:
+        """Of running time, up to now."""
+        self._notice_sleep()
+        return self.state.seconds_at(time.time())
+
+    async def keep_awake(self) -> None:
+        """Until cancelled. A gap in this beat is time that the machine spent asleep."""
+        try:
+            self._awake = time.time()
+            while True:
+                await asyncio.sleep(1)
+                self._notice_sleep()
+        finally:
+            self._awake = None
+
+    def _notice_sleep(self) -> None:
+        if self._awake:
+            since, self._awake = self._awake, time.time()
+            if self._awake - since > SLEEP_SECONDS:
+                self.record(Slept(since))
 
     def wake(self) -> None:
         """Have all who wait for a change look again."""
@@ -92,7 +116,7 @@ def read_rows(path: Path, after: int) -> Iterator[tuple[int, float, str, str]]:
 
 def read_state(path: Path) -> State:
     state = checkpoint.load(path) or State()
-    if state.events and list(_select(path, "time FROM events WHERE id = ?", state.events)) != [(state.time,)]:
+    if not has_event(path, state.events, state.time):
         state = State()  # it was of another journal
     stored = state.events
     for when, event in read_events(path, after=stored):
@@ -100,6 +124,11 @@ def read_state(path: Path) -> State:
     if state.events - stored >= checkpoint.EVERY:
         checkpoint.save(path, state)
     return state
+
+
+def has_event(path: Path, number: int, time: float) -> bool:
+    """Whether this is still the journal that such an event was read from."""
+    return not number or list(_select(path, "time FROM events WHERE id = ?", number)) == [(time,)]
 
 
 def _select(path: Path, query: str, *values: object) -> Iterator[Any]:

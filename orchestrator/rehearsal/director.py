@@ -48,7 +48,7 @@ class Director:
     def prompt(self, role: str) -> str:
         return ""
 
-    def hear(self, event: Event) -> None:
+    def hear(self, event: Event, state: State) -> None:
         if isinstance(event, PushRefused):
             self._refusals[event.session] = event
 

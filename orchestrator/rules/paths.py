@@ -13,6 +13,13 @@ from orchestrator.tasks import NOTES_FOLDER
 # journal on a pull.
 NEVER_OPENED = (CONFIG_FILE, PROPOSAL_FILE, NOTES_FOLDER, ".harness", ".swarm", "agent_logs")
 
+# An agent CLI or a CI service obeys these. They could instruct an evaluator, or run on the user's machine after a pull.
+OBEYED = (
+    *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", ".claude", ".codex", ".mcp.json"),
+    *(".github/workflows", ".github/actions", ".gitlab-ci.yml", ".circleci", ".buildkite", ".forgejo", ".gitea"),
+    *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
+)
+
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -21,6 +28,7 @@ class Protection:
     always: Sequence[str]  # exact files or folders, which may not be created either
     patterns: Sequence[str]  # globs; new files that match are welcome
     hidden: Collection[str] = ()  # the paths at which the hidden suites' files are laid
+    sealed: Sequence[str] = ()  # globs, in any case of letters, that may not be created either
     opened: Collection[str] = ()  # exact files that are exempt, for one push
 
     def but_for(self, paths: Collection[str]) -> "Protection":
@@ -42,7 +50,10 @@ class Protection:
         )
 
     def _is_fixed(self, path: str) -> bool:
-        return any(path == fixed or path.startswith(f"{fixed}/") for fixed in self.always)
+        if path == ".github" and ".github/workflows" in self.sealed:  # as a link, it would lead anywhere
+            return True
+        is_sealed = any(_compiled(pattern.casefold()).fullmatch(path.casefold()) for pattern in self.sealed)
+        return is_sealed or any(path == fixed or path.startswith(f"{fixed}/") for fixed in self.always)
 
 
 def _fixed_start(pattern: str) -> tuple[str, bool]:

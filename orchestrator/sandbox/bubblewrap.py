@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.config import schema
+from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.project import Project
 from orchestrator.sandbox import contract, host
 from orchestrator.sandbox.contract import Exit, Spec
@@ -46,7 +46,7 @@ class Bubble(Child):
 
     exhausted: str | None = None
 
-    async def watch(self, settings: schema.Sandbox) -> None:
+    async def watch(self, settings: SandboxSettings) -> None:
         while self.process.returncode is None:
             await asyncio.sleep(_WATCH_INTERVAL)
             with suppress(OSError):  # it is starting or ending
@@ -67,7 +67,7 @@ class Bubble(Child):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.process.wait(), 0.2)
 
-    def _limit_passed(self, settings: schema.Sandbox) -> str | None:
+    def _limit_passed(self, settings: SandboxSettings) -> str | None:
         pid = self.process.pid
         first = Path(f"/proc/{pid}/task/{pid}/children").read_text().strip()
         root = f"/proc/{first}/root"
@@ -88,7 +88,7 @@ class Bubble(Child):
 class Bubblewrap(LocalDisks):
     kind = "bubblewrap"
 
-    def __init__(self, project: Project, settings: schema.Sandbox, tools: Path, clis: Sequence[Path]) -> None:
+    def __init__(self, project: Project, settings: SandboxSettings, tools: Path, clis: Sequence[Path]) -> None:
         super().__init__(project)
         self._settings, self._tools, self._clis = settings, tools, clis
         self._watchers: set[asyncio.Task[None]] = set()

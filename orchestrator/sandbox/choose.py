@@ -1,18 +1,17 @@
 """Picks the back end that the settings and this machine allow, and gets it ready."""
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import closing
-from pathlib import Path
 
 from docker.errors import DockerException
 
-from orchestrator.config import schema
+from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.errors import SetupError
 from orchestrator.project import Project
 from orchestrator.sandbox import bubblewrap, docker, engine
 from orchestrator.sandbox.contract import Backend, SandboxError
-from orchestrator.sandbox.image import ensure_image
+from orchestrator.sandbox.image import Clis, ensure_image, present
 from orchestrator.sandbox.local import LocalDisks
 from orchestrator.sandbox.plain import Plain
 from orchestrator.sandbox.toolkit import toolkit
@@ -23,13 +22,20 @@ VM_BASE = "python:3.12-slim"  # the built-in image borrows this machine's progra
 Say = Callable[[str], None]
 
 
-def choose_kind(settings: schema.Sandbox, say: Say, is_harmless: bool = False) -> str:
+def choose_kind(settings: SandboxSettings, say: Say, is_harmless: bool = False) -> str:
     """`auto` ends at `none` only for agents that are known to be harmless, as the example's are."""
     if settings.kind == "kubernetes":
         raise SetupError("this version cannot run on Kubernetes. Set `sandbox.kind` to docker or bubblewrap.")
     if settings.image and settings.kind in ("bubblewrap", "none"):
         say(f"`sandbox.image` is not used with `kind: {settings.kind}`: agents get this machine's programs")
+    needs_images = "dockerfile" if settings.dockerfile else "services" if settings.sidecars else None
+    if needs_images and (
+        why := engine.problem() if settings.kind in ("auto", "docker") else f"`kind` is {settings.kind}"
+    ):
+        raise SetupError(f"`sandbox.{needs_images}` needs Docker, but {why}.")
     if settings.kind == "none":
+        if settings.services:
+            raise SetupError("with `kind: none`, all agents' services would share this machine's ports. Use a sandbox.")
         return "none"
     problems: list[str] = []
     for kind, problem in (("docker", engine.problem), ("bubblewrap", bubblewrap.problem)):
@@ -46,17 +52,19 @@ def choose_kind(settings: schema.Sandbox, say: Say, is_harmless: bool = False) -
     raise SetupError("\n".join([*problems, "`sandbox.kind: none` runs agents unconfined, with all of your access."]))
 
 
-def open_backend(kind: str, project: Project, settings: schema.Sandbox, clis: Sequence[Path], say: Say) -> Backend:
+def open_backend(kind: str, project: Project, settings: SandboxSettings, clis: Clis, say: Say) -> Backend:
     tools = toolkit()
     if kind == "none":
-        return Plain(project, tools, clis)
+        return Plain(project, tools, clis(None))
     if kind == "bubblewrap":
-        return bubblewrap.Bubblewrap(project, settings, tools, clis)
+        return bubblewrap.Bubblewrap(project, settings, tools, clis(None))
     try:
         with closing(engine.connect()) as client:
             facts = engine.Facts.of(client.info(), client.api.base_url)
             for limit in facts.ignored_limits:
                 say(f"Note: this engine ignores `sandbox.{limit}`. A rootless one needs cgroups version 2 and systemd.")
+            for name, service in settings.sidecars.items():
+                present(client, service.image or "", f"Check `sandbox.services.{name}.image`.", say)
             base = settings.image or (VM_BASE if facts.is_elsewhere else None)
             return docker.Docker(project.id, settings, ensure_image(client, base, tools, clis, say), facts)
     except (DockerException, OSError) as error:

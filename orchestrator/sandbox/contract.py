@@ -28,6 +28,15 @@ class Spec:
     environment: Mapping[str, str]
     door: Path  # the folder of the door's socket
     seed: str | None = None  # another disk, readable at $SWARM_SEED
+    has_services: bool = False  # whether it gets the services that have an image. `start` returns when they are ready
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """What there is for all sandboxes, in bytes. None where that cannot be known from here."""
+
+    memory: int | None
+    disk: int | None
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,11 @@ class Backend(Protocol):
 
     async def disk_sizes(self) -> dict[str, int]:
         """In bytes. It may take a while."""
+
+    def capacity(self) -> Capacity: ...
+
+    async def service_memory(self) -> int:
+        """What one sandbox's services hold now, in containers of their own."""
 
     def storage(self) -> list[Path]:
         """Where on this machine the disks take up space, if that is outside the project."""

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import os
+import shutil
 import tarfile
 from collections import Counter
 from contextlib import suppress
@@ -13,12 +14,13 @@ from docker import DockerClient
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
-from orchestrator.config import schema
+from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import Spec
+from orchestrator.sandbox.contract import Capacity, Spec
 from orchestrator.sandbox.engine import Container, Engine, Facts
 from orchestrator.sandbox.image import Image
 from orchestrator.sandbox.relay import Attachment
+from orchestrator.sandbox.sidecars import SERVICE_LABEL, WithSidecars
 
 PROJECT_LABEL = "swarm.project"
 DISK_LABEL = "swarm.disk"
@@ -68,14 +70,14 @@ class DockerDisks:
 
 
 class Docker(DockerDisks):
-    def __init__(self, project: str, settings: schema.Sandbox, image: Image, facts: Facts) -> None:
+    def __init__(self, project: str, settings: SandboxSettings, image: Image, facts: Facts) -> None:
         super().__init__(project)
         self._settings, self._image, self._facts = settings, image, facts
         self._uses_relay = facts.is_elsewhere if settings.relay == "auto" else settings.relay
         self._relay: tuple[Container, Attachment] | None = None
         self._relay_turn = asyncio.Lock()
 
-    async def start(self, spec: Spec) -> Container:
+    async def start(self, spec: Spec) -> Container | WithSidecars:
         def start(client: DockerClient) -> str:
             container = client.containers.create(
                 entrypoint=[f"{contract.TOOLS}/bin/swarm-enter"],
@@ -96,7 +98,32 @@ class Docker(DockerDisks):
 
         if self._uses_relay:
             await self._keep_relay(spec.door / contract.SOCKET_NAME)
-        return Container(self._engine, await self._engine(start))
+        main = Container(self._engine, await self._engine(start))
+        if not (spec.has_services and self._settings.sidecars):
+            return main
+        sandbox = WithSidecars(main)
+        try:
+            await sandbox.start(self._settings, {PROJECT_LABEL: self._project})
+        except BaseException:
+            await sandbox.remove()
+            raise
+        return sandbox
+
+    def capacity(self) -> Capacity:
+        return Capacity(
+            self._facts.memory, min((shutil.disk_usage(place).free for place in self.storage()), default=None)
+        )
+
+    async def service_memory(self) -> int:
+        def measure(client: DockerClient) -> int:
+            held = {}
+            for found in client.api.containers(filters={"label": [self._ours, SERVICE_LABEL]}):
+                with suppress(APIError, KeyError):  # it has just gone
+                    usage = client.api.stats(found["Id"], stream=False, one_shot=True)["memory_stats"]["usage"]
+                    held[found["Labels"][SERVICE_LABEL]] = usage
+            return int(sum(held.values()))
+
+        return await self._engine(measure)
 
     async def remove_sandboxes(self) -> None:
         self._relay = None

@@ -45,6 +45,7 @@ class Facts:
     is_elsewhere: bool  # in a VM or on another machine, where it sees none of this one's files and sockets
     storage_driver: str
     root: str
+    memory: int
     ignored_limits: tuple[str, ...]  # as by a rootless engine without cgroups version 2
 
     @classmethod
@@ -52,7 +53,7 @@ class Facts:
         is_local = sys.platform == "linux" and address == "http+docker://localhost"
         is_here = is_local and info["KernelVersion"] == platform.release() and "Desktop" not in info["OperatingSystem"]
         ignored = [name for name, key in (("memory", "MemoryLimit"), ("processes", "PidsLimit")) if not info.get(key)]
-        return cls(not is_here, info["Driver"], info["DockerRootDir"], tuple(ignored))
+        return cls(not is_here, info["Driver"], info["DockerRootDir"], info["MemTotal"], tuple(ignored))
 
 
 class Engine:
@@ -94,6 +95,9 @@ class Container:
                 return Exit(137, "the container was removed")
 
         return await self.engine(wait)
+
+    async def log(self) -> str:
+        return await self.engine(lambda client: _tail(client, self.id))
 
     async def remove(self) -> None:
         def remove(client: DockerClient) -> None:

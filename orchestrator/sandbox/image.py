@@ -2,12 +2,13 @@
 
 import hashlib
 import io
+import os
 import tarfile
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from docker import DockerClient
 from docker.errors import APIError, BuildError, ImageNotFound
@@ -21,6 +22,8 @@ from orchestrator.text import last_lines, one_line
 
 REPOSITORY = "swarm-sandbox"
 
+Clis = Callable[[str | None], Sequence[Path]]  # the agent CLIs' folders, for a CPU or for this machine's
+
 
 @dataclass(frozen=True)
 class Image:
@@ -30,34 +33,42 @@ class Image:
 
 
 def ensure_image(
-    client: DockerClient, base: str | None, tools: Path, clis: Sequence[Path], say: Callable[[str], None]
+    client: DockerClient, base: str | None, tools: Path, clis_for: Clis, say: Callable[[str], None]
 ) -> Image:
     """The tag is a digest of everything that goes in, so the engine keeps the cache."""
     recipe = {name: shipped(f"containers/{name}").read_bytes() for name in ("Dockerfile", "prepare-base.sh")}
-    base_id = _base_id(client, base, say) if base else None
-    inputs = (base_id or host.system_links(), recipe, tools.name, sorted(cli.name for cli in clis))
+    remedy = "Check `sandbox.image`, or remove it to use this machine's own programs."
+    found = present(client, base, remedy, say) if base else {}
+    clis = clis_for(found.get("Architecture"))
+    inputs = (found.get("Id") or host.system_links(), recipe, tools.name, sorted(cli.name for cli in clis))
     tag = f"{REPOSITORY}:{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
     with FileLock(cache_folder() / "image.lock"):
         if not client.api.images(tag, quiet=True):
             say(f"Building the sandbox image on {base}" if base else "Building the built-in sandbox image")
             with tempfile.TemporaryFile() as context:
                 _pack(context, recipe, tools, clis)
-                _build(client, context, tag, base, base_id)
+                _build(client, context, tag, base, found)
     return Image(tag, "/opt/swarm/python", ()) if base else Image(tag, host.host_python(), tuple(host.lent_paths()))
 
 
-def _base_id(client: DockerClient, base: str, say: Callable[[str], None]) -> str:
+def present(client: DockerClient, name: str, remedy: str, say: Callable[[str], None]) -> dict[str, Any]:
+    """The engine's facts about an image, which is pulled if need be."""
     try:
         try:
-            return str(client.images.get(base).id)
+            return client.images.get(name).attrs
         except ImageNotFound:
-            say(f"Pulling {base}")
-            return str(client.images.pull(base).id)
+            say(f"Pulling {name}")
+            return client.images.pull(name).attrs
     except APIError as error:
-        raise SetupError(
-            f"the image {one_line(base)} is not here and cannot be pulled: {one_line(str(error.explanation))}\n"
-            "Check `sandbox.image`, or remove it to use this machine's own programs."
-        ) from None
+        cause = one_line(str(error.explanation))
+        raise SetupError(f"the image {one_line(name)} is not here and cannot be pulled: {cause}\n{remedy}") from None
+
+
+def proxy_arguments() -> dict[str, str]:
+    """Docker keeps these out of an image and its history."""
+    return {
+        name: value for name, value in os.environ.items() if name.lower() in ("http_proxy", "https_proxy", "no_proxy")
+    }
 
 
 def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, clis: Sequence[Path]) -> None:
@@ -84,8 +95,8 @@ def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, clis: Seque
     context.seek(0)
 
 
-def _build(client: DockerClient, context: IO[bytes], tag: str, base: str | None, base_id: str | None) -> None:
-    arguments = {"BASE": base_id or "scratch", "UID": str(UID)}
+def _build(client: DockerClient, context: IO[bytes], tag: str, base: str | None, found: dict[str, Any]) -> None:
+    arguments = proxy_arguments() | {"BASE": found.get("Id", "scratch"), "UID": str(UID)}
     try:
         client.images.build(
             fileobj=context,

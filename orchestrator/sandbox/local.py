@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from orchestrator.project import Project
-from orchestrator.sandbox.contract import OUTPUT_KEPT, Exit, SandboxError
+from orchestrator.sandbox.contract import OUTPUT_KEPT, Capacity, Exit, SandboxError
 
 MARK = "SWARM_SANDBOX"  # in the environment of every process of a sandbox, which is how strays are found
 
@@ -67,6 +67,12 @@ class LocalDisks:
 
     async def disk_sizes(self) -> dict[str, int]:
         return {disk: await asyncio.to_thread(_size_of, self._project.disks / disk) for disk in await self.disks()}
+
+    def capacity(self) -> Capacity:
+        return Capacity(psutil.virtual_memory().total, shutil.disk_usage(self._project.state).free)
+
+    async def service_memory(self) -> int:
+        return 0
 
     def storage(self) -> list[Path]:
         return []

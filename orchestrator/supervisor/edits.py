@@ -39,9 +39,8 @@ class Edits:
 
     def _adopt(self, written: Settings) -> None:
         run, old, new = self._run, self._written.config, written.config
-        self._written, run.hosts.allow = written, new.sandbox.allow
-        run.settings.config = new.model_copy(update={"agents": run.config.agents})
-        run.settings.protection, run.settings.providers = written.protection, written.providers
+        self._written, run.hosts.allow, run.hosts.logins = written, new.sandbox.allow, written.logins
+        vars(run.settings).update(vars(written), config=new.model_copy(update={"agents": run.config.agents}))
         if keys := tuple(key for key, value in new if value != getattr(old, key) and key not in ("agents", "spec")):
             usd = new.budget.usd if run.gateway else None
             run.journal.record(

@@ -1,7 +1,6 @@
 """What a running session has yet to be told. The CLIs ask after every tool call."""
 
 import asyncio
-import time
 
 from orchestrator.journal.events import BudgetSpent, NoteKind
 from orchestrator.journal.state import Session
@@ -72,7 +71,7 @@ class News:
         if run.gateway and (limit := run.gateway.ledger.wrap_up(self._session)):
             return _WHOSE.get(limit.key, "The run's budget")
         hours = run.config.budget.hours
-        if not run.state.budget_spent and budget.is_nearly_over(run.state.seconds_at(time.time()), hours * 3600):
+        if not run.state.budget_spent and budget.is_nearly_over(run.journal.seconds(), hours * 3600):
             run.journal.record(BudgetSpent(f"the {hours:g} hours are nearly over. Raise `budget.hours` and run again."))
         if run.state.budget_spent:
             return "The run's budget"

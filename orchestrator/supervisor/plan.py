@@ -92,6 +92,8 @@ class Run:
     def config(self) -> Config:
         return self.settings.config
 
-    def spec(self, name: str, command: list[str], agent: str, disk: str, token: str) -> Spec:
+    def spec(
+        self, name: str, command: list[str], agent: str, disk: str, token: str, has_services: bool = False
+    ) -> Spec:
         environment = {"SWARM_AGENT": agent, "SWARM_BRANCH": self.state.branch, "SWARM_TOKEN": token}
-        return Spec(name, command, disk, self.config.sandbox.env | environment, self.door)
+        return Spec(name, command, disk, self.config.sandbox.env | environment, self.door, has_services=has_services)

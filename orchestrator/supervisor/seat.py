@@ -87,6 +87,7 @@ class Loop:
         self.has_asked = False
         self._run, self._dispatcher, self._seat, self._disk = run, dispatcher, seat, disk
         self._is_over = asyncio.Event()
+        self._has_started = asyncio.Event()  # with its services
         self._is_waiting = False
         self._limit_hit: Limit | None = None
         self._since_pulse = self._saving = 0.0
@@ -97,12 +98,15 @@ class Loop:
         calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
         has = run.clones[self._disk]
         token = run.passes.issue(Pass(calls, fetch=True, push=self.push, has=has))  # type: ignore[arg-type]
-        spec = run.spec(_new_name(self._seat.agent), ["agent-loop.sh"], self._seat.agent, self._disk, token)
+        spec = run.spec(
+            _new_name(self._seat.agent), ["agent-loop.sh"], self._seat.agent, self._disk, token, has_services=True
+        )
         async with AsyncExitStack() as stack:
             async with run.starting:
                 if self._seat.leaving.is_set():
                     return _STOPPED
                 sandbox = await stack.enter_async_context(running(run.plan.backend, spec))
+            self._has_started.set()
             exit = asyncio.create_task(sandbox.wait())
             ending = await self._watch(exit)
             self._is_over.set()
@@ -141,6 +145,7 @@ class Loop:
         return (Outcome.STALLED, "saving took too long") if self._saving > MAX_SECONDS else None
 
     async def next(self, door: str) -> dict[str, object]:
+        await self._has_started.wait()
         self.has_asked = True
         if self.session and not self.session.record.saved:
             raise Refusal("this sandbox has a session already.")

@@ -8,6 +8,7 @@ from typing import Literal
 from orchestrator import ids
 from orchestrator.agents import cli_for
 from orchestrator.door.passes import Pass
+from orchestrator.door.surroundings import surroundings
 from orchestrator.errors import Refusal
 from orchestrator.inside.watch import SMOKE_REPORT_BYTES
 from orchestrator.journal.events import FirstEdited, Outcome, SessionEnded
@@ -41,7 +42,7 @@ class LiveSession:
         self.record = record
         self.has_begun = False
         self._run, self._agent = run, run.config.agent_of(record.role)
-        self._cli, self._prompt = cli_for(self._agent), run.plan.agenda.prompt(record.role)
+        self._cli, self._prompt = cli_for(self._agent, run.settings.mcp_servers), run.plan.agenda.prompt(record.role)
         self._age = self._silence = self._since_result = self._busy_until = 0.0
         self._news = News(run, record)
         self._transcript = Transcript(run.plan.project.logs / record.log, self._cli, run.config.sandbox.log_size)
@@ -105,6 +106,7 @@ class LiveSession:
             "environment": environment,
             "harness": harness,
             "prompt": prompt,
+            "surroundings": surroundings(run.settings),
             "is_review": record.is_review,
         }
 

@@ -84,6 +84,7 @@ class Supervisor:
             folder = _door_folder(plan.project, stack)
             git = GitService(writer.repository, journal.state, settings.config.gate.max_push)
             hosts = Hosts(settings.config.sandbox.allow, journal.record)
+            hosts.logins = settings.logins
             await stack.enter_async_context(Door(passes, git, hosts, gateway).open(folder / SOCKET_NAME))
             gates = plan.gate_settings or settings
             runner = Runner(gates, journal.state.branch, plan.backend, passes, folder, plan.hidden)
@@ -119,7 +120,7 @@ class Supervisor:
     async def _work(self, run: Run, dispatcher: Dispatcher, edits: Edits) -> None:
         crew = Crew(run, dispatcher)
         jobs = [self._steer(run, dispatcher, edits), dispatcher.serve(), crew.serve(), run.gate.serve()]
-        jobs += [watch_disks(run), run.writer.keep_packed(), keep_pages(run)]
+        jobs += [watch_disks(run), run.writer.keep_packed(), keep_pages(run), run.journal.keep_awake()]
         jobs += [run.gateway.throttle.keep_time()] if run.gateway else []
         staff = [asyncio.create_task(job) for job in jobs]
         await asyncio.wait(staff, return_when=asyncio.FIRST_COMPLETED)
@@ -142,7 +143,7 @@ class Supervisor:
             now = time.monotonic()
             if not goal.is_achieved(state, run.config):
                 last_unachieved = now
-                self._stop(must_stop_now(state, run.config, state.seconds_at(time.time())))
+                self._stop(must_stop_now(state, run.config, run.journal.seconds()))
             elif now - last_unachieved > FAREWELL_SECONDS:
                 self._stop(achievement(state, run.config))
             if conclusion(state, run.config):

@@ -15,6 +15,8 @@ SOURCE_TRAILER = "Swarm-Source"  # the commit of the team's branch that has the 
 
 _SOURCE = "refs/swarm/published-from"
 _MAX_MESSAGES = 50
+_SWARM = "swarm <swarm@swarm.invalid>"
+_NO_LOCKS = f":(exclude,glob){LOCK_FOLDER}/*.txt"
 
 
 @dataclass(frozen=True)
@@ -40,50 +42,46 @@ class Publisher:
         git = self._repository.git
         if self._repository.contains(self._source, tip):
             return self._head
-        locks = f":(exclude,glob){LOCK_FOLDER}/*.txt"
         span = ("--first-parent", "--reverse", "--format=%H %ct %P%x00%B", "-z", f"{self._source}..{tip}")
-        fields = git("--no-literal-pathspecs", "log", *span, "--", locks, f":(exclude){NOTES_FOLDER}").split("\0")
+        fields = git("--no-literal-pathspecs", "log", *span, "--", _NO_LOCKS, f":(exclude){NOTES_FOLDER}").split("\0")
         for header, message in zip(fields[::2], fields[1::2], strict=False):
             commit, time, onto, *merged = header.split()
             if pushes := [pushed for pushed in merged if pushed in self._landings]:
-                self._add_landing(commit, int(time), onto, pushes)
+                self._add_landing(commit, time, onto, pushes)
             else:
-                self._add_other(commit, int(time), merged, message)
-        self._add(self._repository.split(tip), "Update the notes", {SOURCE_TRAILER: [tip]})
+                self._add_other(commit, time, merged, message)
+        whole = replace(self._repository.split(tip), locks={})
+        self._add(whole, f"Update the notes\n\n{SOURCE_TRAILER}: {tip}", git("log", "-1", "--format=%ct", tip))
         updates = f"update {PUBLISHED} {self._head} {self._old or '0' * 40}\nupdate {_SOURCE} {tip}\n"
         git("update-ref", "--stdin", input=updates.encode())
         return self._head
 
-    def _add_landing(self, commit: str, time: int, onto: str, pushes: list[str]) -> None:
+    def _add_landing(self, commit: str, time: str, onto: str, pushes: list[str]) -> None:
         """A batch is taken apart in the order in which the gate merged it. Its last tree is the one that was tested."""
-        repository = self._repository
+        repository, tested = self._repository, self._code_of(commit)
         for pushed in pushes:
             landing, message = self._landings[pushed], self._message(onto, pushed)
-            trailers = {TASK_TRAILER: list(landing.tasks), SESSION_TRAILER: [str(landing.session)]}
-            if pushed == pushes[-1]:
-                onto, trailers = commit, trailers | {SOURCE_TRAILER: [commit]}
-            else:
+            if pushed != pushes[-1]:
                 onto = repository.commit(repository.merge(onto, pushed).tree, [onto, pushed], "Take a batch apart")
-            self._add(self._code_of(onto), message or landing.subject, trailers, (landing.agent, time))
+            layout = tested if pushed == pushes[-1] else self._code_of(onto)
+            trailers = [*(f"{TASK_TRAILER}: {task}" for task in landing.tasks), f"{SESSION_TRAILER}: {landing.session}"]
+            trailers += [f"{SOURCE_TRAILER}: {commit}"] if layout == tested else []
+            self._add(layout, "\n".join([message or landing.subject, "", *trailers]), time, _identity(landing.agent))
 
-    def _add_other(self, commit: str, time: int, merged: list[str], message: str) -> None:
+    def _add_other(self, commit: str, time: str, merged: list[str], message: str) -> None:
         """The user's commits keep their ids, unless they were made on top of the team's branch, with its locks."""
-        repository, layout = self._repository, self._code_of(commit)
-        if not merged or self._rests_on_the_branch(merged[0], commit):
-            own = self._message(f"{commit}^", merged[0]) if merged else ""
-            self._add(layout, own or message, {SOURCE_TRAILER: [commit]}, ("swarm", time))
+        repository, layout, trailer = self._repository, self._code_of(commit), f"\n\n{SOURCE_TRAILER}: {commit}"
+        if not merged:
+            self._add(layout, message.strip() + trailer, time)
             return
-        theirs = replace(repository.split(merged[0]), locks={})
-        if (self._head == self._base or repository.contains(merged[0], self._head)) and self._code_of(
-            merged[0]
-        ) == layout:
-            self._head, self._layout = merged[0], theirs
+        theirs, line = merged[0], repository.git("rev-list", "--first-parent", f"{self._base}..{commit}^").split()
+        if line and repository.contains(theirs, line[-1]):
+            author = repository.git("log", "-1", "--format=%an <%ae>", theirs)
+            self._add(layout, (self._message(f"{commit}^", theirs) or message.strip()) + trailer, time, author)
+        elif (self._head == self._base or repository.contains(theirs, self._head)) and self._code_of(theirs) == layout:
+            self._head, self._layout = theirs, replace(repository.split(theirs), locks={})
         else:
-            self._add(layout, message, {SOURCE_TRAILER: [commit]}, ("swarm", time), merged[0])
-
-    def _rests_on_the_branch(self, theirs: str, merge: str) -> bool:
-        shared = self._repository.git("merge-base", "--all", theirs, f"{merge}^", ok=(0, 1)).split()
-        return any(not self._repository.contains(self._head, commit) for commit in shared)
+            self._add(layout, message.strip() + trailer, time, merged=theirs)
 
     def _code_of(self, commit: str) -> Layout:
         """The notes stay as they were last published, so that no agent's commit seems to have changed them."""
@@ -92,58 +90,47 @@ class Publisher:
         return replace(found, code={n: entry for n, entry in found.code.items() if n != NOTES_FOLDER} | notes, locks={})
 
     def _add(
-        self,
-        layout: Layout,
-        message: str,
-        trailers: Mapping[str, list[str]],
-        author: tuple[str, int] | None = None,
-        merged: str | None = None,
+        self, layout: Layout, message: str, time: str, author: str | None = None, merged: str | None = None
     ) -> None:
-        if (layout := replace(layout, locks={})) == self._layout:
-            return
-        lines = [f"{key}: {value}" for key, values in trailers.items() for value in values]
-        name, time = author or (
-            "swarm",
-            int(self._repository.git("log", "-1", "--format=%ct", trailers[SOURCE_TRAILER][0])),
-        )
-        header = [f"tree {self._repository.join(layout)}", *(f"parent {p}" for p in (self._head, merged) if p)]
-        header += [
-            f"author {name} <{name}@swarm.invalid> {time} +0000",
-            f"committer swarm <swarm@swarm.invalid> {time} +0000",
-        ]
-        text = "\n".join([*header, "", message.strip(), "", *lines, ""])
-        self._head = self._repository.git(
-            "hash-object", "-t", "commit", "-w", "--stdin", input=text.encode(errors="replace")
-        )
-        self._layout = layout
+        if layout != self._layout:
+            header = [f"tree {self._repository.join(layout)}", *(f"parent {p}" for p in (self._head, merged) if p)]
+            header += [f"author {author or _SWARM} {time} +0000", f"committer {_SWARM} {time} +0000"]
+            text = "\n".join([*header, "", message, ""]).encode(errors="replace")
+            self._head = self._repository.git("hash-object", "-t", "commit", "-w", "--stdin", input=text)
+            self._layout = layout
 
     def _message(self, onto: str, pushed: str) -> str:
         """Those of its commits that hold work, oldest first, without any line that could pass for swarm's trailers."""
-        only_work = ("--", f":(exclude,glob){LOCK_FOLDER}/*.txt")
-        options = (
-            "--no-merges",
-            "--full-history",
-            "--reverse",
-            "-z",
-            "--format=%cn%n%B",
-            f"-{_MAX_MESSAGES}",
-            pushed,
-            f"^{onto}",
-        )
-        log = self._repository.git.raw("--no-literal-pathspecs", "log", *options, *only_work).decode(errors="replace")
-        written = (
-            text for committer, _, text in (entry.partition("\n") for entry in log.split("\0")) if committer != "swarm"
-        )
-        messages = (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", printable(text)).strip() for text in written)
-        return "\n\n".join(filter(None, messages))
+        options = ("--no-merges", "--full-history", "--reverse", "-z", "--format=%cn%n%B", f"-{_MAX_MESSAGES}")
+        log = self._repository.git.raw("--no-literal-pathspecs", "log", *options, f"{onto}..{pushed}", "--", _NO_LOCKS)
+        entries = (entry.partition("\n") for entry in log.decode(errors="replace").split("\0"))
+        written = (printable(text) for committer, _, text in entries if committer != "swarm")
+        return "\n\n".join(filter(None, (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", text).strip() for text in written)))
 
 
-def source_of(repository: Repository, commit: str, tip: str) -> str | None:
-    """If the user's commit builds on a published one, the commit of the team's branch that has that one's code."""
-    layout = f"--format=%(trailers:key={SOURCE_TRAILER},valueonly)"
-    found = repository.git("log", "-1", f"--grep=^{SOURCE_TRAILER}: ", layout, commit, f"^{tip}").strip()
-    return found if re.fullmatch("[0-9a-f]{40}", found) and not repository.outside(tip, [found]) else None
+def on_the_teams_terms(repository: Repository, commit: str, tip: str) -> str:
+    """A stand-in for a commit of the user's, to merge with `tip`.
+
+    Published commits are the team's own work under other ids, which must not conflict with itself. So if it builds on
+    one, the stand-in has that one's source as a parent too. A cherry-picked copy does not count.
+    """
+    git = repository.git
+    shared = git("merge-base", commit, PUBLISHED, ok=(0, 1)) if repository.resolve(PUBLISHED) else None
+    layout = f"--format=%H %(trailers:key={SOURCE_TRAILER},valueonly)"
+    search = ("-1", "--first-parent", "--committer=^swarm <", f"--grep=^{SOURCE_TRAILER}: ", layout)
+    found = git("log", *search, shared, f"^{tip}").split() if shared else []
+    if len(found) != 2 or repository.outside(tip, found[1:]):
+        return commit
+    theirs, published, source = map(repository.entries, (commit, *found))
+    if theirs.get(NOTES_FOLDER) == published.get(NOTES_FOLDER):  # the notes are published late, which is no edit
+        theirs.pop(NOTES_FOLDER, None)
+        theirs |= {name: entry for name, entry in source.items() if name == NOTES_FOLDER}
+    return repository.commit(repository.tree(theirs), [commit, found[1]], "Stand in")
 
 
 def published_as(repository: Repository, tip: str) -> str | None:
     return repository.resolve(PUBLISHED) if repository.resolve(_SOURCE) == tip else None
+
+
+def _identity(name: str) -> str:
+    return f"{name} <{name}@swarm.invalid>"

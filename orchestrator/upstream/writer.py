@@ -12,8 +12,8 @@ from orchestrator.journal.store import Journal
 from orchestrator.tasks import NOTES_FOLDER
 from orchestrator.text import one_line
 from orchestrator.upstream.git import GitError
-from orchestrator.upstream.publishing import source_of
-from orchestrator.upstream.repository import Layout, Merge, Repository
+from orchestrator.upstream.publishing import on_the_teams_terms
+from orchestrator.upstream.repository import Layout, Repository
 from orchestrator.upstream.rescue_refs import add_to_rescue
 
 MOVES_BETWEEN_REPACKS = 200
@@ -108,7 +108,8 @@ class Writer:
         async with self.turn:
             if await asyncio.to_thread(self.repository.contains, self._state.tip, commit):
                 return False
-            merge = await asyncio.to_thread(self._merge_the_users, commit)
+            theirs = await asyncio.to_thread(on_the_teams_terms, self.repository, commit, self._state.tip)
+            merge = await asyncio.to_thread(self.repository.merge, self._state.tip, theirs)
             if merge.conflicts and not as_it_is:
                 raise Refusal(
                     f"your commits conflict with the team's in {one_line(', '.join(merge.conflicts))}. "
@@ -124,13 +125,6 @@ class Writer:
             await asyncio.to_thread(add_to_rescue, self.repository, session.rescue_ref, commit, self._state.tip)
         if session.rescue_ref not in self._state.rescued:
             self._journal.record(WorkRescued(session.number, session.rescue_ref))
-
-    def _merge_the_users(self, commit: str) -> Merge:
-        """Published commits are the team's own work under other ids, which must not conflict with itself."""
-        repository, tip = self.repository, self._state.tip
-        if source := source_of(repository, commit, tip):
-            commit = repository.commit(f"{commit}^{{tree}}", [commit, source], "Stand in")
-        return repository.merge(tip, commit)
 
     def _locks_after(self, events: Sequence[Event]) -> dict[str, str]:
         claims = dict(self._state.claims)

@@ -72,14 +72,15 @@ def board(state: State, running: bool, now: float) -> Board:
         lanes=_lanes(state, now),
         graph=nodes,
         tasks_left_out=len(state.tasks) - len(nodes),
-        sessions=[row(session) for session in islice(reversed(state.sessions.values()), ROWS)],
+        sessions=[row(state, session) for session in islice(reversed(state.sessions.values()), ROWS)],
         verdicts=[verdict(state, number) for number in islice(reversed(state.reviews.verdicts), ROWS // 5)],
         steering={note.number: note.text for note in steering},
     )
 
 
-def row(s: Session) -> Row:
-    return Row(s.number, s.agent, s.role, s.subject, s.outcome, bool(s.landed), s.started, s.ended, s.usd)
+def row(state: State, s: Session) -> Row:
+    outcome = s.outcome or (None if s.number in state.history.tallies else Outcome.INTERRUPTED)
+    return Row(s.number, s.agent, s.role, s.subject, outcome, bool(s.landed), s.started, s.ended, s.usd)
 
 
 def _lanes(state: State, now: float) -> dict[str, list[Span]]:

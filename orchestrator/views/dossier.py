@@ -44,14 +44,19 @@ def dossier(project: Project, state: State, session: Session) -> Dossier:
     about = (n for n, given in state.reviews.verdicts.items() if n == session.number or session.task in given.tasks)
     transcript = printable(file_tail(project.logs / session.log, MAX_BYTES))
     diff = asyncio.run(_own_commits(Repository(project.upstream), session.commit, heads)) if session.commit else ""
-    return Dossier(row(session), session.detail, transcript, diff, gate, [verdict(state, number) for number in about])
+    return Dossier(
+        row(state, session), session.detail, transcript, diff, gate, [verdict(state, number) for number in about]
+    )
 
 
 async def _own_commits(repository: Repository, start: str, heads: list[str]) -> str:
     """What it pulled from others is on second parents."""
     options = ("--first-parent", "--no-merges", "--reverse", "--patch", "--format=%ncommit %h %s", "--ignore-missing")
+    others = ("--invert-grep", "--grep=^Revert: ", "--grep=^Mark finished tasks")  # swarm's, met by a fast-forward
     paths = (f":(exclude){folder}" for folder in (LOCK_FOLDER, NOTES_FOLDER))
-    git = await repository.git.spawn("--no-literal-pathspecs", "log", *options, *heads, f"^{start}", "--", *paths)
+    git = await repository.git.spawn(
+        "--no-literal-pathspecs", "log", *options, *others, *heads, f"^{start}", "--", *paths
+    )
     assert git.stdout
     try:
         text = await git.stdout.readexactly(MAX_BYTES) + b"\n[The rest is left out.]"

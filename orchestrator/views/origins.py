@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrator.journal.events import PushQueued, WorkRescued
+from orchestrator.journal.events import BranchMoved, PushQueued, UserPushed, WorkRescued
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events
 from orchestrator.project import Project
@@ -20,10 +20,14 @@ def sessions_behind(project: Project, state: State, name: str) -> list[int]:
     layout = f"--format=%P%n%cn%n%(trailers:key={SESSION_TRAILER},valueonly)"
     parents, committer, published, *_ = repository.git("log", "-1", layout, commit).split("\n")
     if committer == "swarm" and published.isdecimal():
-        return [int(published)]
+        return [] if repository.contains(state.base, commit) else [int(published)]  # or it is of an earlier run
     pushes = _handed_in(project, repository)
     if committer == "swarm" and (landed := [session for session, pushed in pushes if pushed in parents.split()[1:]]):
         return list(dict.fromkeys(landed))
+    if commit in repository.git("rev-list", "--first-parent", state.tip).split() or _is_the_users(
+        project, repository, commit
+    ):
+        return []
     heads = "".join(f"{head}\n" for head in (f"^{commit}", state.tip, *(pushed for _, pushed in pushes)))
     holders = {
         commit,
@@ -32,11 +36,17 @@ def sessions_behind(project: Project, state: State, name: str) -> list[int]:
     # Others have pulled it since, but its maker handed it in first, and did not start out with it.
     makers = (state.sessions[session] for session, pushed in pushes if pushed in holders)
     first = next(makers, None)
-    return (
-        [first.number]
-        if first and first.commit not in holders and commit not in (state.base, state.user_commit)
-        else []
-    )
+    return [first.number] if first and first.commit not in holders else []
+
+
+def _is_the_users(project: Project, repository: Repository, commit: str) -> bool:
+    """It came with a push of theirs, before any agent had handed it in."""
+    for _, event in read_events(project.journal, kinds=(UserPushed, BranchMoved)):
+        if isinstance(event, BranchMoved):
+            merge = event.commit
+        elif isinstance(event, UserPushed) and repository.contains(event.commit, commit):
+            return not repository.contains(f"{merge}^", commit)
+    return False
 
 
 def _handed_in(project: Project, repository: Repository) -> list[tuple[int, str]]:

@@ -119,7 +119,7 @@ class Overview:
 
 
 def overview(state: State, running: bool, now: float) -> Overview:
-    goal = Goal(state.goal_state, state.run.goal if state.run else "", state.goal_reason)
+    goal = Goal(state.goal_state, state.run.goal if state.run else state.intended, state.goal_reason)
     if state.is_held and state.goal_state is GoalState.PURSUING:
         goal = replace(goal, state=GoalState.PAUSED, reason="by you. `swarm resume` goes on.")
     is_live = state.goal_state is GoalState.PURSUING

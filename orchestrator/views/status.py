@@ -3,18 +3,11 @@
 import os
 import time
 from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
 
 from pydantic_core import to_json
 
-from orchestrator.config.load import load_config
-from orchestrator.config.task_list import parse_tasks
-from orchestrator.journal.effects import apply
-from orchestrator.journal.events import TasksListed
 from orchestrator.journal.state import State
 from orchestrator.project import Project
-from orchestrator.rules.goal import in_force
 from orchestrator.text import counted, duration, one_line
 from orchestrator.views.overview import Overview, Tests, overview
 
@@ -33,14 +26,6 @@ def remember(project: Project, state: State, last_event: tuple[int, float]) -> N
             draft = project.last_status(as_json).with_suffix(f".{os.getpid()}")
             draft.write_text(f"{last_event!r}\n{rendered(seen, as_json)}", "utf-8", errors="replace")
             draft.replace(project.last_status(as_json))
-
-
-def before_any_run(root: Path, state: State, is_running: bool) -> Overview:
-    config = in_force(load_config(root), state)
-    if (root / config.tasks).is_file():
-        apply(state, TasksListed(parse_tasks((root / config.tasks).read_bytes(), config.tasks)), time.time())
-    seen = overview(state, is_running, time.time())
-    return replace(seen, goal=replace(seen.goal, outcome=config.goal.outcome))
 
 
 def _lines(seen: Overview) -> list[str]:

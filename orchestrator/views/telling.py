@@ -2,7 +2,7 @@
 
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
-from orchestrator.text import counted
+from orchestrator.text import counted, duration
 from orchestrator.views.overview import question, waiting
 
 
@@ -54,6 +54,8 @@ def tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
             return None, "waiting", wait.line.removeprefix("Waiting").lstrip(": ")
         case ev.Resumed() | ev.DiskFreed():
             return None, "resumed", "the provider answers again" if isinstance(event, ev.Resumed) else "there is room"
+        case ev.Slept(since):
+            return None, "woke", f"after {duration(state.time - since)}, which no clock counts"
         case ev.BudgetSpent(reason):
             return None, "budget", reason
         case ev.UserPushed(commit):

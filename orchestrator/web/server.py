@@ -6,8 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -23,7 +21,6 @@ from orchestrator.project import Project
 from orchestrator.views.board import board
 from orchestrator.views.dossier import dossier
 from orchestrator.views.following import Follower
-from orchestrator.views.status import before_any_run
 
 STATIC = Path(__file__).with_name("static")
 FRESH_SECONDS = 1
@@ -80,7 +77,7 @@ class Site:
     def __init__(self, root: Path, order: Order) -> None:
         self.token = secrets.token_urlsafe(24)
         self._project, self._root, self._order = Project.at(root), root, order
-        self._follower = Follower(self._project)
+        self._follower = Follower(root)
         self._reader = ThreadPoolExecutor(1)  # the only thread that touches the state
         self._latest = self._board()
 
@@ -163,11 +160,11 @@ class Site:
         return await asyncio.get_running_loop().run_in_executor(self._reader, read)
 
     def _board(self) -> bytes:
-        state = self._follower.look()
+        try:
+            state = self._follower.look_ahead()
+        except SetupError:  # swarm.yaml is being edited
+            state = self._follower.look()
         seen = board(state, self._follower.is_running, time.time())
-        if not state.run:
-            with suppress(SetupError):
-                seen = replace(seen, overview=before_any_run(self._root, deepcopy(state), self._follower.is_running))
         return to_json({"project": self._root.name, **vars(seen)})
 
 

@@ -73,3 +73,23 @@ def test_the_users_later_commits_join_the_run_and_keep_their_ids(team):
     assert beside in history and team.git("rev-parse", "HEAD") in history and "Claim" not in history
     assert (history.count(" Work"), team.git("show", "swarm-result:shared")) == (3, "c")
     team.git("merge", "-q", "--ff-only", "swarm-result")
+
+
+def test_taking_part_of_what_was_published_removes_nothing_from_the_team(team):
+    team.configure(f"task note Hello; {WORK}", tasks=verified("a", "b")).swarm("run")
+    team.swarm("publish")
+    first, second, *_ = log(team, "%H")
+    files = team.files()
+
+    team.git("cherry-pick", second)
+    team.git("push", "swarm", "main")
+    assert team.files() == files
+    team.git("merge", "--no-edit", first)
+    team.git("push", "swarm", "main")
+    assert team.files() == files
+
+    team.commit({"own": "1\n"})
+    team.git("push", "swarm", "main")
+    team.swarm("publish")
+    assert team.git("rev-parse", "HEAD") in team.git("rev-list", "swarm-result")
+    assert "no log is of" in team.swarm("logs", team.git("rev-parse", "HEAD"), status=2)

@@ -15,6 +15,7 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.effects import apply
 from orchestrator.journal.state import State
 from orchestrator.tasks import Task
+from orchestrator.views.following import Follower
 from orchestrator.views.overview import overview
 from orchestrator.views.panel import panel
 from orchestrator.views.report import report
@@ -154,3 +155,16 @@ def test_a_shell_runs_one_command_with_piped_input_and_all_of_its_output(team):
     )
 
     assert done.returncode == 0 and done.stdout == b"\xff\n" + b"".join(b"%d\n" % n for n in range(1, 500_001))
+
+
+def test_a_follower_keeps_a_killed_runs_work_and_starts_over_with_a_new_journal(team):
+    agent = team.configure(tasks=verified("a")).start().puppet()
+    agent.commit({"b": "1\n"})
+    agent.run("git push")
+    follower = Follower(team.root)
+    team.process.kill()
+    team.process.wait()
+
+    assert follower.look().goal_state == "paused" and follower.look().history.time.useful > 0
+    team.swarm("clean", "--all", "--force")
+    assert list(follower.look_ahead().tasks) == ["a"] and follower.look().sessions == {}

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from orchestrator.agents.provider import Provider
 from orchestrator.config.schema import Agent
+from orchestrator.door import outbound
 from orchestrator.door.gateway import replies
 from orchestrator.door.gateway.account import Account
 from orchestrator.door.gateway.call import Call
@@ -19,7 +20,7 @@ from orchestrator.door.gateway.ledger import Grant, Ledger
 from orchestrator.door.gateway.meter import Meter
 from orchestrator.door.gateway.prices import Prices
 from orchestrator.door.gateway.throttle import Throttle
-from orchestrator.door.hosts import HOP_HEADERS
+from orchestrator.door.relaying import HOP_HEADERS
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome
 from orchestrator.journal.state import Session
@@ -176,7 +177,13 @@ class Gateway:
         try:
             authorised = account.provider.authorised(headers)
             async with self._client.post(
-                url, data=body, headers=authorised, allow_redirects=False, timeout=timeout
+                url,
+                data=body,
+                headers=authorised,
+                allow_redirects=False,
+                timeout=timeout,
+                proxy=outbound.proxy_for(url.scheme, url.host or ""),
+                ssl=outbound.trust() if url.scheme == "https" else True,
             ) as answer:
                 account.has_heard = True
                 if answer.status != 200:
@@ -190,11 +197,13 @@ class Gateway:
             self._ended(meter, caller, call, wave)
             return response
         except (aiohttp.ClientError, TimeoutError) as error:
-            if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            if isinstance(
+                error, aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError | aiohttp.ConnectionTimeoutError
+            ):
                 meter = None
             has_begun = response is not None
             what = _BROKE_OFF if has_begun else "the provider did not answer"
-            summary = f"{what}: {one_line(account.without_key(str(error)))}"
+            summary = f"{what}: {one_line(account.without_key(outbound.cause_of(error)))}"
             self._trouble(Fault(Outcome.PROVIDER_FAULT, summary, is_passing=True), caller, wave)
             on_data()
             if has_begun and request.transport:

@@ -29,8 +29,9 @@ _IN_ORDER = (
 
 def apply(state: State, event: ev.Event, time: float) -> None:
     if not isinstance(event, ev.Interrupted):
-        pass_time(state, time)
-        state.seconds = state.seconds_at(time)
+        until = event.since if isinstance(event, ev.Slept) else time
+        pass_time(state, until)
+        state.seconds = state.seconds_at(until)
     state.time = time
     state.events += 1
     for effect in _IN_ORDER:

@@ -34,18 +34,15 @@ def apply_to_history(state: State, event: ev.Event) -> None:
             if isinstance(event, ev.PushRefused):
                 history.refusals[_cause(event)] += 1
             if tally := history.tallies.get(number):
-                _end_span(state, number, tally)
+                _end_span(state, number, tally, state.time)
                 tally.is_at_the_gate = bool(state.sessions[number].queued)
                 if not isinstance(event, ev.PushQueued):
                     tally.was_refused = isinstance(event, ev.PushRefused)
-        case ev.SessionEnded(number, outcome) if tally := history.tallies.pop(number, None):
-            _end_span(state, number, tally, has_failed=not (outcome is Outcome.FINISHED or outcome.is_imposed))
-            session = state.sessions[number]
-            is_useful = session.landed or session.queued or session.has_answered or session.asked
-            history.time.useful += tally.work * bool(is_useful)
-            history.time.refused += tally.work * (not is_useful)
-        case ev.Interrupted():  # nobody knows how they went on
-            history.tallies.clear()
+        case ev.SessionEnded(number, outcome) if number in history.tallies:
+            _close(state, number, state.time, has_failed=not (outcome is Outcome.FINISHED or outcome.is_imposed))
+        case ev.Interrupted():  # as far as anyone knows, they ended with the last event
+            for number, tally in list(history.tallies.items()):
+                _close(state, number, tally.since + history.clock - tally.mark, has_failed=False)
         case ev.Released(task, counts_as_try=True) | ev.TaskReopened(task, counts_as_try=True):
             history.failed_tries[task] += 1
         case ev.Noted(session=0, kind=kind):
@@ -62,10 +59,19 @@ def point_of(state: State, seconds: float) -> Point:
     return Point(round(seconds, 1), state.tests_passing, len(state.done), round(state.usd, 4))
 
 
-def _end_span(state: State, number: int, tally: Tally, has_failed: bool = False) -> None:
+def _close(state: State, number: int, time: float, has_failed: bool) -> None:
+    history, session = state.history, state.sessions[number]
+    _end_span(state, number, tally := history.tallies.pop(number), time, has_failed)
+    if session.landed or session.queued or session.has_answered or session.asked:
+        history.time.useful += tally.work
+    else:
+        history.time.refused += tally.work
+
+
+def _end_span(state: State, number: int, tally: Tally, time: float, has_failed: bool = False) -> None:
     history, seconds = state.history, state.history.clock - tally.mark
     history.spans.append(
-        Span(number, "gate" if tally.is_at_the_gate else "failed" if has_failed else "working", tally.since, state.time)
+        Span(number, "gate" if tally.is_at_the_gate else "failed" if has_failed else "working", tally.since, time)
     )
     if tally.is_at_the_gate:
         history.time.at_the_gate += seconds
@@ -73,7 +79,7 @@ def _end_span(state: State, number: int, tally: Tally, has_failed: bool = False)
         history.time.refused += seconds
     else:
         tally.work += seconds
-    tally.since, tally.mark = state.time, history.clock
+    tally.since, tally.mark = time, history.clock
 
 
 def _cause(refusal: ev.PushRefused) -> str:

@@ -1,0 +1,3 @@
+from ledger import sql
+
+assert sql("SELECT 1 + 1") == ["2"]

@@ -1,0 +1,5 @@
+from ledger import sql
+
+
+def accounts() -> list[str]:
+    return sql("SELECT DISTINCT account FROM entries ORDER BY account")

@@ -1,0 +1,91 @@
+"""The keys under `sandbox`: what agents and tests run in, and what they can reach."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from orchestrator.config.values import (
+    Bytes,
+    Hosts,
+    Name,
+    RepositoryPath,
+    Seconds,
+    Section,
+    Text,
+    Url,
+    Variable,
+    short_for,
+    switch,
+)
+
+SandboxKind = Literal["auto", "docker", "bubblewrap", "kubernetes", "none"]
+
+
+class Secret(Section):
+    env: Variable | None = None
+    file: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.env) == bool(self.file):
+            raise ValueError("give `env`, the name of a variable, or `file`, but not both")
+        return self
+
+
+class Dockerfile(Section):
+    path: RepositoryPath = "Dockerfile"
+    context: RepositoryPath | None = None
+    target: Name | None = None
+    args: dict[Variable, str] = {}
+    secrets: dict[Name, Annotated[Secret, short_for("env")]] = {}
+
+
+class Service(Section):
+    """With `image` it is a container of its own. With only `command` it runs in the sandbox."""
+
+    image: Text | None = None
+    command: Text | None = None
+    env: dict[Variable, str] = {}
+    ready: Text
+    timeout: Seconds = 60
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not (self.image or self.command):
+            raise ValueError("give an `image` or a `command`")
+        return self
+
+
+class Credential(Section):
+    url: Url
+    username: Text | None = None  # with none, the secret is a bearer token
+    secret_env: Variable
+
+
+class Sandbox(Section):
+    kind: SandboxKind = "auto"
+    image: Text | None = None
+    dockerfile: Annotated[Dockerfile | None, short_for("path")] = None
+    services: dict[Name, Service] = {}
+    credentials: tuple[Credential, ...] = ()
+    setup: Text | None = None
+    allow: Hosts = ()
+    env: dict[Variable, str] = {}
+    fresh: bool = False
+    memory: Bytes = 4 * 1024**3
+    processes: int = Field(default=2048, ge=32)
+    disk: Bytes = 50 * 1024**3
+    min_free: Bytes = 1024**3
+    relay: Annotated[bool | Literal["auto"], BeforeValidator(switch)] = "auto"
+    log_size: Bytes = 64 * 1024**2
+    frozen_after: Annotated[Seconds, Field(ge=5)] = 15
+
+    @model_validator(mode="after")
+    def _has_one_base(self) -> Self:
+        if self.image and self.dockerfile:
+            raise ValueError("give `image` or `dockerfile`, not both")
+        return self
+
+    @property
+    def sidecars(self) -> dict[str, Service]:
+        return {name: service for name, service in self.services.items() if service.image}
