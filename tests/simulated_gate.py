@@ -93,7 +93,7 @@ class Played:
 
 def play(folder, world, pushes, **gate):
     """Each push is (kind, test, the number of test jobs after which it arrives)."""
-    return asyncio.run(asyncio.wait_for(_play(folder, world, pushes, gate), 100))
+    return asyncio.run(_play(folder, world, pushes, gate))
 
 
 async def _play(folder, world, pushes, settings):

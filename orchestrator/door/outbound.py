@@ -70,7 +70,8 @@ async def through(proxy: URL, host: str, port: int) -> tuple[asyncio.StreamReade
     ]
     writer.write("\r\n".join([*lines, "", ""]).encode())
     try:
-        status = (await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), 30)).split()[1:2]
+        async with asyncio.timeout(30):
+            status = (await reader.readuntil(b"\r\n\r\n")).split()[1:2]
     except (asyncio.IncompleteReadError, asyncio.LimitOverrunError, TimeoutError):
         status = []
     if status != [b"200"]:

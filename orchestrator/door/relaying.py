@@ -49,7 +49,8 @@ async def _copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
 async def connect(addresses: Sequence[str], port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
     for address in addresses[:-1]:
         with suppress(OSError):
-            return await asyncio.wait_for(asyncio.open_connection(address, port), 10)
+            async with asyncio.timeout(10):
+                return await asyncio.open_connection(address, port)
     return await asyncio.open_connection(addresses[-1], port)
 
 

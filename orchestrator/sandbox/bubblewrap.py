@@ -17,6 +17,7 @@ from orchestrator.sandbox import contract, host
 from orchestrator.sandbox.contract import Exit, Spec
 from orchestrator.sandbox.local import Child, LocalDisks
 from orchestrator.text import one_line
+from orchestrator.waiting import at_most
 
 _WATCH_INTERVAL = 0.25
 
@@ -64,8 +65,7 @@ class Bubble(Child):
                 for first in psutil.Process(self.process.pid).children():
                     first.kill()
                 psutil.Process(self.process.pid).resume()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.process.wait(), 0.2)
+            await at_most(0.2, self.process.wait())
 
     def _limit_passed(self, settings: SandboxSettings) -> str | None:
         pid = self.process.pid

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 
 from orchestrator.door.passes import Pass, Push, Verdict
@@ -18,6 +18,7 @@ from orchestrator.supervisor.plan import Run
 from orchestrator.supervisor.rescue import MAX_SECONDS, Saver, rescue
 from orchestrator.supervisor.session import Ending, Limit, LiveSession, past
 from orchestrator.text import duration, last_lines
+from orchestrator.waiting import at_most
 
 TICK = 0.5
 FALSE_STARTS = 5
@@ -39,8 +40,7 @@ class Seat:
             raise SandboxError(f"{self.agent}'s sandbox does not start. Run `swarm doctor`.\n{detail}")
 
     async def rest(self, failures: int) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.leaving.wait(), pause_after(max(failures, self.false_starts)))
+        await at_most(pause_after(max(failures, self.false_starts)), self.leaving.wait())
 
 
 async def review_once(run: Run, dispatcher: Dispatcher, seat: Seat) -> None:

@@ -40,6 +40,7 @@ from orchestrator.supervisor.rescue import secure_all
 from orchestrator.supervisor.scribe import keep_pages, write_pages
 from orchestrator.views.overview import overview
 from orchestrator.views.status import remember, rendered
+from orchestrator.waiting import at_most
 
 FAREWELL_SECONDS = 20  # how long sessions may go on once the goal is achieved
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -149,8 +150,7 @@ class Supervisor:
             if conclusion(state, run.config):
                 async with run.writer.turn:  # a landing that is under way may yet bring tasks
                     self._stop(conclusion(state, run.config))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(change.wait(), 0 if self._ending else 0.5)
+            await at_most(0 if self._ending else 0.5, change.wait())
 
     async def _wind_down(self, run: Run, dispatcher: Dispatcher) -> None:
         if run.gateway:

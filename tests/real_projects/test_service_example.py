@@ -25,6 +25,7 @@ PASSWORD, BUILD_SECRET = "the-index-password", "the-build-secret"
 SECRETS = (PASSWORD, BUILD_SECRET, base64.b64encode(f"team:{PASSWORD}".encode()).decode())
 
 
+@pytest.fixture(scope="module")
 def bases(images):
     """Stand-ins for python:3.12-slim and postgres:15."""
     if not (folder := postgresql()).is_dir():
@@ -77,9 +78,9 @@ def index():
 
 
 @pytest.fixture
-def settings(team, images, index):
+def settings(team, bases, index):
     """The example after `swarm init` and its README's edits, with local images and one build secret."""
-    base, database = bases(images)
+    base, database = bases
     with_buildkit(team)
     shutil.copytree(EXAMPLE / "project", team.root, dirs_exist_ok=True)
     shutil.copytree(EXAMPLE / "recorded", team.root / "recorded")

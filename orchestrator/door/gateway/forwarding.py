@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 import aiohttp
@@ -28,6 +27,7 @@ from orchestrator.journal.store import Journal
 from orchestrator.rules.faults import Fault, read_failure
 from orchestrator.settings import Settings
 from orchestrator.text import one_line
+from orchestrator.waiting import at_most
 
 MAX_STRIKES = 100  # about a day of probes
 MAX_LONE_REFUSALS = 5
@@ -154,8 +154,7 @@ class Gateway:
             elif pause := self._journal.state.pause:  # the CLI may tire of waiting
                 outcome = Outcome.RATE_LIMITED if pause.is_quota else Outcome.PROVIDER_FAULT
                 self._note(session, Fault(outcome, pause.reason))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(change.wait(), delay or 1)
+            await at_most(delay or 1, change.wait())
 
     async def _send(
         self,

@@ -1,14 +1,13 @@
 """Holds the whole team back while the provider is in trouble. One call probes, and the rest return one by one."""
 
-import asyncio
 import random
 import time
-from contextlib import suppress
 
 from orchestrator.door.gateway.account import Account
 from orchestrator.journal.events import Outcome, Paused, Probing, Resumed
 from orchestrator.journal.store import Journal
 from orchestrator.rules.faults import Fault, pause_until
+from orchestrator.waiting import at_most
 
 PROBE_PATIENCE = 30  # seconds without any call before another session may start, to make one
 GAPS = (0.25, 10)  # the least and most seconds between the first calls after a pause
@@ -62,5 +61,4 @@ class Throttle:
             if state.pause and (is_unused if state.is_probing else now >= state.pause.until):
                 offered, self._probing_since = now, time.monotonic()
                 self._journal.record(Probing())
-            with suppress(TimeoutError):
-                await asyncio.wait_for(change.wait(), 0.2 if state.pause else None)
+            await at_most(0.2 if state.pause else None, change.wait())
