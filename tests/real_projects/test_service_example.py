@@ -142,6 +142,7 @@ def test_four_detached_agents_achieve_it_and_no_secret_is_anywhere(team, images,
 
 
 @pytest.mark.timeout(500)
+@pytest.mark.thorough
 def test_doctor_names_each_thing_that_is_misconfigured_in_turn(team, settings):
     def doctor(status=2, **changes):
         (team.root / "swarm.yaml").write_text(yaml.safe_dump(settings | {"sandbox": settings["sandbox"] | changes}))
