@@ -8,7 +8,7 @@ BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test test-all clis lint bench versions
+.PHONY: swarm install test test-all clis lint chaos lock bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -35,6 +35,13 @@ lint: .venv/installed-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+chaos: .venv/installed-test
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+lock: .venv/installed-lint
+	$(BIN)/uv pip compile --quiet --universal --all-extras --upgrade --no-header --no-annotate --python-version 3.11 \
+		pyproject.toml --output-file constraints.txt
+
 bench: .venv/installed-test
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
@@ -56,6 +63,6 @@ $(BIN)/pip: | versions
 	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
 	@touch $@ .venv/installed

@@ -4,11 +4,13 @@ import fcntl
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from orchestrator.errors import SetupError
+
+FORMAT = 1  # of the state folder's layout. The journal in it has a number of its own
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Project:
         """Be the project's one writer. Creates the state folders, which keep themselves out of `git status`."""
         from filelock import FileLock, Timeout  # slow to load, and `swarm status` does without it
 
+        self.check_format()
         for folder in (self.state, self.logs):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not (folder / ".gitignore").exists():
@@ -78,9 +81,16 @@ class Project:
             holder = f"another `swarm run` (pid {address.pid})" if address else "another swarm command"
             raise ProjectBusy(f"{holder} is using this project. See `swarm status`, or `swarm stop` it.") from None
         try:
+            if not (self.state / "format").exists():
+                (self.state / "format").write_text(f"{FORMAT}\n")
             yield
         finally:
             lock.release()
+
+    def check_format(self) -> None:
+        with suppress(FileNotFoundError):
+            if (found := (self.state / "format").read_text(errors="replace").strip()) not in ("", str(FORMAT)):
+                raise SetupError(f"{self.state} has format {found[:20]}, and this swarm reads {FORMAT}. Upgrade swarm.")
 
     def is_running(self) -> bool:
         """By a shared lock on the same file, so that two who look at once do not take each other for a run."""

@@ -1,6 +1,7 @@
 """A scripted stand-in for a model provider, on loopback. It asks for fixed shell commands; there is no model."""
 
 import json
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class StandIn(ThreadingHTTPServer):
         self.commands = []
         self.choose = lambda body: self.commands  # the script for a conversation
         self.files = {}  # served by path
+        self.answered = 0  # whole replies to model calls
         self.password = None  # the Authorization that they need
         self.requests, self.times = [], []
         self.mishaps = []  # for the next requests, in turn. None is a good answer
@@ -42,6 +44,10 @@ class StandIn(ThreadingHTTPServer):
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
         return self
+
+    def handle_error(self, *_):
+        if not isinstance(sys.exception(), ConnectionError):  # callers may hang up
+            super().handle_error(*_)
 
     def __exit__(self, *_):
         self.shutdown()
@@ -69,6 +75,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(mishap, Failure) and mishap.status != 200:
             self._answer(mishap.status, "application/json", json.dumps(_error(mishap)), mishap.headers)
         elif mishap not in (SILENCE, HANG_UP):
+            server.answered += mishap is None
             self._stream(self._events(body), mishap)
         if mishap in (SILENCE, STALL):
             self.rfile.read()  # until the caller gives up

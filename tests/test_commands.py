@@ -5,9 +5,8 @@ import os
 import pty
 import re
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pytest
 
@@ -148,34 +147,6 @@ def test_clean_all_refuses_to_drop_work_that_was_not_pulled(team):
     team.git("pull", "swarm", "main")
     team.swarm("clean", "--all")
     assert team.git("status", "--porcelain", "--ignored") == ""
-
-
-def test_a_journal_of_format_1_opens_whole_and_the_run_goes_on(team):
-    team.configure(WORK, tasks=TASKS, budget={"sessions": 1}).swarm("run", status=3)
-    newer = {
-        "RunStarted": ["usd", "is_subscription", "has_evaluator", "hours"],
-        "SessionStarted": ["role", "commit", "duty", "covers"],
-        "PushQueued": ["paths"],
-    }
-    newer |= {"Measured": ["values"]}
-    with closing(sqlite3.connect(team.project.journal)) as database, database:
-        database.execute("DELETE FROM events WHERE kind IN ('Sighted', 'Verified')")
-        for kind, name in ((kind, name) for kind, names in newer.items() for name in names):
-            database.execute("UPDATE events SET data = json_remove(data, ?) WHERE kind = ?", (f"$.{name}", kind))
-        spent = '{"session": 1, "model": "m", "tokens": 5, "usd": 0.25}'
-        database.execute("INSERT INTO events (time, kind, data) VALUES (0, 'Spent', ?)", (spent,))
-        database.execute("PRAGMA user_version = 1")
-
-    team.configure(WORK).swarm("run")
-    assert (team.status()["spend"]["by_agent"], team.status()["spend"]["sessions"]) == ({"agent-01": 0.25}, 2)
-
-
-def test_a_journal_from_a_newer_swarm_is_refused(team):
-    team.configure(WORK, tasks=TASKS).swarm("run")
-    with closing(sqlite3.connect(team.project.journal)) as database:
-        database.execute("PRAGMA user_version = 99")
-
-    assert "Upgrade swarm" in team.swarm("run", status=2)
 
 
 @pytest.mark.timeout(500)

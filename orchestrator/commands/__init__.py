@@ -3,6 +3,7 @@
 import io
 import os
 import shutil
+import sqlite3
 import sys
 from importlib import import_module
 
@@ -66,7 +67,7 @@ def main() -> None:
     except SwarmError as error:
         click.echo(f"swarm: {printable(str(error))}", err=True)
         sys.exit(error.exit_code)
-    except OSError as error:
+    except (OSError, sqlite3.OperationalError) as error:
         click.echo(f"swarm: {printable(str(error))}", err=True)
         sys.exit(1)
 

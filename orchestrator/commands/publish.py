@@ -37,6 +37,7 @@ def publish(branch: str, remote: str | None) -> None:
         raise SetupError(f"`{one_line(branch)}` cannot be a branch's name. Use letters, digits, `-` and `/`.")
     if remote and (remote == REMOTE or remote not in checkout.git.remote().splitlines()):
         raise SetupError(f"`{one_line(remote)}` is not a remote to publish to. See `git remote`.")
+    project.check_format()
     if not (state := read_state(project.journal)).landings:
         raise SetupError("nothing has landed yet, so there is nothing to publish. See `swarm status`.")
     repository = Repository(project.upstream)

@@ -26,6 +26,7 @@ def status(as_json: bool) -> None:
         ["git", "rev-parse", "--show-toplevel"], capture_output=True, text=True, errors="surrogateescape"
     )
     project = Project.at(Path(top.stdout.removesuffix("\n")))
+    project.check_format()
     quick = None if top.returncode else _from_the_supervisor(project, as_json) or _remembered(project, as_json)
     say(quick or _worked_out(as_json))
 

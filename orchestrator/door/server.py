@@ -4,6 +4,7 @@ import asyncio
 import base64
 import inspect
 import logging
+import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
@@ -20,7 +21,7 @@ from orchestrator.door.git_http import GitService
 from orchestrator.door.hosts import Hosts
 from orchestrator.door.limits import Quota, TooMuch, Traffic
 from orchestrator.door.passes import Call, Pass, Passes
-from orchestrator.errors import Refusal
+from orchestrator.errors import Refusal, SwarmError
 from orchestrator.text import one_line, printable
 
 _log = logging.getLogger(__name__)
@@ -73,6 +74,8 @@ class Door:
             return web.Response(status=403, text=printable(str(refusal)) + "\n")
         except ConnectionError:
             return web.Response(status=499)  # the sandbox went away
+        except (SwarmError, OSError, sqlite3.OperationalError) as error:  # such as a full disk
+            return web.Response(status=503, text=f"swarm cannot do that now: {one_line(str(error))}\n")
 
     async def _route(self, request: web.BaseRequest, holder: Pass) -> web.StreamResponse:
         match request.raw_path.partition("?")[0].split("/", 2)[1:]:

@@ -35,6 +35,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path, self.state = path, read_state(path)
         self.listeners: list[Callable[[Event], None]] = []
+        self.failure: SwarmError | None = None
         self._changed = asyncio.Event()
         self._awake: float | None = None  # when it last was
         self._database = sqlite3.connect(path)
@@ -47,11 +48,16 @@ class Journal:
 
     def record(self, *events: Event) -> None:
         """Store the events, all or none, and only then change the state."""
+        if self.failure:
+            raise self.failure
         self._notice_sleep()
         now = time.time()
         rows = [(now, kind, _codec(kind).dump_json(e).decode()) for e in events for kind in [type(e).__name__]]
-        with self._database:
-            self._database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)
+        try:
+            with self._database:
+                self._database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)
+        except sqlite3.OperationalError as error:
+            raise self.fail(f"{self._path} cannot be written: {error}") from None
         for event in events:
             apply(self.state, event, now)
         for event in events:
@@ -60,6 +66,12 @@ class Journal:
         if self.state.events % checkpoint.EVERY < len(events):
             checkpoint.save(self._path, self.state)
         self.wake()
+
+    def fail(self, cause: str) -> SwarmError:
+        """After a failed write only a restart can tell what stands, so the run ends, whoever catches this."""
+        self.failure = self.failure or SwarmError(f"{cause}. Free some space or mend the disk, and run again.")
+        self.wake()
+        return self.failure
 
     def seconds(self) -> float:
         """Of running time, up to now."""

@@ -139,6 +139,8 @@ class Supervisor:
         last_unachieved = time.monotonic()
         while not self._ending:
             change = run.journal.next_change()
+            if run.journal.failure:
+                raise run.journal.failure
             await dispatcher.release_ended()
             edits.follow()
             now = time.monotonic()

@@ -75,7 +75,10 @@ class Writer:
         new = await asyncio.to_thread(build)
         self._journal.record(BranchMoved(new), *announce(new), *events)
         self._layout, self._moves = layout, self._moves + 1
-        await asyncio.to_thread(self.repository.move, self._ref, new, old)
+        try:
+            await asyncio.to_thread(self.repository.move, self._ref, new, old)
+        except (GitError, OSError) as error:
+            raise self._journal.fail(f"the branch cannot be moved: {error}") from None
         return new
 
     async def keep_packed(self) -> None:

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import random
 import signal
 import subprocess
 import sys
@@ -14,7 +13,7 @@ import pytest
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
 from orchestrator.sandbox import docker, engine
 from tests.conftest import require, thorough
-from tests.team import CHECKS, SWARM
+from tests.team import SWARM
 
 DAWDLE = """
 if [ -n "$SWARM_RESCUE" ]; then git pull -q --no-rebase origin "$SWARM_RESCUE" && exec task done; fi
@@ -134,20 +133,6 @@ def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(
             assert set(before) <= set(team.upstream("rev-list", "--first-parent", "main").split()), step
             assert ("t0" in team.files(), team.locks(), leftovers(team, "none")) == (True, [], []), step
     assert step > 20
-
-
-def test_a_team_survives_repeated_kills_of_its_supervisor(team):
-    team.configure(QUICK, require("docker"), agents=3, tasks=tasks(9), tests=[CHECKS], files={"checks/a.sh": "true\n"})
-    chance = random.Random(7)
-    for _ in range(3):
-        goal = len(team.events(object)) + chance.randint(4, 16)
-        team.start().until(lambda goal=goal: len(team.events(object)) >= goal)
-        team.process.kill()
-        team.process.wait()
-
-    team.start().finish()
-    assert sorted(done.task for done in team.events(TaskDone)) == [task["id"] for task in tasks(9)]
-    assert (team.locks(), leftovers(team, "docker")) == ([], [])
 
 
 def test_an_agent_that_kills_every_process_costs_one_session(team, isolated):
