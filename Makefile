@@ -8,7 +8,7 @@ BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test test-all clis lint chaos lock bench versions
+.PHONY: swarm install test test-thorough clis lint chaos lock bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -23,8 +23,8 @@ install: .venv/installed
 test: .venv/installed-test
 	$(PYTEST) -m 'not thorough' $(ARGS)
 
-test-all: .venv/installed-test
-	$(PYTEST) $(ARGS)
+test-thorough: .venv/installed-test
+	$(PYTEST) -m thorough $(ARGS)
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install

@@ -22,7 +22,7 @@ settings.load_profile("repeatable")
 
 
 def thorough(*values):
-    """A further case of something that `make test` already tries. `make test-all` runs these too."""
+    """A case that is left to `make test-thorough`, since `make test` tries the same thing in another way."""
     return pytest.param(*values, marks=pytest.mark.thorough)
 
 

@@ -9,6 +9,7 @@ from orchestrator.shipped import shipped
 from tests.conftest import require
 
 
+@pytest.mark.thorough
 @pytest.mark.timeout(500)
 def test_a_team_comes_through_each_kind_of_fault():
     require("docker")

@@ -68,7 +68,7 @@ def test_doctor_passes_a_good_set_up_and_leaves_the_repository_as_it_was(team, i
         ({"command": "sh uncommitted.sh"}, "uncommitted.sh is not in the sandbox"),
         ({"command": "no-such-agent --go"}, "no-such-agent is not in the sandbox"),
         ({"sandbox": {"setup": "echo no such package; false"}}, "no such package"),
-        ({"tests": [{"name": "unit", "run": "no-such-runner"}]}, "Add that program"),
+        ({"tests": [{"name": "unit", "run": "no-such-runner"}]}, "Add it by"),
     ],
 )
 def test_doctor_names_what_is_wrong(team, settings, finding):
@@ -150,6 +150,7 @@ def test_clean_all_refuses_to_drop_work_that_was_not_pulled(team):
 
 
 @pytest.mark.timeout(500)
+@pytest.mark.thorough
 def test_sixteen_scripted_agents_build_the_example_in_containers(team):
     require("docker")
     output = team.swarm("demo", "example", "-n", "16")

@@ -121,6 +121,7 @@ def test_a_task_needs_its_own_solution_and_only_its_dependencies(tree, task):
     assert failures(tree, programs_of(task)) == []
 
 
+@pytest.mark.thorough
 def test_the_finished_interpreter_passes_every_program(finished):
     assert failures(finished, PROGRAMS) == []
 

@@ -70,6 +70,7 @@ def test_a_bad_key_or_an_empty_account_stops_the_run_after_one_request(team, sta
     assert len(standin.requests) == 1 and team.state.tries["greet"] == 0
 
 
+@pytest.mark.parametrize("cli", ["claude", thorough("codex")], indirect=True)
 def test_a_session_lives_through_every_passing_fault(team, standin, cli):
     """Each fault is followed by a good answer, which takes the script one step further."""
     faults = [Failure(429, "slow down", headers={"retry-after": 2}), Failure(429, "no header"), Failure(500, "oops")]
@@ -145,6 +146,7 @@ def limits(usd):
     return {"usd": usd, "task_usd": 10 * usd, "session_usd": 10 * usd}
 
 
+@pytest.mark.thorough
 def test_doctor_runs_every_roles_cli_in_a_container_and_calls_no_model(team, standin):
     judge = {"cli": installed("codex"), "model": MODELS["codex"], "base_url": standin.url}
     output = configure(team, standin, installed("claude"), require("docker"), judge=judge).swarm("doctor")

@@ -42,7 +42,7 @@ def ensure_image(
     clis = clis_for(found.get("Architecture"))
     inputs = (found.get("Id") or host.system_links(), recipe, tools.name, sorted(cli.name for cli in clis))
     tag = f"{REPOSITORY}:{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
-    with FileLock(cache_folder() / "image.lock"):
+    with FileLock(cache_folder() / "tools" / f"{tag.partition(':')[2]}.lock"):
         if not client.api.images(tag, quiet=True):
             say(f"Building the sandbox image on {base}" if base else "Building the built-in sandbox image")
             with tempfile.TemporaryFile() as context:

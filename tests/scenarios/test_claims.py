@@ -122,7 +122,14 @@ def test_a_task_waits_for_its_dependencies_and_idle_agents_start_no_session(team
 
     assert agent.task == "first"
     assert "second waits for first" in agent.fail("task claim second")
-    assert team.status()["tasks"] == {"open": 1, "claimed": 1, "done": 0, "blocked": 0, "unverified": 0}
+    assert team.status()["tasks"] == {
+        "open": 1,
+        "claimed": 1,
+        "done": 0,
+        "blocked": 0,
+        "unverified": 0,
+        "unreviewed": 0,
+    }
     agent.run("task done")
     agent.exit()
     last = team.puppet(2)

@@ -96,7 +96,7 @@ def test_the_user_can_push_anything_during_a_run_and_it_resets_the_baseline(team
     assert "Landed on main" in team.git("push", "swarm", "main")
 
     assert team.puppet(2).task == "second"
-    assert team.state.failing == {"checks/old.sh"}
+    team.until(lambda: team.state.failing == {"checks/old.sh"})
     assert {"theirs", "current_tasks/first.txt"} <= set(team.files())
     team.commit({"theirs": "conflicting\n"})
     assert "conflict with the team's in theirs" in team.git("push", "swarm", "main", check=False)
