@@ -5,6 +5,7 @@ import re
 import pytest
 
 from orchestrator.config.load import parse_config
+from orchestrator.config.recognise import services_of
 from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
 from orchestrator.shipped import shipped
@@ -131,3 +132,24 @@ def test_amounts_are_read_as_people_write_them(text, amount):
 def test_an_ambiguous_or_incomplete_setting_is_refused_with_the_remedy(setting, remedy):
     with pytest.raises(SetupError, match=remedy):
         parse_config(f"agent: {{cli: claude}}\n{setting}".encode())
+
+
+def test_versions_modes_and_flags_reach_the_sandbox_as_they_were_written():
+    text = "sandbox: {dockerfile: {context: ., args: {PYTHON: 3.10, MODE: 0755, FAST: true}}}\nbudget: {usd: 12.50}"
+    config = parse_config(f"agent: {{cli: claude}}\n{text}".encode())
+
+    assert config.sandbox.dockerfile.args == {"PYTHON": "3.10", "MODE": "0755", "FAST": "true"}
+    assert config.budget.usd == 12.5
+
+
+def test_only_the_databases_of_a_compose_file_become_services(tmp_path):
+    (tmp_path / "compose.yml").write_text("""services:
+      api: {image: postgrest/postgrest}
+      db: {image: "postgres:${PG:-16}", environment: ["POSTGRES_PASSWORD=${SECRET}", POSTGRES_DB=app]}""")
+
+    ((name, service),) = services_of(tmp_path).items()
+    assert (name, service["image"], service["env"]) == (
+        "db",
+        "postgres:16",
+        {"POSTGRES_PASSWORD": "swarm", "POSTGRES_DB": "app"},
+    )

@@ -13,7 +13,7 @@ SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 
 _DEFAULT_URL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
 _DEFAULT_VARIABLE = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
-_SHORTEST_SECRET = 12
+SHORTEST_SECRET = 12
 _LOGIN = re.compile(r"\{|sk-ant-ort|rt_")  # a whole credentials file, or a refresh token
 _ROUTES = {"anthropic": ("v1/messages", "v1/messages/count_tokens"), "openai": ("v1/responses", "v1/chat/completions")}
 
@@ -35,7 +35,7 @@ class Provider:
 
     def blanked(self, content: bytes) -> bytes:
         """A local server's placeholder of a key may be an ordinary word, and is no secret."""
-        return content.replace(self.key.encode(), b"[key]") if len(self.key) >= _SHORTEST_SECRET else content
+        return content.replace(self.key.encode(), b"[key]") if len(self.key) >= SHORTEST_SECRET else content
 
     def url(self, route: str) -> URL:
         """People write the base with or without its `/v1`."""
@@ -51,9 +51,13 @@ class Provider:
         return headers | {"x-api-key": self.key}
 
 
+def key_variable(api: Api) -> str:
+    return _DEFAULT_VARIABLE[api]
+
+
 def provider_for(agent: Agent, api: Api) -> Provider:
     """Reads the one named variable. No other key or endpoint in the user's shell is ever looked at."""
-    variable = agent.key_env or _DEFAULT_VARIABLE[api]
+    variable = agent.key_env or key_variable(api)
     key = os.environ.get(variable, "").strip()
     if not key:
         raise SetupError(f"${variable} is not set. Export your {api} key there, or name another in `agent.key_env`.")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from typing import TextIO
 
 from orchestrator.commands import say
 from orchestrator.journal.events import Measured
@@ -22,15 +23,20 @@ def detach(project: Project, options: Sequence[str]) -> int:
         echo.seek(0, os.SEEK_END)
         command = [sys.executable, "-P", "-m", "orchestrator.commands", "run", *options]
         run = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True)
-        while True:
-            status = run.poll()
-            has_begun = any(read_events(project.journal, before, (Measured,)))
-            if text := echo.read():
-                say(text.removesuffix("\n"))
-            if status is not None:
-                return status
-            if has_begun:
-                break
-            time.sleep(0.2)
+        try:
+            while run.poll() is None and not any(read_events(project.journal, before, (Measured,))):
+                _echo(echo)
+                time.sleep(0.2)
+        except KeyboardInterrupt:  # nobody would expect it to go on spending
+            run.terminate()
+            run.wait()
+        _echo(echo)
+    if run.returncode is not None:
+        return run.returncode
     say(f"Detached, as pid {run.pid}. It writes to {project.logs.name}/{OUTPUT}. See `swarm watch` and `swarm stop`.")
     return 0
+
+
+def _echo(output: TextIO) -> None:
+    if text := output.read():
+        say(text.removesuffix("\n"))

@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import os
+import signal
 import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from orchestrator.commands import say
 from orchestrator.config.schema import Notify
@@ -62,19 +66,13 @@ class Notifier:
             self.send("paused", wait.line, state)
 
     def _run(self, command: str, content: str) -> None:
-        try:
-            done = subprocess.run(
-                command,
-                shell=True,
-                cwd=self._root,
-                input=content.encode(),
-                timeout=MAX_SECONDS,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
-            )
-        except subprocess.TimeoutExpired:
-            say(f"Note: `notify` took more than {MAX_SECONDS} s, and was ended.")
-            return
-        if done.returncode:
-            say(f"Note: `notify` exited {done.returncode}. {last_lines(done.stderr.decode(errors='replace'), 2)}")
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, shell=True, cwd=self._root, start_new_session=True, **pipes) as process:
+            try:
+                _, errors = process.communicate(content.encode(), MAX_SECONDS)
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                errors = b"It took too long."
+        if process.returncode:
+            say(f"Note: `notify` exited {process.returncode}. {last_lines(errors.decode(errors='replace'), 2)}")

@@ -1,17 +1,20 @@
 """Turns the user's files into a plan, refusing whatever is wrong before anything is started or spent."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
+from urllib.parse import unquote
 
 from orchestrator.agents import cli_for
 from orchestrator.agents.cli import Package
 from orchestrator.agents.install import installed
-from orchestrator.agents.provider import Provider, provider_for
+from orchestrator.agents.provider import SHORTEST_SECRET, Provider, key_variable, provider_for
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.config.hidden import HiddenFile, hidden_folder, read_hidden
 from orchestrator.config.load import CONFIG_FILE
-from orchestrator.config.mcp import read_mcp_servers
+from orchestrator.config.mcp import MCP_FILE, McpServer, read_mcp_servers
 from orchestrator.config.schema import Config, Goal, Memory
 from orchestrator.config.secrets import read_logins
 from orchestrator.door.gateway.prices import Prices
@@ -37,18 +40,28 @@ def with_spec(root: Path, config: Config) -> Config:
 
 def settings_of(root: Path, config: Config, hidden: Sequence[HiddenFile]) -> Settings:
     providers, config = checked_providers(config)
-    sandbox, logins = config.sandbox, read_logins(config.sandbox.credentials)
-    secrets = {*(provider.key for provider in providers.values()), *(login.secret for login in logins)}
-    shown = {"env": sandbox.env, "dockerfile.args": sandbox.dockerfile.args if sandbox.dockerfile else {}}
-    for place, name in (
-        (p, n) for p, values in shown.items() for n, value in values.items() if value.strip() in secrets
-    ):
-        raise SetupError(
-            f"{CONFIG_FILE}: sandbox.{place}.{name} holds your key or password. Remove it: the door adds those."
-        )
+    logins = read_logins(config.sandbox.credentials)
     servers = read_mcp_servers(root, {name for role in config.team for name in config.agent_of(role).mcp})
+    check_for_secrets(config, servers)
     check_the_way_out()
     return Settings(config, _protection(config, hidden), providers, logins, servers)
+
+
+def check_for_secrets(config: Config, servers: Mapping[str, McpServer]) -> None:
+    """Refuses settings that would carry a key or a password into a sandbox or an image."""
+    sandbox, agents = config.sandbox, map(config.agent_of, config.team)
+    variables = {agent.key_env or key_variable(api) for agent in agents if (api := cli_for(agent).api)}
+    variables |= {credential.secret_env for credential in sandbox.credentials}
+    variables |= {s.env for s in sandbox.dockerfile.secrets.values() if s.env} if sandbox.dockerfile else set()
+    texts = {f"{CONFIG_FILE}: sandbox.env.{name}": value for name, value in sandbox.env.items()}
+    texts |= {
+        f"{CONFIG_FILE}: sandbox.{key}": repr(getattr(sandbox, key)) for key in ("dockerfile", "services", "setup")
+    }
+    texts |= {f"{MCP_FILE}: {name}": repr(server) for name, server in servers.items()}
+    for variable, (place, text) in product(variables, texts.items()):
+        secret = os.environ.get(variable, "").strip()
+        if len(secret) >= SHORTEST_SECRET and secret in f"{text} {unquote(text)}":
+            raise SetupError(f"{place} holds your key or password from ${variable}. Remove it: the door adds those.")
 
 
 def _protection(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
@@ -93,6 +106,7 @@ def backend_for(kind: str, project: Project, checkout: Checkout, config: Config,
     def clis(machine: str | None) -> list[Path]:
         return sorted(installed(package, say, machine) for package in packages_of(config) if has_clis)
 
+    check_for_secrets(config, {})
     sandbox = config.sandbox
     if sandbox.dockerfile:
         with checkout.exported() as files:

@@ -70,7 +70,7 @@ def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool) 
     state = read_state(project.journal)
     is_waiting = state.planning.unaccepted and not (state.planning.is_requested or project.is_running())
     while not is_waiting or consider_plan(checkout, state, accepts_plans):
-        state = run_team(checkout, agents)
+        state = run_team(checkout, agents, accepts_plans=accepts_plans)
         if not (is_waiting := state.goal_reason == PLAN_WAITS.reason):
             break
     if state.tip != state.base and not state.planning.unaccepted:
@@ -84,7 +84,7 @@ def with_agents(config: Config, agents: int | None) -> Config:
     return config.model_copy(update={"agents": agents or config.agents})
 
 
-def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False) -> State:
+def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False, accepts_plans: bool = False) -> State:
     project = Project.at(checkout.root)
     state = read_state(project.journal)
     files = UserFiles(checkout, state, agents)
@@ -98,15 +98,25 @@ def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False) 
     kind = choose_kind(config.sandbox, say, is_harmless=is_scripted)
     with project.locked(), closing(Notifier(checkout.root, lambda: files.written.notify)) as notifier:
         checkout.add_remote(project.upstream, source.branch)
-        backend = backend_for(kind, project, checkout, config)
-        plan = Plan(project, source, settings, files, backend, label, say, files, files.hidden)
-        _introduce(plan, checkout, files.listed)
         try:
+            plan = Plan(
+                project,
+                source,
+                settings,
+                files,
+                backend_for(kind, project, checkout, config),
+                label,
+                say,
+                files,
+                files.hidden,
+            )
+            _introduce(plan, checkout, files.listed)
             state = watch_run(plan, listener=notifier.hear)
         except Exception as error:
             notifier.send("failed", str(error) or repr(error), None)
             raise
-        notifier.send("approval" if state.goal_reason == PLAN_WAITS.reason else "ended", state.goal_reason, state)
+        if not (accepts_plans and state.goal_reason == PLAN_WAITS.reason):
+            notifier.send("approval" if state.goal_reason == PLAN_WAITS.reason else "ended", state.goal_reason, state)
     if state.goal_reason == PLAN_WAITS.reason:
         return state
     seen = overview(state, False, time.time())

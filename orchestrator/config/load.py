@@ -24,6 +24,15 @@ M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
 
 
+class _Loader(yaml.SafeLoader):
+    """Numbers that YAML would respell, such as the version 3.10 or the mode 0755, stay as they were written."""
+
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> object:
+        if node.tag.endswith((":int", ":float")) and re.fullmatch(r"\d+\.\d+0|0\d+", str(node.value)):
+            return node.value
+        return super().construct_object(node, deep)
+
+
 def load_config(root: Path) -> Config:
     try:
         with (root / CONFIG_FILE).open("rb") as file:
@@ -63,7 +72,7 @@ class SettingsFile:
                 raise SetupError(f"{name} holds no settings. {if_empty}")
             self._document: yaml.Node = document
             self._check_shape()
-            self._settings = yaml.safe_load(content)
+            self._settings = yaml.load(content, _Loader)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise SetupError(

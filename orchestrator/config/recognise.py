@@ -1,6 +1,7 @@
 """Recognises the usual kinds of project, for `swarm init`."""
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ _PYPI = ("pypi.org", "files.pythonhosted.org")
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 # Over TCP, since these images first run a server that only sets up and listens on a socket.
 _READY = {
-    "postg": "pg_isready -h 127.0.0.1",
+    **dict.fromkeys(("postgres", "postgresql", "postgis", "pgvector", "timescaledb"), "pg_isready -h 127.0.0.1"),
     "mysql": "mysqladmin ping -h 127.0.0.1",
     "mariadb": "mariadb-admin ping -h 127.0.0.1",
     "redis": "redis-cli ping",
@@ -80,9 +81,13 @@ def services_of(root: Path) -> dict[str, dict[str, object]]:
     with suppress(StopIteration, yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
         file = next(root / name for name in _COMPOSE_FILES if (root / name).is_file())
         for name, service in yaml.safe_load(file.read_bytes())["services"].items():
-            image, given = str(service.get("image")), service.get("environment") or {}
-            if ready := next((check for kind, check in _READY.items() if kind in image), None):
+            image, given = _with_defaults(service.get("image")), service.get("environment") or {}
+            if ready := _READY.get(image.rpartition("/")[2].partition(":")[0]):
                 pairs = given.items() if isinstance(given, dict) else (entry.partition("=")[::2] for entry in given)
-                env = {key: str(value) for key, value in pairs if value and "$" not in str(value)}
-                found[name] = {"image": image, "env": env, "ready": ready}
+                found[name] = {"image": image, "env": {key: _with_defaults(v) for key, v in pairs}, "ready": ready}
     return found
+
+
+def _with_defaults(value: object) -> str:
+    """What Compose would take from the user's shell stays out of sandboxes. Any word will do for a test's database."""
+    return re.sub(r"\$\{\w+:?-([^}]*)\}|\$\{[^}]*\}|\$\w+", lambda found: found[1] or "swarm", str(value or "$_"))

@@ -14,6 +14,7 @@ from orchestrator.config.values import (
     Text,
     Url,
     Variable,
+    Word,
     short_for,
     switch,
 )
@@ -34,9 +35,11 @@ class Secret(Section):
 
 class Dockerfile(Section):
     path: RepositoryPath = "Dockerfile"
-    context: RepositoryPath | None = None
+    context: Annotated[RepositoryPath | None, BeforeValidator(lambda path: None if path in (".", "./") else path)] = (
+        None
+    )
     target: Name | None = None
-    args: dict[Variable, str] = {}
+    args: dict[Variable, Word] = {}
     secrets: dict[Name, Annotated[Secret, short_for("env")]] = {}
 
 
@@ -45,7 +48,7 @@ class Service(Section):
 
     image: Text | None = None
     command: Text | None = None
-    env: dict[Variable, str] = {}
+    env: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], Word] = {}
     ready: Text
     timeout: Seconds = 60
 
@@ -70,7 +73,7 @@ class Sandbox(Section):
     credentials: tuple[Credential, ...] = ()
     setup: Text | None = None
     allow: Hosts = ()
-    env: dict[Variable, str] = {}
+    env: dict[Variable, Word] = {}
     fresh: bool = False
     memory: Bytes = 4 * 1024**3
     processes: int = Field(default=2048, ge=32)

@@ -81,7 +81,7 @@ class Hosts:
         try:
             if request.method == "CONNECT" and is_guarded:
                 return await relaying.intercept(request, private.posing_as(host), inner)
-            if login := private.login_for(self.logins, request.method, target):
+            if login := private.login_for(self.logins, request.method, target, request.content_type):
                 return await relaying.relay(request, target, None, proxy, login)
             if is_guarded and not is_allowed(self.allow, host, port):
                 raise self._refuse(host, port, "its credential is only for reading, and only below its `url`")

@@ -4,11 +4,13 @@ import asyncio
 import os
 import re
 import ssl
+from contextlib import suppress
 from functools import cache, lru_cache
+from ipaddress import ip_address, ip_network
 from pathlib import Path
-from urllib.request import getproxies, proxy_bypass
+from urllib.request import getproxies
 
-from aiohttp import BasicAuth, ClientHttpProxyError
+from aiohttp import BasicAuth, ClientHttpProxyError, ClientResponseError
 from yarl import URL
 
 from orchestrator.errors import SetupError
@@ -18,7 +20,7 @@ _BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA
 
 @lru_cache(maxsize=1024)
 def proxy_for(scheme: str, host: str) -> URL | None:
-    if not (proxy := getproxies().get(scheme)) or host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host):
+    if not (proxy := getproxies().get(scheme)) or _is_exempt(host):
         return None
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
@@ -81,5 +83,19 @@ async def through(proxy: URL, host: str, port: int) -> tuple[asyncio.StreamReade
 
 
 def cause_of(error: Exception) -> str:
-    """aiohttp's own words for a proxy's refusal hold its address, password and all."""
-    return f"your proxy answered {error.status}" if isinstance(error, ClientHttpProxyError) else str(error)
+    """aiohttp's own words for a bad answer hold the address, which for a proxy has its password in it."""
+    if isinstance(error, ClientResponseError):
+        return f"your proxy answered {error.status}" if isinstance(error, ClientHttpProxyError) else "a bad answer"
+    return str(error)
+
+
+def _is_exempt(host: str) -> bool:
+    """In the forms that people write in NO_PROXY: a name or what is below it, an address, or a network."""
+    for entry in getproxies().get("no", "").lower().replace(",", " ").split():
+        name = re.sub(r"^\*?\.|(?<=[^:]):\d+$", "", entry) if entry.count(":") < 2 else entry
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(name, strict=False):
+                return True
+        if name == "*" or f".{host}".endswith(f".{name}"):
+            return True
+    return host in ("localhost", "127.0.0.1", "::1")

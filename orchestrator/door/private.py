@@ -13,16 +13,19 @@ from orchestrator.config.secrets import Login
 if TYPE_CHECKING:
     import trustme
 
+_GIT_FETCH = ("POST", "application/x-git-upload-pack-request")
+
 
 def guards(logins: Sequence[Login], target: URL) -> bool:
     """Whether some credential is for this host."""
     return any(_place(login.url) == _place(target) for login in logins)
 
 
-def login_for(logins: Sequence[Login], method: str, target: URL) -> Login | None:
+def login_for(logins: Sequence[Login], method: str, target: URL, content_type: str = "") -> Login | None:
     """Only for reading, and only below the credential's URL, so that it cannot publish, push, or open anything else."""
     path = unquote(unquote(target.raw_path))
-    is_reading = method in ("GET", "HEAD") or (method == "POST" and path.endswith("/git-upload-pack"))
+    is_fetch = target.raw_path_qs.endswith("/git-upload-pack") and not target.raw_query_string
+    is_reading = method in ("GET", "HEAD") or (is_fetch and (method, content_type) == _GIT_FETCH)
     is_plain = not any(mark in path for mark in ("/..", "\\", ";", "\0"))
     if not is_reading or not is_plain or "git-receive-pack" in unquote(target.raw_query_string):
         return None

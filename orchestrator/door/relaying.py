@@ -77,7 +77,9 @@ async def relay(
     headers |= {"Host": target.host_port_subcomponent or ""} | ({"Authorization": login.authorization} if login else {})
     url, is_secure = target.with_host(address) if address else target, target.scheme == "https"
     async with (
-        aiohttp.ClientSession(auto_decompress=False, timeout=aiohttp.ClientTimeout(sock_connect=30)) as client,
+        aiohttp.ClientSession(
+            auto_decompress=False, timeout=aiohttp.ClientTimeout(sock_connect=30, sock_read=600)
+        ) as client,
         client.request(
             request.method,
             url.with_user(None) if login else url,
@@ -98,6 +100,10 @@ async def relay(
             kept = [(name, value) for name, value in kept if name.lower() != "set-cookie" and not login.is_in(value)]
         response = web.StreamResponse(status=answer.status, headers=kept)
         await response.prepare(request)
-        async for chunk in answer.content.iter_any():
-            await response.write(chunk)
+        try:
+            async for chunk in answer.content.iter_any():
+                await response.write(chunk)
+        except (aiohttp.ClientError, TimeoutError):  # only a broken connection can now say that the body is not whole
+            if request.transport:
+                request.transport.abort()
         return response

@@ -15,7 +15,9 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from orchestrator.inside import services
 from orchestrator.inside.door import call
+from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.task import QUEUED
 from orchestrator.inside.watch import smoke
 from orchestrator.inside.workspace import own_file, read
@@ -27,6 +29,7 @@ CAUSES_SHOWN = 8
 # Failures that no agent should be paid to fix. A name with no slash is a tool; a path may be what is yet to be built.
 _SET_UP_FAULTS = {
     r": [\w.+-]+: (command )?not found|No module named pytest": "Add it by `sandbox.image` or `sandbox.setup`.",
+    r"(?i)translate host name|Name or service not known|name resolution|ENOTFOUND": "Services are on localhost.",
     r"(?i)connection refused|ECONNREFUSED|connection to server": "If that is a database, add it to `sandbox.services`.",
 }
 
@@ -143,13 +146,17 @@ def _check_tests() -> None:
         output = subprocess.run(["harness", "--json", "--full"], capture_output=True).stdout
         rounds.append(json.loads(output or b'{"results": [], "causes": []}'))
         subprocess.call("git checkout -q . && git clean -qfd", shell=True)
-    for cause in rounds[0]["causes"][:CAUSES_SHOWN]:
+        if own := json.loads(read(own_file("services.json"))):
+            end_leftover_processes()
+            services.start(own, os.environ)
+    for place, cause in enumerate(rounds[0]["causes"]):
         line = f"{len(cause['tests'])} failing, such as {cause['tests'][0]}: {cause['reason']}"
         remedy = next((remedy for sign, remedy in _SET_UP_FAULTS.items() if re.search(sign, cause["reason"])), None)
-        _report("FAIL" if remedy else "note", "tests", f"{line}. {remedy}" if remedy else line)
+        if remedy or place < CAUSES_SHOWN:
+            _report("FAIL" if remedy else "note", "tests", f"{line}. {remedy}" if remedy else line)
     passed = [{result["id"] for result in found["results"] if result["status"] == "passed"} for found in rounds]
     if flaky := sorted(set.union(*passed) - set.intersection(*passed)):
-        _report("note", "flaky", f"of {len(rounds)} runs, these passed only some: {', '.join(flaky[:20])}")
+        _report("note", "flaky", f"flaky, or upset by what an earlier run left: {', '.join(flaky[:20])}")
     else:
         _report("ok", "flaky", f"{len(rounds)} runs in the agent's sandbox gave the same results")
 

@@ -49,7 +49,7 @@ def build_base(settings: Dockerfile, root: Path, committed: Path, project: str, 
     )
     if done.returncode:
         output = done.stdout
-        for secret in filter(None, (os.environ.get(secret.env or "") for secret in settings.secrets.values())):
+        for secret in _secret_words(settings, root):
             output = output.replace(secret, "[secret]")
         remedy = "Install Docker's buildx plugin." if "buildx component" in output else "It sees only committed files."
         raise SetupError(f"{settings.path} does not build. {remedy}\n{last_lines(output, 10)}")
@@ -64,3 +64,15 @@ def _secrets(settings: Dockerfile, root: Path) -> Iterator[str]:
             raise SetupError(f"sandbox.dockerfile.secrets.{name}: {missing}. The build needs it.")
         csv.writer(line := io.StringIO()).writerow([f"id={name}", f"env={secret.env}" if secret.env else f"src={file}"])
         yield f"--secret={line.getvalue().strip()}"
+
+
+def _secret_words(settings: Dockerfile, root: Path) -> list[str]:
+    """A failing step may print any part of a secret, or the proxy's address with its password."""
+    texts = [
+        os.environ[secret.env]
+        if secret.env
+        else (root / Path(secret.file or "").expanduser()).read_text(errors="replace")
+        for secret in settings.secrets.values()
+    ]
+    passwords = re.findall(r":([^:/@]+)@", " ".join(proxy_arguments().values()))
+    return [*passwords, *re.findall(r"[^\s=\"']{8,}", " ".join(texts))]

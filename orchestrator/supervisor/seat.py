@@ -105,7 +105,11 @@ class Loop:
             async with run.starting:
                 if self._seat.leaving.is_set():
                     return _STOPPED
-                sandbox = await stack.enter_async_context(running(run.plan.backend, spec))
+                try:
+                    sandbox = await stack.enter_async_context(running(run.plan.backend, spec))
+                except SandboxError as error:  # the engine or a service may only have stumbled
+                    run.passes.revoke(token)
+                    return Outcome.KILLED, str(error)
             self._has_started.set()
             exit = asyncio.create_task(sandbox.wait())
             ending = await self._watch(exit)

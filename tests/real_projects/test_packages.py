@@ -12,6 +12,7 @@ import trustme
 from yarl import URL
 
 from orchestrator.config.secrets import Login
+from orchestrator.door.outbound import proxy_for
 from orchestrator.door.private import login_for
 from orchestrator.journal.events import Reconfigured
 from tests.standin import KEY, StandIn
@@ -111,6 +112,7 @@ def test_model_calls_private_hosts_and_tunnels_all_take_the_users_proxy_and_bund
         ("POST", "https://GIT.test:443/org/repo.git/git-upload-pack", True),
         ("POST", "https://git.test/org/repo/git-receive-pack", False),
         ("GET", "https://git.test/org/repo/info/refs?service=git-receive%2Dpack", False),
+        ("POST", "https://git.test/org/repo/files/x%2Fgit-upload-pack", False),
         ("DELETE", "https://git.test/org/repo", False),
         ("GET", "https://git.test/org/repository", False),
         ("GET", "https://git.test/org/repo/%252e%252e/other", False),
@@ -121,4 +123,23 @@ def test_model_calls_private_hosts_and_tunnels_all_take_the_users_proxy_and_bund
 def test_a_credential_is_only_for_reading_below_its_url(method, url, is_added):
     login = Login(URL("https://git.test/org/repo"), "", "", "")
 
-    assert (login_for([login], method, URL(url, encoded=True)) is login) == is_added
+    assert (
+        login_for([login], method, URL(url, encoded=True), "application/x-git-upload-pack-request") is login
+    ) == is_added
+
+
+def test_no_proxy_is_read_as_people_write_it(monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.test:3128")
+    monkeypatch.setenv("no_proxy", "10.0.0.0/8, *.corp.test,.lan.test,index.test:8443 fd00::/8")
+    hosts = ["10.1.2.3", "a.corp.test", "lan.test", "index.test", "fd00::1", "11.0.0.1", "notcorp.test"]
+
+    assert [host for host in hosts if proxy_for.__wrapped__("https", host)] == hosts[-2:]
+
+
+def test_a_password_inside_a_setting_is_refused_before_anything_is_built(team):
+    team.environment["PASSWORD"] = "long/password"
+    credentials = [{"url": "https://index.test", "secret_env": "PASSWORD"}]
+    team.configure(sandbox={"credentials": credentials, "env": {"INDEX": "https://me:long%2Fpassword@index.test"}})
+
+    for command in ("run", "shell"):
+        assert "sandbox.env.INDEX holds your key or password" in team.swarm(command, status=2)
