@@ -5,7 +5,7 @@ import re
 import pytest
 
 from orchestrator.config.load import parse_config
-from orchestrator.config.recognise import services_of
+from orchestrator.config.recognise import kind_of, services_of
 from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
 from orchestrator.shipped import shipped
@@ -153,3 +153,13 @@ def test_only_the_databases_of_a_compose_file_become_services(tmp_path):
         "postgres:16",
         {"POSTGRES_PASSWORD": "swarm", "POSTGRES_DB": "app"},
     )
+
+
+@pytest.mark.parametrize(
+    ("table", "wanted"),
+    [("project.optional-dependencies", "-e '.[test]'"), ("dependency-groups", "-e . 'typeguard>=4'")],
+)
+def test_a_python_projects_set_up_installs_what_its_tests_need(tmp_path, table, wanted):
+    (tmp_path / "pyproject.toml").write_text(f'[{table}]\ndoc = ["sphinx"]\ntest = ["typeguard>=4"]')
+
+    assert kind_of(tmp_path).setup.endswith(wanted)

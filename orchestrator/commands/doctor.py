@@ -181,6 +181,7 @@ def _try_session(project: Project, checkout: Checkout, source: Source, config: C
     sandbox = config.sandbox.model_copy(update={"env": config.sandbox.env | {"SWARM_DOCTOR": "1"}})
     alone = with_agents(config, 1).model_copy(update={"gate": gate, "sandbox": sandbox})
     plan = scripted_plan(project, source, alone, _Probe(), backend, command)
+    say("Running the set-up and the tests, in the gate and then as an agent")
     state = watch_run(replace(plan, calls={"measured": measured}), is_quiet=True)
     log = "".join(file.read_text(errors="replace") for file in project.logs.glob("*.log"))
     findings.add("ok", "sandbox", kind + "".join(f", with {name}" for name in config.sandbox.services))

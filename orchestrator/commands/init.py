@@ -106,4 +106,4 @@ budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes
 
 
 def _line(key: str, value: str | None, example: str) -> str:
-    return f"{key}: {value}" if value else f"# {key}: {example}"
+    return yaml.safe_dump({key: value}, width=10_000).strip() if value else f"# {key}: {example}"

@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +32,8 @@ _READY = {
     "redis": "redis-cli ping",
     "valkey": "valkey-cli ping",
 }
+_REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "test-requirements.txt")
+_FOR_TESTS = ("test", "tests", "testing", "dev")
 _TEST_FOLDERS = ("tests", "test", "spec", "src/test")
 
 
@@ -44,8 +48,8 @@ def kind_of(root: Path) -> Kind | None:
             "Go", "golang:1", "go mod download", ("proxy.golang.org", "sum.golang.org", "storage.googleapis.com")
         )
     if has("pyproject.toml", "setup.py", "requirements.txt", "pytest.ini"):
-        wanted = [f"-r {name}" for name in ("requirements.txt", "requirements-dev.txt") if has(name)]
-        wanted += ["-e ."] if has("pyproject.toml", "setup.py") else []
+        wanted = [f"-r {name}" for name in _REQUIREMENTS if has(name)]
+        wanted += [_editable(root)] if has("pyproject.toml", "setup.py") else []
         return Kind("Python", "python:3.12", " ".join(["pip install --user --quiet pytest", *wanted]), _PYPI)
     if has("package.json"):
         setup = "npm ci" if has("package-lock.json") else "npm install --no-package-lock"
@@ -67,6 +71,18 @@ def suites_of(root: Path, kind: Kind | None) -> list[dict[str, object]]:
 
 def test_folders(root: Path) -> list[str]:
     return [f"{name}/**" for name in _TEST_FOLDERS if (root / name).is_dir()]
+
+
+def _editable(root: Path) -> str:
+    """The project, with the extra or the group of dependencies that its tests need."""
+    with suppress(OSError, ValueError, AttributeError):
+        project = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))
+        for name in _FOR_TESTS:
+            if name in project.get("project", {}).get("optional-dependencies", ()):
+                return f"-e '.[{name}]'"
+            if group := project.get("dependency-groups", {}).get(name):
+                return shlex.join(["-e", ".", *(entry for entry in group if isinstance(entry, str))])
+    return "-e ."
 
 
 def _has_npm_test(root: Path) -> bool:

@@ -152,6 +152,8 @@ def _check_tests() -> None:
     for place, cause in enumerate(rounds[0]["causes"]):
         line = f"{len(cause['tests'])} failing, such as {cause['tests'][0]}: {cause['reason']}"
         remedy = next((remedy for sign, remedy in _SET_UP_FAULTS.items() if re.search(sign, cause["reason"])), None)
+        if "No module named" in line and not remedy:  # it may be what the team is yet to write
+            line += ". If that is a dependency, add it to `sandbox.setup`."
         if remedy or place < CAUSES_SHOWN:
             _report("FAIL" if remedy else "note", "tests", f"{line}. {remedy}" if remedy else line)
     passed = [{result["id"] for result in found["results"] if result["status"] == "passed"} for found in rounds]
