@@ -1,4 +1,4 @@
-"""Shows the user a first plan, and takes their word on it."""
+"""A first plan and the settings that it proposes: shows them to the user, and takes their word."""
 
 import shlex
 import sys
@@ -8,14 +8,14 @@ import yaml
 
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import operator, say
-from orchestrator.commands.user_files import proposal_of
 from orchestrator.config.load import load_config
-from orchestrator.config.proposal import PROPOSAL_FILE
+from orchestrator.config.proposal import PROPOSAL_FILE, Proposal, parse_proposal
 from orchestrator.journal.state import State
 from orchestrator.project import Project
 from orchestrator.rules.schedule import parallelism
 from orchestrator.tasks import Origin
 from orchestrator.text import counted, one_line
+from orchestrator.upstream.repository import Repository
 
 TASKS_SHOWN = 8  # of each milestone
 
@@ -56,3 +56,22 @@ def _shown(checkout: Checkout, state: State) -> list[str]:
         *lines,
         f"To read all of it: git fetch {REMOTE} && git show {shlex.quote(f'{REMOTE}/{state.branch}:{config.tasks}')}",
     ]
+
+
+def proposal_of(checkout: Checkout, state: State) -> Proposal:
+    """The branch's, unless the user has edited their copy."""
+    file = checkout.root / PROPOSAL_FILE
+    content = file.read_bytes() if file.is_file() else None
+    if state.planning.has_first and not (
+        content and checkout.has_changed(PROPOSAL_FILE, checkout.last_shared(state.branch, state.user_commit))
+    ):
+        content = Repository(Project.at(checkout.root).upstream).read(state.tip, PROPOSAL_FILE)
+    return parse_proposal(content) if content else Proposal()
+
+
+def accepted_proposal(checkout: Checkout, state: State) -> Proposal:
+    if not state.planning.unaccepted:
+        return proposal_of(checkout, state)
+    upstream = Repository(Project.at(checkout.root).upstream)
+    content = upstream.read(state.planning.accepted_at or state.base, PROPOSAL_FILE)
+    return parse_proposal(content) if content else Proposal()

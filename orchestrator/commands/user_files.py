@@ -1,35 +1,25 @@
 """The user's settings, task list and prompts, read before a run and again whenever they are edited."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from functools import reduce
-from typing import TypeVar
 
 from orchestrator.checkout import Checkout
 from orchestrator.commands.preparing import checked_hidden, packages_of, settings_of, with_spec
+from orchestrator.commands.proposing import accepted_proposal
+from orchestrator.config.edits import held_back
 from orchestrator.config.load import CONFIG_FILE, load_config
-from orchestrator.config.proposal import PROPOSAL_FILE, Proposal, parse_proposal
+from orchestrator.config.prompts import read_prompts
 from orchestrator.config.schema import Config
 from orchestrator.config.task_list import parse_tasks
-from orchestrator.config.values import Section
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
-from orchestrator.project import Project
-from orchestrator.roles import STRONGER, WORKER
+from orchestrator.roles import WORKER
 from orchestrator.rules.goal import in_force
 from orchestrator.settings import Settings
-from orchestrator.shipped import shipped
 from orchestrator.tasks import Task
 from orchestrator.upstream.repository import Repository
 
-MAX_PROMPT_BYTES = 2 * 1024**2
 SETTLE_SECONDS = 0.4  # an editor may save in several steps
-# Sandboxes, the door and the gate are built on these.
-FIXED = ("tasks", "hidden", "without", "gate.enabled", "gate.max_push", "gate.reruns")
-FIXED_IN_SANDBOX = ("kind", "image", "dockerfile", "services", "memory", "processes", "relay")
-
-S = TypeVar("S", bound=Section)
 
 
 class UserFiles:
@@ -37,13 +27,13 @@ class UserFiles:
 
     def __init__(self, checkout: Checkout, state: State, agents: int | None = None) -> None:
         self._checkout = checkout
-        self._proposal = _accepted_proposal(checkout, state)
+        self._proposal = accepted_proposal(checkout, state)
         self.written = self._first = self._load()
         self._agents = agents
         self.hidden = checked_hidden(checkout, self.written)
         self._local: dict[str, bytes | None] = {path: self._from_work_tree(path) for path in self._paths()}
         self._shared: str | None = None
-        self._prompts = self._read_prompts(self.written, lambda path: self._local[path])
+        self._prompts = read_prompts(self.written, lambda path: self._local[path])
         self.listed = self._read_tasks(self._local[self.written.tasks])
         self._settings: tuple[object, Settings] | None = None
         self._version: object = None
@@ -59,7 +49,7 @@ class UserFiles:
 
     def settings(self, state: State) -> Settings:
         planning = state.planning
-        key = (id(self.written), state.goal_change, planning.spec, planning.has_first, planning.is_requested)
+        key = (state.goal_change, planning.spec, planning.has_first, planning.is_requested)
         if self._settings is None or self._settings[0] != key:
             config = self.written.model_copy(update={"agents": self._agents or self.written.agents})
             self._settings = (key, settings_of(self._checkout.root, in_force(config, state), self.hidden))
@@ -80,16 +70,13 @@ class UserFiles:
         return with_spec(self._checkout.root, self._proposal.under(load_config(self._checkout.root)))
 
     def _reload(self, state: State) -> str | None:
-        new, first = self._load(), self._first
-        keys = (*FIXED, *(f"sandbox.{key}" for key in FIXED_IN_SANDBOX))
-        deferred = [key for key in keys if _value(new, key) != _value(first, key)]
-        new = reduce(lambda config, key: _with(config, key, _value(first, key)), deferred, new)
+        new, deferred = held_back(self._load(), self._first)
         needs_gateway = settings_of(self._checkout.root, new, ()).providers and not self.settings(state).providers
-        if needs_gateway or not packages_of(new) <= packages_of(first):
+        if needs_gateway or not packages_of(new) <= packages_of(self._first):
             raise SetupError(
                 f"{CONFIG_FILE}: another agent CLI or a first model needs a new run. `swarm stop`, and run again."
             )
-        self._prompts = self._read_prompts(new, self._from_work_tree)
+        self._prompts = read_prompts(new, self._from_work_tree)
         self._agents = self._agents if new.agents == self.written.agents else None
         self.written, self._settings = new, None
         return f"{CONFIG_FILE}: {', '.join(deferred)} will change with the next run." if deferred else None
@@ -109,7 +96,7 @@ class UserFiles:
 
         problems: dict[str, str | None] = {"prompts": None, path: None}
         try:
-            self._prompts = self._read_prompts(self.written, content)
+            self._prompts = read_prompts(self.written, content)
         except SetupError as error:
             problems["prompts"] = str(error)
         try:
@@ -137,23 +124,6 @@ class UserFiles:
             raise SetupError(f"{CONFIG_FILE}: tasks: there is no file {path}. Check the path.")
         return () if content is None else parse_tasks(content, path)
 
-    def _read_prompts(self, config: Config, content: Callable[[str], bytes | None]) -> dict[str, str]:
-        prompts = {}
-        for name, role in config.team.items():
-            is_worker = name in (WORKER, STRONGER) or (name in config.roles and config.roles[name].agents > 0)
-            path = role.prompt or (config.prompt if is_worker else None)
-            if (found := content(path) if path else None) is None:
-                if role.prompt or (is_worker and path != Config.model_fields["prompt"].default):
-                    raise SetupError(f"{CONFIG_FILE}: prompt: there is no file {path}. Check the path.")
-                found = shipped(path or f"prompts/{name}.md").read_bytes()
-            if len(found) > MAX_PROMPT_BYTES:
-                raise SetupError(f"{path} is larger than 2 MB. Move the detail into files that it points to.")
-            try:
-                prompts[name] = found.decode("utf-8-sig")
-            except UnicodeDecodeError:
-                raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        return prompts
-
     def _paths(self) -> list[str]:
         config = self.written
         return [config.tasks, config.prompt, *(role.prompt for role in config.team.values() if role.prompt)]
@@ -178,31 +148,3 @@ class UserFiles:
     def _from_work_tree(self, path: str) -> bytes | None:
         file = self._checkout.root / path
         return file.read_bytes() if file.is_file() else None
-
-
-def proposal_of(checkout: Checkout, state: State) -> Proposal:
-    """The branch's, unless the user has edited their copy."""
-    file = checkout.root / PROPOSAL_FILE
-    content = file.read_bytes() if file.is_file() else None
-    if state.planning.has_first and not (
-        content and checkout.has_changed(PROPOSAL_FILE, checkout.last_shared(state.branch, state.user_commit))
-    ):
-        content = Repository(Project.at(checkout.root).upstream).read(state.tip, PROPOSAL_FILE)
-    return parse_proposal(content) if content else Proposal()
-
-
-def _accepted_proposal(checkout: Checkout, state: State) -> Proposal:
-    if not state.planning.unaccepted:
-        return proposal_of(checkout, state)
-    upstream = Repository(Project.at(checkout.root).upstream)
-    content = upstream.read(state.planning.accepted_at or state.base, PROPOSAL_FILE)
-    return parse_proposal(content) if content else Proposal()
-
-
-def _value(config: Config, key: str) -> object:
-    return reduce(getattr, key.split("."), config)
-
-
-def _with(section: S, key: str, value: object) -> S:
-    first, _, rest = key.partition(".")
-    return section.model_copy(update={first: _with(getattr(section, first), rest, value) if rest else value})

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
@@ -237,7 +238,12 @@ def _in_milestones(tasks: Sequence[Task], declared: dict[str, str | None]) -> li
         title = f"Make the check of the milestone {one_line(name, 80)} pass"
         checks.append(
             Task(
-                f"milestone-{id_from(name)}", title, "", (*ids, *before), verify=declared.get(name), origin=Origin.CHECK
+                f"milestone-{id_from(unicodedata.normalize('NFC', name))}",
+                title,
+                "",
+                (*ids, *before),
+                verify=declared.get(name),
+                origin=Origin.CHECK,
             )
         )
     return [*(waits.get(task.id, task) for task in tasks), *checks]

@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from orchestrator.journal import events as ev
-from orchestrator.journal.store import SLEEP_SECONDS, read_events
+from orchestrator.journal.store import read_events
 from tests.standin import KEY, Failure
 from tests.team import SWARM, Puppet, verified, wait_for
 
@@ -39,10 +39,12 @@ def test_a_detached_run_outlives_the_session_that_started_it_and_its_mistakes_ar
 
 
 def test_time_for_which_everything_stood_still_is_no_stall_and_counts_against_no_limit(team):
-    agent = team.configure(tasks=verified("a"), agent={"stall": "5s"}, sandbox={"frozen_after": "5s"}).start().puppet()
+    agent = (
+        team.configure(tasks=verified("a"), agent={"stall": "11s"}, sandbox={"frozen_after": "11s"}).start().puppet()
+    )
     agent.run("task news")
     everything = [supervisor := psutil.Process(team.process.pid), *supervisor.children(recursive=True)]
-    for number, seconds in ((signal.SIGSTOP, SLEEP_SECONDS + 2), (signal.SIGCONT, 0)):
+    for number, seconds in ((signal.SIGSTOP, 12), (signal.SIGCONT, 0)):
         for process in everything:
             with suppress(psutil.NoSuchProcess):
                 process.send_signal(number)
@@ -52,7 +54,7 @@ def test_time_for_which_everything_stood_still_is_no_stall_and_counts_against_no
     team.finish()
 
     (began, _), *_, (ended, _) = read_events(team.project.journal, kinds=(ev.RunStarted, ev.RunEnded))
-    assert team.state.seconds < ended - began - SLEEP_SECONDS and len(team.state.sessions) == 1
+    assert team.state.seconds < ended - began - 10 and len(team.state.sessions) == 1
 
 
 def test_the_users_command_hears_of_a_question_a_long_pause_and_a_failure(team, standin):

@@ -44,7 +44,7 @@ def test_a_service_that_is_never_ready_stops_the_run_before_any_session(team):
 
 def test_doctor_shows_flaky_tests_and_the_size_of_a_build_and_run_warns_when_the_team_will_not_fit(team):
     files = {"checks/steady.sh": "true\n", "checks/flaky.sh": "[ ! -e /tmp/ran ] && touch /tmp/ran\n"}
-    setup = "head -c 30M /dev/zero > ~/built; python3 -c 'import time; held = b\"x\" * (200 << 20); time.sleep(1)'"
+    setup = "head -c 30M /dev/zero > ~/built; python3 -c 'import time; held = b\"x\" * (200 << 20); time.sleep(2)'"
     sandbox = {"setup": setup}
     output = team.configure("true", require("bubblewrap"), files=files, tests=[CHECKS], sandbox=sandbox).swarm("doctor")
 
