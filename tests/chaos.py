@@ -104,11 +104,12 @@ class Soak:
         self.violations += [f"the work ended before {len(kinds)} of the faults"] if kinds else []
 
     def keep_running(self):
-        """As a user would: run again after any end but the goal, and raise the budget when that was the reason."""
+        """As a user would: run again after any end but a whole one, and raise the budget when that was the reason."""
         if self.process and (status := self.process.poll()) is not None:
             self.ends[status] += 1
             self.check_spend()
-            if status == 0 or self.ends.total() > 2 * self.options.faults + 10:
+            is_over = status == 0 and not any(session.kept_at for session in self.team.state.sessions.values())
+            if is_over or self.ends.total() > 2 * self.options.faults + 10:
                 return False
             if status == 3 and self.team.state.goal_state == "budget-limited":
                 self.cap *= 2
@@ -203,7 +204,7 @@ class Soak:
             "something is left": team.locks() + leftovers(team, "docker"),
             "swarm printed a traceback": re.findall(r"Traceback.*?\n\S.*?\n", output, re.S)[:3],
         }
-        self.violations += [f"{name}: {found}" for name, found in faults.items() if found]
+        self.violations += [f"{name}: {found}"[:500] for name, found in faults.items() if found]
         print(f"{len(state.done)} tasks done in {len(state.sessions)} sessions; {len(acknowledged)} acknowledged.")
         print(f"Runs by exit status: {dict(self.ends)}. ${state.usd:.2f} charged, of ${self.cap:.2f}.")
 

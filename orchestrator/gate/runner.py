@@ -14,6 +14,7 @@ from orchestrator.door.passes import Pass, Passes
 from orchestrator.door.surroundings import surroundings
 from orchestrator.rules.ratchet import Report
 from orchestrator.sandbox.contract import Backend, Exit, SandboxError, Spec, running
+from orchestrator.sandbox.pulse import Pulse
 from orchestrator.settings import Settings
 from orchestrator.text import duration, last_lines
 
@@ -47,12 +48,12 @@ class Runs(Protocol):
 class _Worker:
     """The door's side of one sandbox."""
 
-    def __init__(self, passes: Passes, orders: dict[str, object], hidden: Sequence[HiddenFile]) -> None:
-        self._passes, self._orders, self._hidden = passes, orders, hidden
+    def __init__(self, passes: Passes, orders: dict[str, object], hidden: Sequence[HiddenFile], pulse: Pulse) -> None:
+        self._passes, self._orders, self._hidden, self.pulse = passes, orders, hidden, pulse
         self.has_begun = False
         self.may_begin = asyncio.Event()  # once its services are ready
         self.findings: asyncio.Future[list[Report]] = asyncio.get_running_loop().create_future()
-        calls = {"job": self.job, "hidden": self.hidden, "report": self.report, "pulse": self.pulse}
+        calls = {"job": self.job, "hidden": self.hidden, "report": self.report, "pulse": pulse.beat}
         self.token = passes.issue(Pass(calls, fetch=True))  # type: ignore[arg-type]
         self._hosts_token = passes.issue(Pass(hosts=True))
 
@@ -69,9 +70,6 @@ class _Worker:
     async def report(self, first: Report, later: list[Report]) -> None:
         if not self.findings.done():
             self.findings.set_result([first, *later])
-
-    async def pulse(self) -> None:
-        pass
 
     def dismiss(self) -> None:
         self._passes.revoke(self.token)
@@ -122,7 +120,8 @@ class Runner:
             return [Report()]
         for pause in PAUSES:
             await asyncio.sleep(pause)
-            worker = _Worker(self._passes, self._orders(job), self._hidden if job.is_hidden else ())
+            pulse = Pulse(self._settings.config.sandbox.frozen_after)
+            worker = _Worker(self._passes, self._orders(job), self._hidden if job.is_hidden else (), pulse)
             life = self._start(job, worker).life
             await self._remove_spent_disks()
             endings: list[asyncio.Future[Any]] = [worker.findings, life]
@@ -174,7 +173,7 @@ class Runner:
             )
             async with running(self._backend, spec) as sandbox, asyncio.timeout(self._settings.config.gate.timeout):
                 worker.may_begin.set()
-                return await sandbox.wait()
+                return await worker.pulse.watch(sandbox)
         except TimeoutError:
             return None
         except SandboxError as error:  # the engine may only have stumbled

@@ -3,11 +3,12 @@
 import asyncio
 import secrets
 
-from orchestrator.door.passes import Answer, Pass, Push, Verdict
+from orchestrator.door.passes import Answer, Call, Pass, Push, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome, PushRefused, SessionEnded, WorkSaved, WorkspaceKept
 from orchestrator.journal.state import Session
-from orchestrator.sandbox.contract import SandboxError, running
+from orchestrator.sandbox.contract import Exit, SandboxError, running
+from orchestrator.sandbox.pulse import Pulse
 from orchestrator.supervisor.plan import Run
 from orchestrator.text import last_lines
 
@@ -38,32 +39,30 @@ class Saver:
     async def saved(self) -> None:
         self._run.journal.record(WorkSaved(self._session.number))
 
-    async def pulse(self) -> None:
-        pass
-
 
 async def rescue(run: Run, session: Session) -> None:
     """From a fresh sandbox on the session's disk, since the host runs no git there. On failure the disk is kept."""
-    saver, has = Saver(run, session), run.clones[session.disk]
-    has.append(session.commit)  # all that is known after a restart
-    token = run.passes.issue(
-        Pass(
-            {"unlanded": saver.unlanded, "saved": saver.saved, "pulse": saver.pulse},
-            push=saver.push,
-            has=has,
-        )
-    )
+    run.clones[session.disk].append(session.commit)  # all that is known after a restart
+    exit = await _try_rescue(run, session)
+    if not session.saved and exit.status > 128:  # that sandbox was killed or froze, which says nothing of the disk
+        exit = await _try_rescue(run, session)
+    if not session.saved:
+        place = run.plan.backend.place_of(session.disk)
+        run.journal.record(WorkspaceKept(session.number, place, last_lines(exit.output, 3)))
+
+
+async def _try_rescue(run: Run, session: Session) -> Exit:
+    saver, pulse = Saver(run, session), Pulse(run.config.sandbox.frozen_after)
+    calls: dict[str, Call] = {"unlanded": saver.unlanded, "saved": saver.saved, "pulse": pulse.beat}
+    token = run.passes.issue(Pass(calls, push=saver.push, has=run.clones[session.disk]))
     spec = run.spec(f"rescue-{secrets.token_hex(4)}", ["swarm-step", "save"], session.agent, session.disk, token)
     try:
         async with running(run.plan.backend, spec) as sandbox, asyncio.timeout(MAX_SECONDS):
-            problem = (await sandbox.wait()).output
+            return await pulse.watch(sandbox)
     except (SandboxError, TimeoutError) as error:
-        problem = str(error) or "it took too long"
+        return Exit(1, str(error) or "it took too long")
     finally:
         run.passes.revoke(token)
-    if not session.saved:
-        place = run.plan.backend.place_of(session.disk)
-        run.journal.record(WorkspaceKept(session.number, place, last_lines(problem, 3)))
 
 
 async def secure_all(run: Run, why: str, retry_kept: bool) -> None:

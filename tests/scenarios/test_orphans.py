@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -13,7 +13,7 @@ import pytest
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
 from orchestrator.sandbox import docker, engine
 from tests.conftest import require, thorough
-from tests.team import SWARM
+from tests.team import CHECKS, SWARM
 
 DAWDLE = """
 if [ -n "$SWARM_RESCUE" ]; then git pull -q --no-rebase origin "$SWARM_RESCUE" && exec task done; fi
@@ -175,3 +175,19 @@ def test_ctrl_c_still_stops_the_run_when_nobody_reads_its_output_and_nohup_is_re
 
     team.process.send_signal(signal.SIGINT)
     team.finish(3)
+
+
+def test_a_frozen_gate_sandbox_is_replaced_and_its_push_is_not_blamed(team):
+    team.configure(tasks=tasks(1), tests=[CHECKS], files={"checks/a.sh": "true\n"}, sandbox={"frozen_after": "10s"})
+    agent = team.start().puppet()
+    team.hold_the_gate()
+    agent.commit({"t0": "1\n"})
+    push = agent.start("until task done; [ $? != 75 ]; do :; done")
+    team.wait_until_testing()
+    for process in psutil.process_iter(["environ"]):
+        if (process.info["environ"] or {}).get("SWARM_SANDBOX", "").startswith(f"{team.project.id}/gate"):
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
+    team.release_the_gate()
+
+    assert "t0 is done" in push.communicate()[0]
