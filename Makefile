@@ -5,7 +5,7 @@
 PYTHON ?= python3
 AGENT ?= scripted
 BIN := .venv/bin
-PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n 4 --dist worksteal
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 export N AGENT PROJECT
 
 .PHONY: swarm install test test-thorough clis lint chaos lock bench versions
@@ -21,10 +21,10 @@ swarm: install
 install: .venv/installed
 
 test: .venv/installed-test
-	$(PYTEST) -m 'not thorough' $(ARGS)
+	$(PYTEST) -n 4 -m 'not thorough' $(ARGS)
 
 test-thorough: .venv/installed-test
-	$(PYTEST) -m thorough $(ARGS)
+	$(PYTEST) -n 2 -m thorough $(ARGS)
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install

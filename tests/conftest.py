@@ -22,7 +22,7 @@ settings.load_profile("repeatable")
 
 
 def thorough(*values):
-    """A case that is left to `make test-thorough`, since `make test` tries the same thing in another way."""
+    """A case that is left to `make test-thorough`."""
     return pytest.param(*values, marks=pytest.mark.thorough)
 
 

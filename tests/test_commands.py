@@ -168,6 +168,7 @@ def test_sixteen_scripted_agents_build_the_example_in_containers(team):
     assert len(shell(output.splitlines()[-1], team.root, team.environment).stdout.splitlines()) > 10
 
 
+@pytest.mark.thorough
 def test_the_example_falls_back_to_plain_processes_and_says_so(team, tmp_path):
     without_sandboxes(team, tmp_path)
     demo = subprocess.Popen(

@@ -70,7 +70,7 @@ def test_a_bad_key_or_an_empty_account_stops_the_run_after_one_request(team, sta
     assert len(standin.requests) == 1 and team.state.tries["greet"] == 0
 
 
-@pytest.mark.parametrize("cli", ["claude", thorough("codex")], indirect=True)
+@pytest.mark.thorough
 def test_a_session_lives_through_every_passing_fault(team, standin, cli):
     """Each fault is followed by a good answer, which takes the script one step further."""
     faults = [Failure(429, "slow down", headers={"retry-after": 2}), Failure(429, "no header"), Failure(500, "oops")]
@@ -121,7 +121,7 @@ def test_a_full_context_or_a_rejected_request_hands_over_at_no_cost_to_the_task(
     assert f"ended as {outcome}" in standin.requests[-1][2]
 
 
-@pytest.mark.parametrize("cli", ["claude", thorough("codex")], indirect=True)
+@pytest.mark.thorough
 def test_a_small_budget_lets_work_happen_warns_the_agent_and_can_be_raised(team, standin, cli):
     # Each call costs $1 here, and the least that one may ask for costs over $200.
     prices = {MODELS[cli]: {"input": 0.001, "output": 50_000}}

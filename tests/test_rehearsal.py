@@ -1,8 +1,11 @@
 """`swarm rehearse` ends on the original tree, whatever the history was like."""
 
+import pytest
+
 from tests.team import CHECKS
 
 
+@pytest.mark.thorough
 def test_a_history_with_hidden_dependencies_red_commits_and_renames_is_replayed(team):
     history = [
         {"library": "v1\n"},

@@ -114,6 +114,7 @@ def test_a_huge_prompt_arrives_intact_and_the_briefing_keeps_to_its_cap(team):
     assert "refs/rescue/agent-01/1" in received
 
 
+@pytest.mark.thorough
 def test_five_hundred_failures_with_five_causes_are_five_tasks_and_eleven_agents_wait(team):
     runner = """
     echo 1..500

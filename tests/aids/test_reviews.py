@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from orchestrator.commands.demo import BROWSER
 from orchestrator.journal.events import CheckTried, Claimed, Reviewed, SessionStarted
 from orchestrator.project import Project
@@ -122,6 +124,7 @@ def test_a_smoke_check_that_fails_in_a_workspace_is_put_before_its_agent(team):
     assert "## The project is broken" in agent.prompt and agent.prompt.endswith("1000\n")
 
 
+@pytest.mark.thorough
 def test_the_web_examples_evaluator_finds_in_real_chromium_what_verify_missed(team):
     require("docker")
     if not all(map(os.path.exists, BROWSER)):

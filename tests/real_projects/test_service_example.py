@@ -107,6 +107,7 @@ def settings(team, bases, index):
 
 
 @pytest.mark.timeout(500)
+@pytest.mark.thorough
 def test_four_detached_agents_achieve_it_and_no_secret_is_anywhere(team, images, settings):
     looking = (
         "(env; cat /proc/[0-9]*/environ; grep -r . ~/.swarm ~/.gitconfig /context/.env) > seen-$SWARM_TASK || true"

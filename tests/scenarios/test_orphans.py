@@ -113,8 +113,8 @@ for order in sys.stdin:
 
 
 @pytest.mark.timeout(500)
-@pytest.mark.parametrize("first", [1, thorough(2), thorough(3)])
-def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team, first):
+@pytest.mark.thorough
+def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(new_team):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", CRASHER, "run"], env=new_team().environment, **pipes) as crasher:
 
@@ -122,7 +122,7 @@ def test_a_supervisor_killed_at_any_step_loses_nothing_and_lands_each_task_once(
             print(step, team.root, file=crasher.stdin, flush=True)
             return int(crasher.stdout.readline())
 
-        for step in itertools.count(first, 3):
+        for step in itertools.count(1):
             team = new_team(str(step)).configure(QUICK, tasks=tasks(1))
             if run(team, step) == 0:  # the run has fewer steps than this
                 break
