@@ -29,7 +29,7 @@ CAUSES_SHOWN = 8
 # Failures that no agent should be paid to fix. A name with no slash is a tool; a path may be what is yet to be built.
 _SET_UP_FAULTS = {
     r": [\w.+-]+: (command )?not found|No module named pytest": "Add it by `sandbox.image` or `sandbox.setup`.",
-    r"(?i)translate host name|Name or service not known|name resolution|ENOTFOUND": "Services are on localhost.",
+    r"(?i)translate host name|Name or service not known|name resolution|\bENOTFOUND": "Services are on localhost.",
     r"(?i)connection refused|ECONNREFUSED|connection to server": "If that is a database, add it to `sandbox.services`.",
 }
 
