@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from urllib.parse import unquote
@@ -20,6 +21,7 @@ from orchestrator.config.secrets import read_logins
 from orchestrator.door.gateway.prices import Prices
 from orchestrator.door.outbound import check_the_way_out
 from orchestrator.errors import SetupError
+from orchestrator.journal.state import State
 from orchestrator.project import Project
 from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection
 from orchestrator.sandbox.choose import open_backend
@@ -27,8 +29,23 @@ from orchestrator.sandbox.contract import Backend
 from orchestrator.sandbox.dockerfile import build_base
 from orchestrator.settings import Settings
 from orchestrator.supervisor.plan import Agenda, Plan, Source
+from orchestrator.tasks import Task
+from orchestrator.upstream.repository import Repository
 
 USUAL_SPECS = ("SPEC.md", "spec.md", "app_spec.txt")
+
+
+@dataclass(frozen=True)
+class OneTask:
+    """The agenda of a script that needs a single session, and no prompt."""
+
+    task: Task
+
+    def prompt(self, role: str) -> str:
+        return ""
+
+    def tasks(self, state: State, repository: Repository) -> tuple[Task, ...]:
+        return (self.task,)
 
 
 def with_spec(root: Path, config: Config) -> Config:
@@ -41,7 +58,7 @@ def with_spec(root: Path, config: Config) -> Config:
 def settings_of(root: Path, config: Config, hidden: Sequence[HiddenFile]) -> Settings:
     providers, config = checked_providers(config)
     logins = read_logins(config.sandbox.credentials)
-    servers = read_mcp_servers(root, {name for role in config.team for name in config.agent_of(role).mcp})
+    servers = mcp_servers_of(root, config)
     check_for_secrets(config, servers)
     check_the_way_out()
     return Settings(config, _protection(config, hidden), providers, logins, servers)
@@ -96,6 +113,10 @@ def checked_hidden(checkout: Checkout, config: Config) -> tuple[HiddenFile, ...]
             "Keep hidden tests outside the repository."
         )
     return files
+
+
+def mcp_servers_of(root: Path, config: Config) -> dict[str, McpServer]:
+    return read_mcp_servers(root, {name for role in config.team for name in config.agent_of(role).mcp})
 
 
 def packages_of(config: Config) -> set[Package]:

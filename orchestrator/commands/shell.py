@@ -10,7 +10,7 @@ import termios
 import threading
 import tty
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -18,7 +18,7 @@ from pydantic import Base64Bytes
 
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
-from orchestrator.commands.preparing import backend_for, scripted_plan
+from orchestrator.commands.preparing import OneTask, backend_for, scripted_plan
 from orchestrator.commands.run import with_agents
 from orchestrator.commands.scratch import scratch_project
 from orchestrator.commands.user_files import UserFiles
@@ -38,15 +38,6 @@ from orchestrator.upstream.repository import Repository
 
 DAY = 86400
 _TASK = Task("shell", "Look around. Nothing that is done here is kept")
-
-
-@dataclass(frozen=True)
-class _Visit:
-    def prompt(self, role: str) -> str:
-        return ""
-
-    def tasks(self, state: State, repository: Repository) -> tuple[Task, ...]:
-        return (_TASK,)
 
 
 class _Terminal:
@@ -128,7 +119,7 @@ def shell(command: tuple[str, ...]) -> None:
             project,
             _source(checkout, state),
             config,
-            _Visit(),
+            OneTask(_TASK),
             backend_for(kind, project, checkout, config),
             "swarm-terminal",
         )

@@ -3,21 +3,20 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import ids
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.commands.footprint import CLI_MEMORY, Footprint
-from orchestrator.commands.preparing import backend_for, packages_of, scripted_plan
+from orchestrator.commands.preparing import OneTask, backend_for, mcp_servers_of, packages_of, scripted_plan
 from orchestrator.commands.run import with_agents
 from orchestrator.commands.view import watch_run
-from orchestrator.config.mcp import as_json, read_mcp_servers
+from orchestrator.config.mcp import as_json
 from orchestrator.config.schema import MAX_AGENTS, Config
 from orchestrator.errors import SwarmError
 from orchestrator.journal.events import Measured
-from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events
 from orchestrator.project import Project
 from orchestrator.rules import measures
@@ -26,18 +25,8 @@ from orchestrator.sandbox.contract import Capacity
 from orchestrator.supervisor.plan import Source
 from orchestrator.tasks import Task
 from orchestrator.text import duration, last_lines
-from orchestrator.upstream.repository import Repository
 
 _PROBE = Task("doctor", "Look around, and land one file", verify="test -f .swarm-doctor")
-
-
-@dataclass(frozen=True)
-class _Probe:
-    def prompt(self, role: str) -> str:
-        return ""
-
-    def tasks(self, state: State, repository: Repository) -> tuple[Task, ...]:
-        return (_PROBE,)
 
 
 class Findings:
@@ -62,7 +51,7 @@ class Findings:
 
 def _probe_command(root: Path, config: Config) -> str:
     agents = [config.agent_of(role) for role in config.team]
-    servers = read_mcp_servers(root, {name for agent in agents for name in agent.mcp})
+    servers = mcp_servers_of(root, config)
     subjects = {
         "--cli": [package.path for package in packages_of(config)],
         "--command": list(dict.fromkeys(filter(None, (agent.command for agent in agents)))),
@@ -86,7 +75,7 @@ def try_session(project: Project, checkout: Checkout, source: Source, config: Co
     gate = config.gate.model_copy(update={"enabled": True})
     sandbox = config.sandbox.model_copy(update={"env": config.sandbox.env | {"SWARM_DOCTOR": "1"}})
     alone = with_agents(config, 1).model_copy(update={"gate": gate, "sandbox": sandbox})
-    plan = scripted_plan(project, source, alone, _Probe(), backend, command)
+    plan = scripted_plan(project, source, alone, OneTask(_PROBE), backend, command)
     say("Running the set-up and the tests, in the gate and then as an agent")
     state = watch_run(replace(plan, calls={"measured": measured}), is_quiet=True)
     log = "".join(file.read_text(errors="replace") for file in project.logs.glob("*.log"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.text import printable
-from orchestrator.upstream.repository import Layout, Repository
+from orchestrator.upstream.repository import Layout, Repository, with_notes_of
 
 PUBLISHED = "refs/swarm/published"
 SESSION_TRAILER = "Swarm-Session"
@@ -86,8 +86,7 @@ class Publisher:
     def _code_of(self, commit: str) -> Layout:
         """The notes stay as they were last published, so that no agent's commit seems to have changed them."""
         found = self._repository.split(commit)
-        notes = {name: entry for name, entry in self._layout.code.items() if name == NOTES_FOLDER}
-        return replace(found, code={n: entry for n, entry in found.code.items() if n != NOTES_FOLDER} | notes, locks={})
+        return replace(found, code=with_notes_of(self._layout.code, found.code), locks={})
 
     def _add(
         self, layout: Layout, message: str, time: str, author: str | None = None, merged: str | None = None
@@ -123,8 +122,7 @@ def on_the_teams_terms(repository: Repository, commit: str, tip: str) -> str:
         return commit
     theirs, published, source = map(repository.entries, (commit, *found))
     if theirs.get(NOTES_FOLDER) == published.get(NOTES_FOLDER):  # the notes are published late, which is no edit
-        theirs.pop(NOTES_FOLDER, None)
-        theirs |= {name: entry for name, entry in source.items() if name == NOTES_FOLDER}
+        theirs = with_notes_of(source, theirs)
     return repository.commit(repository.tree(theirs), [commit, found[1]], "Stand in")
 
 

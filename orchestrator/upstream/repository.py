@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.rules.locks import is_lock
-from orchestrator.tasks import LOCK_FOLDER
+from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.upstream.git import Git, GitError
 
 _CONFIG = """\
@@ -181,6 +181,12 @@ class Layout:
     code: Entries
     beside_locks: Entries  # the folder's README, and whatever else the user keeps there
     locks: Mapping[str, str]  # name to blob
+
+
+def with_notes_of(source: Entries, entries: Entries) -> Entries:
+    """The top of a tree, with the notes' folder as `source` has it, or lacks it."""
+    notes = {name: entry for name, entry in source.items() if name == NOTES_FOLDER}
+    return {name: entry for name, entry in entries.items() if name != NOTES_FOLDER} | notes
 
 
 def _present(blob: str) -> str | None:

@@ -9,11 +9,10 @@ from orchestrator.errors import Refusal, SwarmError
 from orchestrator.journal.events import BranchMoved, Claimed, Event, Released, TaskDone, UserPushed, WorkRescued
 from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
-from orchestrator.tasks import NOTES_FOLDER
 from orchestrator.text import one_line
 from orchestrator.upstream.git import GitError
 from orchestrator.upstream.publishing import on_the_teams_terms
-from orchestrator.upstream.repository import Layout, Repository
+from orchestrator.upstream.repository import Layout, Repository, with_notes_of
 from orchestrator.upstream.rescue_refs import add_to_rescue
 
 MOVES_BETWEEN_REPACKS = 200
@@ -92,8 +91,7 @@ class Writer:
     async def with_code_of(self, tree: str) -> Layout:
         """An agent's tree, of which nothing in the lock folder or the notes' folder is taken."""
         code = (await asyncio.to_thread(self.repository.split, tree)).code
-        notes = {name: entry for name, entry in self._layout.code.items() if name == NOTES_FOLDER}
-        return replace(self._layout, code={name: entry for name, entry in code.items() if name != NOTES_FOLDER} | notes)
+        return replace(self._layout, code=with_notes_of(self._layout.code, code))
 
     async def write(self, message: str, files: Mapping[str, bytes], events: Sequence[Event] = ()) -> None:
         """Commit swarm's own files. The caller holds the turn."""
