@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection
 from enum import Enum
 from typing import NamedTuple, TypeVar
 
 from test_harness.presets import PRESETS
+from test_harness.units import SECONDS, quantity
 
 _T = TypeVar("_T")
 
@@ -109,10 +111,7 @@ def parse_suites(data: object) -> tuple[Suite, ...]:
 
 def parse_duration(text: str) -> float:
     """Seconds in `90`, `500ms`, `30s` or `1h30m`."""
-    units = {"": 1, "ms": 0.001, "s": 1, "m": 60, "h": 3600}
-    part = r"(\d+(?:\.\d+)?)(?![\d.]) ?(ms|s|m|h|$) ?"
-    seconds = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
-    if not re.fullmatch(f"(?:{part})+", text) or seconds <= 0:
+    if not (seconds := quantity(text, {**SECONDS, "": 1})):
         raise ValueError(f"{text!r} is not a length of time; write one such as 30s, 5m or 1h")
     return seconds
 
@@ -209,7 +208,9 @@ def _name(node: _Node) -> str:
     name = node.text()
     if name in ("show", "split"):
         raise node.error(f"`harness {name}` is a command; choose another name")
-    if not re.fullmatch(r"\w[\w .+-]*", name):
+    # `\w` leaves out accents that stand apart, and the vowels of Hindi and Thai.
+    letters = "".join(letter for letter in name if not unicodedata.category(letter).startswith("M"))
+    if not re.fullmatch(r"\w[\w .+-]*", letters):
         raise node.error(f"{name!r} cannot begin a test's id; keep to letters, digits, spaces and . _ + -")
     return name
 
@@ -266,7 +267,7 @@ def _exits(node: _Node) -> tuple[tuple[str, int | AnyExit], ...]:
 
 def _exit(node: _Node) -> int | AnyExit:
     status = str(node.value)
-    if status.isdecimal() and int(status) < 256:
+    if status.isdecimal() and len(status) < 10 and int(status) < 256:
         return int(status)
     if status in ("nonzero", "any"):
         return AnyExit(status)

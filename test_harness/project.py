@@ -1,11 +1,12 @@
 """Finds the project that a call is about: its root, its suites, and what the supervisor says of the branch."""
 
-import json
 import os
 from pathlib import Path
 from typing import NamedTuple
 
 from test_harness.config import ConfigError, Suite, parse_suites
+from test_harness.files import READ_LIMIT
+from test_harness.json_text import JsonError, read_json
 from test_harness.presets import recognise
 from test_harness.results import UsageError
 
@@ -49,9 +50,11 @@ def _configured(root: Path, path: Path) -> Project:
         suites = parse_suites(recognise(root) if data.get("tests") is None else data["tests"])
     except ConfigError as error:
         raise UsageError(f"{path}: {error}") from None
-    failing, seconds = data.get("branch_failing"), data.get("suite_seconds")
-    if seconds is not None and not isinstance(seconds, int | float):
-        raise UsageError(f"{path}: suite_seconds must be a number")
+    failing = data.get("branch_failing")
+    try:
+        seconds = None if data.get("suite_seconds") is None else float(data["suite_seconds"])
+    except (ValueError, TypeError, OverflowError):
+        raise UsageError(f"{path}: suite_seconds must be a number") from None
     return Project(
         root,
         suites,
@@ -68,17 +71,24 @@ def _strings(value: object, place: str) -> list[str]:
 
 
 def _read_json(path: Path) -> object:
+    if len(content := _start_of(path, READ_LIMIT + 1)) > READ_LIMIT:
+        raise UsageError(f"{path} is larger than {READ_LIMIT >> 20} MB; name tests by prefix or glob")
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        return read_json(content)
+    except JsonError as error:
         raise UsageError(f"{path} is not valid JSON: {error}") from None
 
 
 def _read_yaml(path: Path) -> object:
-    import yaml
+    from test_harness.yaml_text import MAX_BYTES, YamlError, read_yaml  # PyYAML is slow to import
 
     try:
-        with path.open("rb") as file:
-            return yaml.safe_load(file) or {}
-    except (yaml.YAMLError, ValueError) as error:
-        raise UsageError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        return read_yaml(_start_of(path, MAX_BYTES + 1)).value or {}
+    except YamlError as error:
+        raise UsageError(error.in_file(str(path))) from None
+
+
+def _start_of(path: Path, size: int) -> bytes:
+    """The caller may name a pipe, as in `--ids <(…)`."""
+    with path.open("rb") as file:
+        return file.read(size)

@@ -92,7 +92,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" f
         (b"agent: claude", "expected keys under it"),
         ("goal: für".encode("cp1252"), "Save it as UTF-8"),
         (b"#" * 300_000, "larger than 256 KB"),
-        (b"a: " + b"[" * 2000, "nest less deeply"),
+        (b"a: " + b"[" * 2000, "Nest less deeply"),
         (LAUGHS.encode(), "fewer aliases"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

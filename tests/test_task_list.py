@@ -87,7 +87,7 @@ def test_a_bad_list_is_refused_with_its_cause(document, message):
     ("content", "message"),
     [
         (b'[\n"a",\n]', "no trailing commas"),
-        (b"", "line 1"),
+        (b"", "it is empty"),
         (b'["\xfc"]', "UTF-8"),
         (b"[" * 10**5, "nests too deeply"),
     ],

@@ -1,8 +1,7 @@
 """Reads `swarm.yaml`, and words each mistake with its line."""
 
 import difflib
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar, get_args, get_origin
 
@@ -15,22 +14,12 @@ from orchestrator.errors import SetupError
 from orchestrator.roles import SHIPPED_ROLES
 from orchestrator.text import one_line
 from test_harness.config import ConfigError, parse_suites
+from test_harness.yaml_text import MAX_BYTES, YamlError, read_yaml
 
 CONFIG_FILE = "swarm.yaml"
-MAX_BYTES = 256 * 1024
-MAX_VALUES = 50_000
 
 M = TypeVar("M", bound=BaseModel)
 Place = Sequence[str | int]
-
-
-class _Loader(yaml.SafeLoader):
-    """Numbers that YAML would respell, such as the version 3.10 or the mode 0755, stay as they were written."""
-
-    def construct_object(self, node: yaml.Node, deep: bool = False) -> object:
-        if node.tag.endswith((":int", ":float")) and re.fullmatch(r"\d+\.\d+0|0\d+", str(node.value)):
-            return node.value
-        return super().construct_object(node, deep)
 
 
 def load_config(root: Path) -> Config:
@@ -64,25 +53,13 @@ def parse_config(content: bytes) -> Config:
 class SettingsFile:
     def __init__(self, name: str, content: bytes, if_empty: str) -> None:
         self._name = name
-        if len(content) > MAX_BYTES:
-            raise SetupError(f"{name} is larger than {MAX_BYTES // 1024} KB. Move long text into the prompt.")
         try:
-            document = yaml.compose(content, yaml.SafeLoader)
-            if not isinstance(document, yaml.MappingNode):
-                raise SetupError(f"{name} holds no settings. {if_empty}")
-            self._document: yaml.Node = document
-            self._check_shape()
-            self._settings = yaml.load(content, _Loader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise SetupError(
-                f"{name}:{line}: {error.problem}. Indent with spaces, and quote values that hold `: ` "
-                "or start with `*` or `{`."
-            ) from None
-        except yaml.YAMLError:
-            raise SetupError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None
-        except (RecursionError, ValueError) as error:
-            raise SetupError(f"{name} cannot be read: {error}. Quote dates, and nest less deeply.") from None
+            self._settings, document = read_yaml(content)
+        except YamlError as error:
+            raise SetupError(one_line(error.in_file(name), 500)) from None
+        if not isinstance(document, yaml.MappingNode):
+            raise SetupError(f"{name} holds no settings. {if_empty}")
+        self._document: yaml.Node = document
 
     def read_as(self, model: type[M]) -> M:
         try:
@@ -109,27 +86,6 @@ class SettingsFile:
                     if key.value == step:
                         node, line = value, key.start_mark.line
         return SetupError(one_line(f"{self._name}:{line + 1}: {'.'.join(map(str, place))}: {message}", 500))
-
-    def _check_shape(self) -> None:
-        """Refuse a key given twice, which YAML would settle silently, and aliases that multiply without end."""
-        for count, node in enumerate(_walk(self._document)):
-            if count > MAX_VALUES:
-                raise SetupError(f"{self._name} expands to more than {MAX_VALUES} values. Use fewer aliases.")
-            if isinstance(node, yaml.ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
-                raise SetupError(
-                    f"{self._name}:{node.start_mark.line + 1}: this value holds a NUL or half a character."
-                )
-            seen = set()
-            for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
-                if (name := str(key.value)) in seen:
-                    raise SetupError(f"{self._name}:{key.start_mark.line + 1}: `{name}` is given twice. Keep one.")
-                seen.add(name)
-
-
-def _walk(node: yaml.Node) -> Iterator[yaml.Node]:
-    yield node
-    for child in node.value if isinstance(node, yaml.CollectionNode) else ():
-        yield from _walk(child[1] if isinstance(child, tuple) else child)
 
 
 def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:

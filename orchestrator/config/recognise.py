@@ -7,10 +7,10 @@ import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-import yaml
+from typing import Any
 
 from test_harness.presets import recognise as recognise_suites
+from test_harness.yaml_text import YamlError, read_yaml
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def test_folders(root: Path) -> list[str]:
 
 def _editable(root: Path) -> str:
     """The project, with the extra or the group of dependencies that its tests need."""
-    with suppress(OSError, ValueError, AttributeError):
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
         project = tomllib.loads((root / "pyproject.toml").read_text("utf-8-sig"))
         for name in _FOR_TESTS:
             if name in project.get("project", {}).get("optional-dependencies", ()):
@@ -86,7 +86,7 @@ def _editable(root: Path) -> str:
 
 
 def _has_npm_test(root: Path) -> bool:
-    with suppress(ValueError, KeyError, TypeError):
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
         return "no test specified" not in json.loads((root / "package.json").read_bytes())["scripts"]["test"]
     return False
 
@@ -94,9 +94,10 @@ def _has_npm_test(root: Path) -> bool:
 def services_of(root: Path) -> dict[str, dict[str, object]]:
     """The databases in the project's Compose file."""
     found: dict[str, dict[str, object]] = {}
-    with suppress(StopIteration, yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
+    with suppress(StopIteration, YamlError, AttributeError, LookupError, TypeError, ValueError):
         file = next(root / name for name in _COMPOSE_FILES if (root / name).is_file())
-        for name, service in yaml.safe_load(file.read_bytes())["services"].items():
+        compose: Any = read_yaml(file.read_bytes()).value
+        for name, service in compose["services"].items():
             image, given = _with_defaults(service.get("image")), service.get("environment") or {}
             if ready := _READY.get(image.rpartition("/")[2].partition(":")[0]):
                 pairs = given.items() if isinstance(given, dict) else (entry.partition("=")[::2] for entry in given)

@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.errors import SetupError
 from orchestrator.tasks import SMOKE, Origin, Task, id_problem, task_key
 from orchestrator.text import one_line
+from test_harness.json_text import JsonError, read_json
 
 MAX_BYTES = 32 * 1024**2
 
@@ -89,16 +90,9 @@ def _document(content: bytes) -> object:
     if len(content) > MAX_BYTES:
         raise _Mistake(f"the file is larger than {MAX_BYTES // 1024**2} MB. Split the work into several runs.")
     try:
-        return json.loads(content)
-    except json.JSONDecodeError as error:
-        raise _Mistake(
-            f"line {error.lineno}, column {error.colno}: {error.msg}. "
-            "A task list is plain JSON: straight double quotes, no comments, no trailing commas."
-        ) from None
-    except UnicodeDecodeError:
-        raise _Mistake("the file is not UTF-8 text. Save it as UTF-8.") from None
-    except (RecursionError, ValueError):
-        raise _Mistake("the file nests too deeply or holds an endless number. Use a flat list of tasks.") from None
+        return read_json(content)
+    except JsonError as error:
+        raise _Mistake(str(error)) from None
 
 
 def _entries(document: object) -> list[Any]:
@@ -132,7 +126,7 @@ def _task(entry: Entry) -> Task:
     task_id = next((text for key in ID_KEYS if (text := _text(fields, key))), None)
     if not titles and task_id is None:
         raise _Mistake("it has no `description`. Say what is to be done.")
-    task_id = task_id or id_from(_text(fields, "description") or titles[0])
+    task_id = task_id.replace("\xa0", " ") if task_id else id_from(_text(fields, "description") or titles[0])
     if problem := id_problem(task_id) or (task_key(task_id) == SMOKE and "is swarm's own"):
         raise _Mistake(f"its id {problem}. Give it a short, plain `id`.")
     steps = [f"- {step}" for key in STEP_KEYS for step in _texts(fields.get(key, []))]

@@ -1,27 +1,26 @@
 """The kinds of value in `swarm.yaml`, each read as people write it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from test_harness.units import SECONDS, quantity
 
-def _with_unit(units: dict[str, int], examples: str) -> Callable[[object], float]:
+
+def _with_unit(units: Mapping[str, float], examples: str) -> Callable[[object], float]:
     def parse(value: object) -> float:
-        text = re.sub(r"\s", "", str(value)).lower()
-        parts = re.findall(r"(\d+(?:\.\d+)?)([a-z]+)", text)
-        if not parts or "".join(map("".join, parts)) != text or any(unit not in units for _, unit in parts):
+        if (found := quantity(str(value), units)) is None:
             raise ValueError(f"write a number with its unit, such as {examples}")
-        return sum(float(number) * units[unit] for number, unit in parts)
+        return found
 
     return parse
 
 
-_TIME_UNITS = {"s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SIZE_UNITS = {prefix + end: 1024**power for power, prefix in enumerate("kmg", 1) for end in ("", "b", "ib")}
-_seconds = _with_unit(_TIME_UNITS, "90s, 10m or 2h")
+_seconds = _with_unit(SECONDS, "90s, 10m or 2h")
 _bytes = _with_unit(_SIZE_UNITS, "512m or 4g")
 
 

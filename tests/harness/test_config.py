@@ -37,7 +37,12 @@ def test_a_fault_is_named_with_its_place_and_remedy(data, path, message):
 
 
 def test_lengths_of_time():
-    assert [parse_duration(text) for text in ("90", "500ms", "1.5 s", "1h30m")] == [90, 0.5, 1.5, 5400]
+    assert [parse_duration(text) for text in ("90", "500ms", "1.5 s", "1h30m", "2 Min")] == [90, 0.5, 1.5, 5400, 120]
+
+
+@pytest.mark.parametrize("name", ["परीक्षण", "ทดสอบที่", "cafe\u0301"])
+def test_a_suite_may_be_named_in_any_script(name):
+    assert parse_suites([{"name": name, "run": "x"}])[0].name == name
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -51,7 +56,7 @@ def test_swarm_yaml_is_found_from_below_and_only_its_tests_matter(project, encod
     ("files", "arguments", "message"),
     [
         ({}, [], "found no tests"),
-        ({"swarm.yaml": "tests:\n\t- a"}, [], "line 2"),
+        ({"swarm.yaml": "tests:\n\t- a"}, [], "swarm.yaml:2: "),
         ({"swarm.yaml": "tests: [{name: a, rn: b}]"}, [], "tests[0].rn: unknown key 'rn'; did you mean 'run'?"),
         ({}, ["--config", "missing.json"], "missing.json: No such file"),
         ({"go.mod": "", "ids": "{}"}, ["--ids", "ids"], "must be a list of strings"),
