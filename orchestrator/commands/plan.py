@@ -10,6 +10,7 @@ import click
 from orchestrator.checkout import Checkout
 from orchestrator.commands.run import agents_option, run_to_the_end, yes_option
 from orchestrator.commands.user_files import UserFiles
+from orchestrator.config import prose
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal import events as ev
@@ -21,7 +22,7 @@ from orchestrator.supervisor.plan import Source
 from orchestrator.tasks import NOTES_FOLDER
 from orchestrator.text import one_line
 
-MAX_SPEC_BYTES = 2 * 1024**2
+TEXT_SUFFIXES = (".md", ".txt", ".rst")
 SPEC_COPY = f"{NOTES_FOLDER}/SPEC.md"  # a place that no file of the user's is in the way of, on a pull
 
 
@@ -49,6 +50,8 @@ def plan(words: tuple[str, ...], agents: int | None, yes: bool) -> None:
         if not (subject or config.goal.outcome or config.spec):
             raise SetupError(f"there is nothing to plan from. Give a spec or a sentence, or a `goal` in {CONFIG_FILE}.")
         spec, copy = _spec(checkout, subject)
+        if config.spec and not subject:
+            _check_in_place(checkout.root / config.spec, config.spec)
         outcome = (load_config(checkout.root).goal.outcome or f"Build what {spec} specifies.") if spec else subject
         with project.locked(), closing(Journal(project.journal)) as journal:
             asyncio.run(_request(checkout, journal, outcome, spec, copy))
@@ -65,15 +68,23 @@ def _spec(checkout: Checkout, subject: str) -> tuple[str | None, dict[str, bytes
     if file.resolve().is_relative_to(checkout.root):
         path = str(file.resolve().relative_to(checkout.root))
         if not checkout.differs_from_head(path):
+            _check_in_place(file, subject)
             return path, {}
-    if file.stat().st_size > MAX_SPEC_BYTES:
-        raise SetupError(f"{subject} is larger than 2 MB. Commit it, in parts, and name their folder in `spec`.")
-    try:
-        if not (text := file.read_text("utf-8-sig")).strip():
-            raise SetupError(f"{subject} is empty. Write what is to be built.")
-    except UnicodeDecodeError:
-        raise SetupError(f"{subject} is not UTF-8 text. Save it as UTF-8.") from None
-    return SPEC_COPY, {SPEC_COPY: text.encode()}
+    return SPEC_COPY, {SPEC_COPY: _text_of(file, subject).encode()}
+
+
+def _check_in_place(file: Path, name: str) -> None:
+    """Agents read this spec for themselves, so it may also be a folder, a PDF or a very long text."""
+    if file.is_file() and file.suffix.lower() in TEXT_SUFFIXES and file.stat().st_size <= prose.MAX_BYTES:
+        _text_of(file, name)
+
+
+def _text_of(file: Path, name: str) -> str:
+    with file.open("rb") as opened:
+        content = opened.read(prose.MAX_BYTES + 1)
+    if not (text := prose.read_prose(content, name, "Commit it, in parts, and name their folder in `spec`.")).strip():
+        raise SetupError(f"{name} is empty. Write what is to be built.")
+    return text
 
 
 async def _request(

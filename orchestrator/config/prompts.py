@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from orchestrator.config.load import CONFIG_FILE
+from orchestrator.config.prose import read_prose
 from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
 from orchestrator.roles import STRONGER, WORKER
 from orchestrator.shipped import shipped
-
-MAX_PROMPT_BYTES = 2 * 1024**2
 
 
 def read_prompts(config: Config, content: Callable[[str], bytes | None]) -> dict[str, str]:
@@ -20,10 +19,5 @@ def read_prompts(config: Config, content: Callable[[str], bytes | None]) -> dict
             if role.prompt or (is_worker and path != Config.model_fields["prompt"].default):
                 raise SetupError(f"{CONFIG_FILE}: prompt: there is no file {path}. Check the path.")
             found = shipped(path or f"prompts/{name}.md").read_bytes()
-        if len(found) > MAX_PROMPT_BYTES:
-            raise SetupError(f"{path} is larger than 2 MB. Move the detail into files that it points to.")
-        try:
-            prompts[name] = found.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        prompts[name] = read_prose(found, path or name, "Move the detail into files that it points to.")
     return prompts
