@@ -1,6 +1,7 @@
 """Compares a case's output with what was expected, and words the first difference."""
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import zip_longest
@@ -8,6 +9,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from test_harness.config import Comparison
+from test_harness.json_text import JsonError, read_json
 from test_harness.output import EXCERPT_BYTES, Excerpt, clip
 from test_harness.reasons import error_line, why_it_ended
 from test_harness.suites.case import Case, CaseFailure
@@ -15,6 +17,7 @@ from test_harness.suites.case import Case, CaseFailure
 _SHOWN = 60
 _DIFF_LINES = 400
 _ABSENT = object()
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def room_needed(expected: bytes | None, how: Comparison | str) -> int:
@@ -79,7 +82,10 @@ def _as_text(expected: bytes, actual: bytes) -> str | None:
         start = max(0, _shared(wanted or "", got or "") - _SHOWN // 2)
         look_alike = normalize("NFC", wanted or "") == normalize("NFC", got or "")
         spell = ascii if look_alike else repr
-        return f"line {number}: expected {_quote(wanted, start, spell)}, got {_quote(got, start, spell)}"
+        # The cause goes first, since a reason is cut at its end.
+        is_misread = got and _UNDECODED.search(wanted or "") and not _UNDECODED.search(got)
+        cause = "the expected output is not UTF-8; " if is_misread else ""
+        return f"{cause}line {number}: expected {_quote(wanted, start, spell)}, got {_quote(got, start, spell)}"
     return None
 
 
@@ -93,25 +99,30 @@ def _quote(line: str | None, start: int, spell: Callable[[str], str] = repr) -> 
 
 def _as_json(expected: bytes, actual: bytes) -> str | None:
     try:
-        wanted = json.loads(expected)
-    except (ValueError, RecursionError) as error:
+        wanted = read_json(expected, unique_keys=False)
+    except JsonError as error:
         raise CaseFailure(f"its expected output is not JSON: {error}") from None
     try:
-        return _json_difference(wanted, json.loads(actual), "$")
-    except (ValueError, RecursionError) as error:
+        return _json_difference(wanted, read_json(actual, unique_keys=False))
+    except JsonError as error:
         return f"the output is not JSON: {error}"
 
 
-def _json_difference(wanted: object, got: object, path: str) -> str | None:
-    if isinstance(wanted, dict) and isinstance(got, dict):
-        pairs = [(f"{path}.{key}", wanted.get(key, _ABSENT), got.get(key, _ABSENT)) for key in {**wanted, **got}]
-    elif isinstance(wanted, list) and isinstance(got, list):
-        pairs = [(f"{path}[{i}]", *pair) for i, pair in enumerate(zip_longest(wanted, got, fillvalue=_ABSENT))]
-    elif (wanted == got and isinstance(wanted, bool) == isinstance(got, bool)) or (wanted != wanted and got != got):
-        return None
-    else:
-        return f"at {clip(path, _SHOWN, tail=_SHOWN // 2)!r}: expected {_json_value(wanted)}, got {_json_value(got)}"
-    return next(filter(None, (_json_difference(left, right, place) for place, left, right in pairs)), None)
+def _json_difference(expected: object, actual: object) -> str | None:
+    waiting = [("$", expected, actual)]
+    while waiting:
+        path, wanted, got = waiting.pop()
+        if isinstance(wanted, dict) and isinstance(got, dict):
+            pairs = [(f"{path}.{key}", wanted.get(key, _ABSENT), got.get(key, _ABSENT)) for key in {**wanted, **got}]
+        elif isinstance(wanted, list) and isinstance(got, list):
+            pairs = [(f"{path}[{i}]", *pair) for i, pair in enumerate(zip_longest(wanted, got, fillvalue=_ABSENT))]
+        elif (wanted == got and isinstance(wanted, bool) == isinstance(got, bool)) or (wanted != wanted and got != got):
+            continue
+        else:
+            place = clip(path, _SHOWN, tail=_SHOWN // 2)
+            return f"at {place!r}: expected {_json_value(wanted)}, got {_json_value(got)}"
+        waiting += reversed(pairs)
+    return None
 
 
 def _json_value(value: object) -> str:

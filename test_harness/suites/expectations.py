@@ -5,9 +5,11 @@ import os
 from contextlib import suppress
 from hashlib import blake2b
 from typing import NamedTuple
+from unicodedata import normalize
 
 from test_harness.config import AnyExit, Cases, Source
 from test_harness.files import READ_LIMIT, describe, read_regular, replace_file
+from test_harness.json_text import JsonError, read_json
 from test_harness.log import state_folder
 from test_harness.output import Excerpt
 from test_harness.reasons import why_it_ended
@@ -51,31 +53,37 @@ class Expectations:
             with suppress(FileNotFoundError):
                 return Expectation(read_regular(fill(self._argument, case.values)))
         elif self._source is Source.COMMENT:
-            return _from_comments(read_regular(case.path), self._argument.encode())
+            return _from_comments(read_regular(case.path), self._argument)
         elif self._source is Source.TABLE:
             beside_table = os.path.relpath(case.path, os.path.dirname(self._argument) or ".")
             keys = (case.path, beside_table, os.path.basename(case.path), case.values["stem"])
-            return next((self._table[key] for key in keys if key in self._table), None)
+            spellings = (spelling for key in keys for spelling in (key, normalize("NFC", key)))
+            return next((self._table[key] for key in spellings if key in self._table), None)
         elif self._source is Source.ORACLE:
             return _from_oracle(case, self._argument)
         return None
 
 
-def _from_comments(source: bytes, marker: bytes) -> Expectation | None:
+def _from_comments(source: bytes, comment: str) -> Expectation | None:
+    marker = comment.encode(errors="replace")
     lines = [line.partition(marker)[2].removeprefix(b" ") for line in source.splitlines() if marker in line]
+    if not lines and any(comment.encode(wide, "replace") in source for wide in ("utf-16-le", "utf-16-be")):
+        raise CaseFailure("its comments are in UTF-16; save the case as UTF-8")
     return Expectation(b"\n".join(lines) + b"\n") if lines else None
 
 
 def _read_table(path: str) -> dict[str, Expectation]:
     try:
-        table = json.loads(read_regular(path))
+        table = read_json(read_regular(path))
     except OSError as error:
         raise SuiteFailure(f"cannot read {describe(error)}") from None
-    except ValueError as error:
+    except JsonError as error:
         raise SuiteFailure(f"{path} is not valid JSON: {error}") from None
     if not isinstance(table, dict):
         raise SuiteFailure(f"{path} must be a JSON object with an entry for each case")
-    return {key: _table_entry(entry, f"{path}: {key!r}") for key, entry in table.items()}
+    entries = {key: _table_entry(entry, f"{path}: {key!r}") for key, entry in table.items()}
+    # macOS writes the accents in a file's name apart, and Windows writes its folders with backslashes.
+    return {normalize("NFC", key).replace("\\", "/"): entry for key, entry in entries.items()} | entries
 
 
 def _table_entry(entry: object, place: str) -> Expectation:

@@ -39,6 +39,47 @@ def test_output_is_compared_with_a_sibling_file_however_it_was_saved(project):
     }
 
 
+def test_an_expected_output_in_another_encoding_is_named_as_the_cause(project):
+    files = dict.fromkeys(("wide.sh", "legacy.sh"), "echo café")
+    files |= {"wide.out": "café\r\n".encode("utf-16"), "legacy.out": "café\n".encode("cp1252")}
+    configure(project, files, expect="{stem}.out")
+    assert [reason.partition(";")[0] for reason in project.reasons().values()] == 2 * [
+        "the expected output is not UTF-8"
+    ]
+
+
+def test_comments_in_utf_16_are_not_taken_for_no_expectation(project):
+    configure(project, {"a.sh": "# expect: 1\n".encode("utf-16")}, run=": {case}", expect={"comment": "# expect:"})
+    assert project.reasons() == {"a.sh": "its comments are in UTF-16; save the case as UTF-8"}
+
+
+def test_a_table_may_spell_paths_as_windows_and_macos_do(project):
+    table = json.dumps({"t\\a.sh": "1", "\xe9.sh": "2", "u\u0308.sh": "3"}).encode("utf-16")
+    files = {"t/a.sh": "echo 1", "t/e\u0301.sh": "echo 2", "t/\xfc.sh": "echo 3", "table.json": table}
+    configure(project, files, cases="t/*.sh", expect={"table": "table.json"})
+    assert list(project.statuses().values()) == 3 * ["passed"]
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"), [("[" * 10**5, "nests too deeply"), ('{"a": "1", "a": "2"}', "twice")], ids=["deep", "twice"]
+)
+def test_a_bad_table_fails_its_suite_with_the_cause(project, table, cause):
+    configure(project, {"a.sh": "", "table.json": table}, expect={"table": "table.json"})
+    assert cause in project.reasons()["programs"]
+
+
+def test_json_is_compared_down_to_its_limit_and_expected_output_up_to_its(project):
+    files = {f"{n}.{end}": "[" * n + "]" * n for n in (500, 501) for end in ("sh", "out")}
+    configure(project, files | {"large.sh": ""}, run="cat {case}", expect="{stem}.out", compare="json")
+    with (project.root / "large.out").open("wb") as file:
+        file.truncate((64 << 20) + 1)
+    assert project.reasons() == {
+        "500.sh": "passed",
+        "501.sh": "its expected output is not JSON: it nests too deeply: more than 500 levels. Flatten it.",
+        "large.sh": "cannot read large.out: Larger than 64 MB",
+    }
+
+
 def test_lines_that_look_alike_are_spelled_out(project):
     configure(project, {"a.sh": "echo \xe9", "a.out": "e\u0301"}, expect="a.out")
     assert project.reasons() == {"a.sh": r"line 1: expected 'e\u0301', got '\xe9'"}
