@@ -114,7 +114,7 @@ class Job:
         self.log.heading(f"{self.suite.name}: {command}")
         stdout = Excerpt(head=READ_LIMIT)
         end = self.shell.run(command, self.suite.timeout, stdout.write, self.log.stream, arguments=arguments)
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return json.loads(stdout.head) if end.ok else None
         return None
 

@@ -60,9 +60,13 @@ class Lines:
             self.write(b"\n")
 
 
+def uncoloured(text: str) -> str:
+    return _ESCAPE.sub("", text)
+
+
 def plain(text: str) -> str:
     """The text without colours, or anything else that could steer a terminal. Tabs and newlines stay."""
-    return _CONTROL.sub("", _ESCAPE.sub("", text))
+    return _CONTROL.sub("", uncoloured(text))
 
 
 def one_line(text: str) -> str:

@@ -83,7 +83,7 @@ class _Binary:
     def read(self, line: str) -> None:
         if crash := re.match(r"  process didn't exit successfully: .* \((signal: .*|exit status: .*)\)$", line):
             self._crash = crash[1]
-        elif summary := re.match(r"test result: .* finished in ([\d.]+)s$", line):
+        elif summary := re.match(r"test result: .* finished in (\d+(?:\.\d+)?)s$", line):
             self._seconds, self._section = float(summary[1]), None
         elif section := re.match(r"---- (.+) stdout ----$", line):
             self._section = self._details[section[1]] = Excerpt(_DETAIL_BYTES, _DETAIL_BYTES)
@@ -155,7 +155,7 @@ class _Transcript:
 
     def read(self, line: str) -> None:
         if not self.binaries and line.startswith('{"reason":'):
-            with suppress(ValueError, LookupError):
+            with suppress(ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 self._read_message(line)
             return
         self.prose.write_line(line)

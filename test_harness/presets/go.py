@@ -16,6 +16,7 @@ from test_harness.results import Result, Status
 
 _STATUSES = {"pass": Status.PASSED, "fail": Status.FAILED, "skip": Status.SKIPPED}
 _DETAIL_BYTES = 4096
+_FIELDS: dict[str, Any] = {"Action": str, "Package": str, "Test": str, "Output": str, "Elapsed": int | float}
 
 
 def run(job: Job) -> Iterator[Result]:
@@ -42,6 +43,16 @@ def _go(job: Job, command: str, arguments: list[str]) -> tuple["_Events", Finish
     return events, finished._replace(output=events.loose.text())
 
 
+def _event_in(line: str) -> dict[str, Any] | None:
+    """None for any other line, such as the JSON that a wrapper around `go test` logs."""
+    try:
+        event: dict[str, Any] = json.loads(line) if line.startswith("{") else {}
+    except (ValueError, RecursionError):
+        return None
+    is_sound = all(isinstance(event[key], kind) for key, kind in _FIELDS.items() if key in event)
+    return event if is_sound and "Action" in event else None
+
+
 class _Test:
     """A test, or under the empty name a package."""
 
@@ -62,22 +73,18 @@ class _Events:
         self._building = ""
 
     def read(self, line: str) -> None:
-        try:
-            event = json.loads(line) if line.startswith("{") else None
-        except ValueError:
-            event = None
-        if event is None:
+        if (event := _event_in(line)) is None:
             self._read_text(line)
         elif event.get("Action") == "build-output":
-            self._read_text(event["Output"].rstrip("\n"))
+            self._read_text(event.get("Output", "").rstrip("\n"))
         elif "Package" in event:
             self._read_event(event)
 
     def _read_text(self, line: str) -> None:
         """The compiler's messages, and before Go 1.24 the news that a package did not build."""
         self.loose.write_line(line)
-        if line.startswith("# "):
-            self._building = line.split()[1].removesuffix("_test")
+        if heading := re.match(r"# +(\S+)", line):
+            self._building = heading[1].removesuffix("_test")
         elif broken := re.match(r"FAIL\t(\S+) \[\w+ failed\]", line):
             self._packages[broken[1]][""].status = Status.FAILED
         else:

@@ -6,10 +6,12 @@ from xml.parsers import expat
 
 from test_harness.output import EXCERPT_BYTES, Excerpt
 from test_harness.reasons import error_line, telling_line, tidy
+from test_harness.reports import MAX_DEPTH, MAX_TESTS
 from test_harness.results import Result, Status, SuiteFailure
 
 _CHUNK_BYTES = 1 << 18
 _TAG_BYTES = 16 << 20
+_BAD_CHARACTER = "; look there for a control code, a bare & or <, or text that is not in the declared encoding"
 _EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "collection failure")
 
 
@@ -34,7 +36,7 @@ def read_junit(file: BinaryIO, namer: Namer) -> Iterator[Result]:
     parser.StartElementHandler = reader.start
     parser.EndElementHandler = reader.end
     parser.CharacterDataHandler = reader.text
-    parser.EntityDeclHandler = _refuse_entities
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_entities
     fed = 0
     try:
         while chunk := file.read(_CHUNK_BYTES):
@@ -46,14 +48,16 @@ def read_junit(file: BinaryIO, namer: Namer) -> Iterator[Result]:
         parser.Parse(b"", True)
     except (expat.ExpatError, ValueError, LookupError) as error:
         yield from reader.take()
-        raise SuiteFailure(f"the report is cut short or is not XML: {error}") from None
+        hint = _BAD_CHARACTER if expat.errors.XML_ERROR_INVALID_TOKEN in str(error) else ""
+        raise SuiteFailure(f"the report is cut short or is not XML: {error}{hint}") from None
     yield from reader.take()
     if reader.suite_error is not None:
         raise SuiteFailure(f"the report has an error outside any test: {reader.suite_error}")
 
 
 def _refuse_entities(*_: object) -> None:
-    raise SuiteFailure("the report declares XML entities, which JUnit XML never does")
+    """Either can make a small file expand without end."""
+    raise SuiteFailure("the report declares XML entities or attributes, which JUnit XML never does")
 
 
 class _OpenCase:
@@ -73,13 +77,20 @@ class _Reader:
         self._cases: list[_OpenCase] = []
         self._collecting: Excerpt | None = None
         self._results: list[Result] = []
+        self._depth = self._count = 0
 
     def take(self) -> list[Result]:
         results, self._results = self._results, []
         return results
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise SuiteFailure(f"the report nests elements more than {MAX_DEPTH} deep")
         if tag == "testcase":
+            self._count += 1
+            if self._count > MAX_TESTS:
+                raise SuiteFailure(f"the report has more than {MAX_TESTS:,} tests; split the suite")
             self._cases.append(_OpenCase(attributes))
         elif tag == "testsuite":
             self._suites.append(attributes.get("name", ""))
@@ -103,6 +114,7 @@ class _Reader:
             self._collecting.write(text.encode())
 
     def end(self, tag: str) -> None:
+        self._depth -= 1
         self._collecting = None
         if tag == "testsuite":
             self._suites.pop()

@@ -2,8 +2,9 @@
 
 import re
 
-from test_harness.output import Excerpt
+from test_harness.output import Excerpt, uncoloured
 from test_harness.reasons import telling_line, tidy
+from test_harness.reports import MAX_DEPTH, MAX_TESTS
 from test_harness.results import Result, Status
 
 _POINT = re.compile(r"(not )?ok(?:$|\s+(\d+)?\s*(?:-\s+|-$)?(.*))")
@@ -12,6 +13,9 @@ _DIRECTIVE = re.compile(r"(?i)(?:^|\s)#\s*(?:(skip|todo\b)|time=)")
 _MESSAGE = re.compile(r"(?m)^[ \t]*(?:message|error): *(?:[|>][-+\d]*\n\s*)?['\"]?(.*?)['\"]?$")
 _VALUE = re.compile(r"(?m)^[ \t]*((?:got|found|actual|expected|wanted): *[^|>\s].*)")
 _DIAGNOSTIC_BYTES = 4096
+_SURELY_TAP = r"(?:TAP version \d|1\.\.\d|(?:not )?ok \d)"
+_BARE_CR = re.compile(rf"{_SURELY_TAP}.*\r{_SURELY_TAP}")
+_WIDE = re.compile(rf"\ufffd*{_SURELY_TAP}")
 
 
 class _Level:
@@ -34,14 +38,26 @@ class TapReader:
         #: Whether anything was read that only TAP would say. `go test` also starts lines with "ok".
         self.is_tap = False
         self._levels = [_Level(0)]
-        self._bailed: str | None = None
+        #: Why the rest of the stream is not read.
+        self._stopped: str | None = None
+        #: Reading goes on past a limit, since only a later line may show that this is TAP at all.
+        self._excess: str | None = None
+        self._points = 0
         self._yaml_indent: int | None = None
         self._point_indent: int | None = None
         self._diagnostics: Excerpt | None = None
 
     def read(self, line: str) -> None:
+        line = (uncoloured(line) if "\x1b" in line else line).rstrip()
         text = line.lstrip()
-        if not text or self._bailed is not None:
+        if not text or self._stopped is not None:
+            return
+        # Unnoticed, these would leave the suite to be judged by its exit status alone.
+        if "\0" in line[:4] and line.count("\0") >= 4 and _WIDE.match(line.replace("\0", "")):
+            self.is_tap, self._stopped = True, "the TAP stream is in UTF-16; write it as UTF-8"
+            return
+        if "\r" in line and _BARE_CR.match(line):
+            self.is_tap, self._stopped = True, "the TAP stream's lines end in CR alone; end them in LF or CRLF"
             return
         indent = len(line) - len(text)
         if self._in_yaml(text, indent):
@@ -58,23 +74,25 @@ class TapReader:
         self._explain_failure()
         top = self._levels[0]
         results = [result for level in self._levels for result in level.results]
-        if self._bailed is not None:
-            return results, tidy(f"bailed out: {self._bailed}")
+        if problem := self._stopped or self._excess:
+            return results, tidy(problem)
         if top.plan is None:
             return results, "the TAP stream has no plan (1..N), so it may be cut short"
         return results, top.broken_plan() or ("a subtest never ended" if len(self._levels) > 1 else None)
 
     def _in_yaml(self, text: str, indent: int) -> bool:
         if self._yaml_indent is not None and indent >= self._yaml_indent:
-            if indent == self._yaml_indent and text.rstrip() == "...":
+            if indent == self._yaml_indent and text == "...":
                 self._yaml_indent = self._point_indent = None
             return True
-        opens = self._point_indent is not None and indent > self._point_indent and text.rstrip() == "---"
+        opens = self._point_indent is not None and indent > self._point_indent and text == "---"
         self._yaml_indent = indent if opens else None
         return opens
 
     def _read_statement(self, text: str, indent: int) -> None:
-        if point := _POINT.match(text):
+        if indent > 4 * MAX_DEPTH and (_POINT.match(text) or _PLAN.match(text)):
+            self._excess = f"the TAP stream nests subtests more than {MAX_DEPTH} deep"
+        elif point := _POINT.match(text):
             self.is_tap |= indent == 0 and bool(point[1] or re.match(r"ok \d+(?:\s|$)", text))
             self._add_point(indent, bool(point[1]), point[3] or "")
         elif plan := _PLAN.match(text):
@@ -83,7 +101,7 @@ class TapReader:
             level = self._level(indent)
             level.plan = int(plan[1]) + (level.plan or 0)
         elif text.lower().startswith("bail out!"):
-            self.is_tap, self._bailed = True, text[len("bail out!") :]
+            self.is_tap, self._stopped = True, f"bailed out: {text[len('bail out!') :]}"
         elif text.startswith("TAP version "):
             self.is_tap = True
 
@@ -97,6 +115,10 @@ class TapReader:
         return level
 
     def _add_point(self, indent: int, failed: bool, description: str) -> None:
+        self._points += 1
+        if self._points > MAX_TESTS:
+            self._excess = f"the TAP stream has more than {MAX_TESTS:,} tests; split the suite"
+            return
         self._explain_failure()
         subtests = [level for level in self._levels if level.indent > indent]
         del self._levels[len(self._levels) - len(subtests) :]

@@ -66,7 +66,9 @@ def _read_report(job: Job, path: str, namer: Namer) -> Iterator[Result]:
     except OSError as error:
         raise SuiteFailure(f"the report cannot be read: {error.strerror}") from None
     with file:
-        if os.fstat(file.fileno()).st_size > REPORT_BYTES:
+        if not (size := os.fstat(file.fileno()).st_size):
+            raise SuiteFailure("the report is empty")
+        if size > REPORT_BYTES:
             raise SuiteFailure(f"the report is larger than {REPORT_BYTES >> 30} GB")
         is_xml = file.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
         file.seek(0)
