@@ -1,21 +1,19 @@
 """Makes text from agents and users safe to show."""
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
-_ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from test_harness import output
 
 
 def printable(text: str) -> str:
     """Drop everything that a terminal would obey, keeping newlines and tabs."""
-    return _CONTROL.sub("", _ESCAPE_SEQUENCE.sub("", text))
+    return output.plain(text)
 
 
 def one_line(text: str, limit: int = 200) -> str:
-    line = " ".join(printable(text[: limit * 8]).split())
+    line = output.one_line(text[: limit * 8])
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
