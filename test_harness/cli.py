@@ -46,6 +46,10 @@ def main(argv: Sequence[str] | None = None) -> NoReturn:
         message = describe(error) if isinstance(error, OSError) else str(error)
         print(f"harness: {clip(one_line(message), 400)}", file=sys.stderr)
         status = 2
+    except UnicodeEncodeError as error:
+        text = ascii(error.object[error.start : error.end][:20])
+        print(f"harness: {text} cannot be written in {error.encoding}; set PYTHONUTF8=1", file=sys.stderr)
+        status = 2
     sys.exit(status)
 
 

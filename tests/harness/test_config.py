@@ -1,5 +1,7 @@
 """Finding and checking the configuration."""
 
+import sys
+
 import pytest
 
 from test_harness.config import ConfigError, parse_duration, parse_suites
@@ -38,6 +40,14 @@ def test_a_fault_is_named_with_its_place_and_remedy(data, path, message):
 
 def test_lengths_of_time():
     assert [parse_duration(text) for text in ("90", "500ms", "1.5 s", "1h30m", "2 Min")] == [90, 0.5, 1.5, 5400, 120]
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS always passes commands as UTF-8")
+def test_a_command_that_the_locale_cannot_hold_is_refused_with_the_remedy(project):
+    project.configure({"name": "unit", "run": "echo café"})
+    project.command[1:1] = ["-X", "utf8=0"]
+    done = project.run(LC_ALL="C")
+    assert (done.returncode, done.stderr) == (2, "harness: '\\xe9' cannot be written in ascii; set PYTHONUTF8=1\n")
 
 
 @pytest.mark.parametrize("name", ["परीक्षण", "ทดสอบที่", "cafe\u0301"])
