@@ -80,8 +80,7 @@ def _as_text(expected: bytes, actual: bytes) -> str | None:
         if got and not error_line(wanted or "") and (complaint := error_line(got)):
             return complaint
         start = max(0, _shared(wanted or "", got or "") - _SHOWN // 2)
-        look_alike = normalize("NFC", wanted or "") == normalize("NFC", got or "")
-        spell = ascii if look_alike else repr
+        spell = _speller(wanted, got)
         # The cause goes first, since a reason is cut at its end.
         is_misread = got and _UNDECODED.search(wanted or "") and not _UNDECODED.search(got)
         cause = "the expected output is not UTF-8; " if is_misread else ""
@@ -89,7 +88,13 @@ def _as_text(expected: bytes, actual: bytes) -> str | None:
     return None
 
 
-def _quote(line: str | None, start: int, spell: Callable[[str], str] = repr) -> str:
+def _speller(wanted: object, got: object) -> Callable[[str], str]:
+    """Texts that look alike are spelled out."""
+    are_texts = isinstance(wanted, str) and isinstance(got, str)
+    return ascii if are_texts and normalize("NFC", str(wanted)) == normalize("NFC", str(got)) else repr
+
+
+def _quote(line: str | None, start: int, spell: Callable[[str], str]) -> str:
     if line is None:
         return "the end of the output"
     shown = ("…" if start else "") + line[start : start + _SHOWN] + ("…" if len(line) > start + _SHOWN else "")
@@ -119,17 +124,17 @@ def _json_difference(expected: object, actual: object) -> str | None:
         elif (wanted == got and isinstance(wanted, bool) == isinstance(got, bool)) or (wanted != wanted and got != got):
             continue
         else:
-            place = clip(path, _SHOWN, tail=_SHOWN // 2)
-            return f"at {place!r}: expected {_json_value(wanted)}, got {_json_value(got)}"
+            place, spell = clip(path, _SHOWN, tail=_SHOWN // 2), _speller(wanted, got)
+            return f"at {place!r}: expected {_json_value(wanted, spell)}, got {_json_value(got, spell)}"
         waiting += reversed(pairs)
     return None
 
 
-def _json_value(value: object) -> str:
+def _json_value(value: object, spell: Callable[[str], str]) -> str:
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "an array"
     if isinstance(value, str):
-        return _quote(value, 0)
+        return _quote(value, 0, spell)
     return "nothing" if value is _ABSENT else json.dumps(value)
 
 

@@ -83,6 +83,8 @@ def test_json_is_compared_down_to_its_limit_and_expected_output_up_to_its(projec
 def test_lines_that_look_alike_are_spelled_out(project):
     configure(project, {"a.sh": "echo \xe9", "a.out": "e\u0301"}, expect="a.out")
     assert project.reasons() == {"a.sh": r"line 1: expected 'e\u0301', got '\xe9'"}
+    configure(project, {"a.sh": """echo '"\xe9"'""", "a.out": '"e\u0301"'}, expect="a.out", compare="json")
+    assert project.reasons() == {"a.sh": r"at '$': expected 'e\u0301', got '\xe9'"}
 
 
 def test_expected_output_comes_from_comments(project):
