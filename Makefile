@@ -8,7 +8,7 @@ BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test test-thorough clis lint chaos lock bench versions
+.PHONY: swarm install test test-thorough test-cluster clis lint chaos lock bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -21,10 +21,13 @@ swarm: install
 install: .venv/installed
 
 test: .venv/installed-test
-	$(PYTEST) -n 4 -m 'not thorough' $(ARGS)
+	$(PYTEST) -n 4 -m 'not thorough and not cluster' $(ARGS)
 
 test-thorough: .venv/installed-test
 	$(PYTEST) -n 2 -m thorough $(ARGS)
+
+test-cluster: .venv/installed-test .venv/kubernetes
+	PATH="$$PATH:$$PWD/.venv/kubernetes/bin" $(PYTEST) -m cluster $(ARGS)
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install
@@ -54,6 +57,10 @@ versions:
 		{ echo "swarm needs Python 3.11 or later. Install it, or name it: make PYTHON=python3.12" >&2; exit 2; }
 	@git --version 2>/dev/null | awk -F '[ .]' '$$3 * 1000 + $$4 >= 2038 { ok = 1 } END { exit !ok }' || \
 		{ echo "swarm needs git 2.38 or later. Install it, and put it first on PATH." >&2; exit 2; }
+
+.venv/kubernetes: | $(BIN)/pip
+	micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge \
+		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd
 
 $(BIN)/pip: | versions
 	$(PYTHON) -m venv .venv

@@ -102,7 +102,8 @@ class Checkout:
                 "files themselves, or set `without: [lfs]` in swarm.yaml if they can do without them."
             )
 
-    def add_remote(self, upstream: Path, branch: str) -> None:
+    def add_remote(self, upstream: Path, branch: str, through: str = "") -> None:
+        """`through` is a shell command that runs its arguments where the upstream is."""
         if (url := self._remote_url()) and not url.endswith(f"{upstream.parent.name}/{upstream.name}"):
             raise SetupError(f"the remote `{REMOTE}` points to {url}. Free the name: `git remote rename {REMOTE} NEW`.")
         for key, value in (
@@ -111,6 +112,11 @@ class Checkout:
             ("push", f"refs/heads/{branch}:refs/for/{branch}"),
         ):
             self.git.config("--replace-all", f"remote.{REMOTE}.{key}", value)
+        for service in ("upload", "receive"):
+            key, value = f"remote.{REMOTE}.{service}pack", f"{through} git {service}-pack"
+            self.git.config(
+                *(("--replace-all", key, value) if through else ("--unset-all", key)), with_exceptions=False
+            )
 
     def remove_remote(self, upstream: Path) -> None:
         if self._remote_url() == str(upstream):

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+SHIPPED = ("AGENT_PROMPT.md", "containers", "current_tasks", "prompts")  # and the examples, which a run does without
+
 _PACKAGE = Path(__file__).parent
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 from contextlib import closing
 from functools import cache
 
@@ -12,6 +13,8 @@ from orchestrator.agents import Claude, Codex
 from orchestrator.agents.install import folder_of
 from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
+from tests.cluster.control_plane import PROGRAMS
+from tests.cluster.whole import Cluster, Deployment
 from tests.images import Images
 from tests.standin import StandIn
 from tests.team import Team
@@ -34,6 +37,24 @@ def unavailable(reason):
 @cache
 def _problem(kind):
     return {"docker": engine.problem, "bubblewrap": bubblewrap.problem, "none": lambda: None}[kind]()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    require("docker")
+    if missing := [name for name in (*PROGRAMS, "nsenter", "iptables-restore", "ip") if not shutil.which(name)]:
+        unavailable(f"{', '.join(missing)} not found: see CONTRIBUTING.md")
+    if os.getuid():
+        unavailable("the test nodes need root, to set their Pods' firewalls")
+    with Cluster(tmp_path_factory.mktemp("cluster")) as whole:
+        yield whole.start()
+
+
+@pytest.fixture
+def deployment(cluster):
+    made = Deployment(cluster)
+    yield made
+    made.remove()
 
 
 def require(kind):

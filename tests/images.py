@@ -20,15 +20,16 @@ def files_of(programs):
     return {*programs, *re.findall(r"(/\S+) \(0x", listing)}
 
 
-def git_and_python():
+def git_and_python(python=None):
     def ask(*command):
         return Path(subprocess.check_output(command, text=True).strip())
 
+    python = python or host_python()
     helpers = ask("git", "--exec-path")
-    library = ask(host_python(), "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))")
+    library = ask(python, "-c", "import sysconfig; print(sysconfig.get_path('stdlib'))")
     programs = [
         shutil.which("git"),
-        host_python(),
+        python,
         helpers / "git",
         helpers / "git-remote-http",
         *library.glob("lib-dynload/*.so"),

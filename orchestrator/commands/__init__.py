@@ -9,6 +9,7 @@ from importlib import import_module
 
 import click
 
+from orchestrator.commands.routing import routed
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.text import printable
 
@@ -32,8 +33,9 @@ COMMANDS = {
     },
     **dict.fromkeys(("steer", "pause", "resume", "scale", "approve", "deny", "goal"), "steering"),
     **dict.fromkeys(("note", "search"), "notes"),
-    **{name: name for name in ("stop", "shell", "clean", "demo", "completion")},
+    **{name: name for name in ("stop", "shell", "clean", "cluster", "demo", "completion")},
 }
+ALWAYS_HERE = ("init", "cluster", "demo", "completion")
 
 
 class _Commands(click.Group):
@@ -43,7 +45,10 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if not shutil.which("git"):
             raise SetupError("git is not installed. Install 2.38 or later.")
-        return getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
+        return command if cmd_name in ALWAYS_HERE else routed(command)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -24,9 +24,10 @@ from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.project import Project
 from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection
-from orchestrator.sandbox.choose import open_backend
+from orchestrator.sandbox.choose import open_backend, open_cluster
 from orchestrator.sandbox.contract import Backend
 from orchestrator.sandbox.dockerfile import build_base
+from orchestrator.sandbox.image import Clis
 from orchestrator.settings import Settings
 from orchestrator.supervisor.plan import Agenda, Plan, Source
 from orchestrator.tasks import Task
@@ -124,16 +125,22 @@ def packages_of(config: Config) -> set[Package]:
 
 
 def backend_for(kind: str, project: Project, checkout: Checkout, config: Config, has_clis: bool = True) -> Backend:
-    def clis(machine: str | None) -> list[Path]:
-        return sorted(installed(package, say, machine) for package in packages_of(config) if has_clis)
-
     check_for_secrets(config, {})
-    sandbox = config.sandbox
-    if sandbox.dockerfile:
-        with checkout.exported() as files:
-            image = build_base(sandbox.dockerfile, checkout.root, files, Project.at(checkout.root).id, say)
-        sandbox = sandbox.model_copy(update={"image": image})
-    return open_backend(kind, project, sandbox, clis, say)
+    if kind == "kubernetes":
+        return open_cluster(project, config.sandbox, [package.installed_name for package in packages_of(config)], say)
+    sandbox = config.sandbox.model_copy(update={"image": base_image(checkout, config)})
+    return open_backend(kind, project, sandbox, clis_of(config) if has_clis else lambda machine: (), say)
+
+
+def clis_of(config: Config) -> Clis:
+    return lambda machine: sorted(installed(package, say, machine) for package in packages_of(config))
+
+
+def base_image(checkout: Checkout, config: Config) -> str | None:
+    if not config.sandbox.dockerfile:
+        return config.sandbox.image
+    with checkout.exported() as files:
+        return build_base(config.sandbox.dockerfile, checkout.root, files, Project.at(checkout.root).id, say)
 
 
 def scripted_plan(

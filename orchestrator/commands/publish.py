@@ -1,7 +1,8 @@
 """`swarm publish`."""
 
+import json
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import click
@@ -19,10 +20,19 @@ from orchestrator.upstream.publishing import PUBLISHED, Landing, Publisher
 from orchestrator.upstream.repository import Repository
 
 
+@dataclass(frozen=True)
+class Result:
+    branch: str  # the team's
+    base: str
+    tip: str
+    head: str  # of the clean history
+
+
 @click.command()
 @click.option("--branch", metavar="NAME", help="The branch to write. By default, swarm-result.", default="swarm-result")
 @click.option("--push", "remote", metavar="REMOTE", help="Then push it there. It is never forced.")
-def publish(branch: str, remote: str | None) -> None:
+@click.option("--only-prepare", is_flag=True, hidden=True)  # in a cluster, for the user's machine to fetch
+def publish(branch: str, remote: str | None, only_prepare: bool) -> None:
     """Write the team's work onto your starting commit, one commit for each landing and no lock traffic.
 
     It works during a run too, and running it again only appends.
@@ -32,21 +42,33 @@ def publish(branch: str, remote: str | None) -> None:
       swarm publish --branch parser --push origin
     """
     checkout = Checkout(Path.cwd())
-    project, ref = Project.at(checkout.root), f"refs/heads/{branch}"
-    if branch.startswith("-") or branch == "HEAD" or _fails(checkout, "check-ref-format", ref):
-        raise SetupError(f"`{one_line(branch)}` cannot be a branch's name. Use letters, digits, `-` and `/`.")
-    if remote and (remote == REMOTE or remote not in checkout.git.remote().splitlines()):
-        raise SetupError(f"`{one_line(remote)}` is not a remote to publish to. See `git remote`.")
+    project = Project.at(checkout.root)
+    check_options(checkout, branch, remote)
     project.check_format()
     if not (state := read_state(project.journal)).landings:
         raise SetupError("nothing has landed yet, so there is nothing to publish. See `swarm status`.")
-    repository = Repository(project.upstream)
     with FileLock(project.state / "publishing.lock"):
-        head = Publisher(repository, state.base, _landings(project, state)).extend(state.tip)
-        before = checkout.git.rev_parse("--quiet", "--verify", ref, with_exceptions=False)
-        _write_branch(checkout, project, branch, before, head)
+        head = Publisher(Repository(project.upstream), state.base, _landings(project, state)).extend(state.tip)
+    result = Result(state.branch, state.base, state.tip, head)
+    if only_prepare:
+        click.echo(json.dumps(asdict(result)))
+    else:
+        take_home(checkout, result, str(project.upstream), branch, remote)
+
+
+def check_options(checkout: Checkout, branch: str, remote: str | None) -> None:
+    if branch.startswith("-") or branch == "HEAD" or _fails(checkout, "check-ref-format", f"refs/heads/{branch}"):
+        raise SetupError(f"`{one_line(branch)}` cannot be a branch's name. Use letters, digits, `-` and `/`.")
+    if remote and (remote == REMOTE or remote not in checkout.git.remote().splitlines()):
+        raise SetupError(f"`{one_line(remote)}` is not a remote to publish to. See `git remote`.")
+
+
+def take_home(checkout: Checkout, result: Result, upstream: str, branch: str, remote: str | None) -> None:
+    ref, head = f"refs/heads/{branch}", result.head
+    before = checkout.git.rev_parse("--quiet", "--verify", ref, with_exceptions=False)
+    _write_branch(checkout, result, upstream, branch, before)
     added = int(
-        checkout.git.rev_list("--count", "--first-parent", "--ignore-missing", head, f"^{before or state.base}")
+        checkout.git.rev_list("--count", "--first-parent", "--ignore-missing", head, f"^{before or result.base}")
     )
     say(f"Added {counted(added, 'commit')} to {branch}." if added else f"{branch} has all that has landed.")
     if remote:
@@ -55,17 +77,16 @@ def publish(branch: str, remote: str | None) -> None:
         say(f"Pushed to {remote}.")
 
 
-def _write_branch(checkout: Checkout, project: Project, branch: str, before: str, head: str) -> None:
-    if problem := _fails(
-        checkout, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", str(project.upstream), PUBLISHED
-    ):
+def _write_branch(checkout: Checkout, result: Result, upstream: str, branch: str, before: str) -> None:
+    head = result.head
+    if problem := _fails(checkout, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", upstream, PUBLISHED):
         raise SwarmError(f"the commits could not be fetched into your repository.\n{problem}")
     if before and not _fails(checkout, "merge-base", "--is-ancestor", head, before):
         return
     if before and _fails(checkout, "merge-base", "--is-ancestor", before, head):
         raise SetupError(
             f"{branch} has commits that the team lacks, and is left as it is. Choose another --branch, "
-            f"or hand them to the team first: git push {REMOTE} {branch}:refs/for/{read_state(project.journal).branch}"
+            f"or hand them to the team first: git push {REMOTE} {branch}:refs/for/{result.branch}"
         )
     if problem := _fails(checkout, "fetch", "--quiet", "--no-write-fetch-head", ".", f"{head}:refs/heads/{branch}"):
         raise SetupError(

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,9 @@ def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ..
       swarm report --json > with-evaluator.json
       swarm report --compare with-evaluator.json
     """
-    if compare != bool(runs) or (compare and html):
-        raise click.UsageError("RUNS go with --compare, which needs one or more, and has no --html.")
+    check_options(html, compare, runs)
     if compare:
-        _compare(runs, as_json)
+        side_by_side(runs, as_json, lambda: to_jsonable_python(_of(Checkout(Path.cwd()).root)))
         return
     found = _of(root := Checkout(Path.cwd()).root)
     if html:
@@ -51,6 +51,11 @@ def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ..
         say(f"Wrote {html}.")
     else:
         say("\n".join(_lines(found)))
+
+
+def check_options(html: Path | None, compare: bool, runs: tuple[Path, ...]) -> None:
+    if compare != bool(runs) or (compare and html):
+        raise click.UsageError("RUNS go with --compare, which needs one or more, and has no --html.")
 
 
 def _of(root: Path) -> Report:
@@ -69,10 +74,10 @@ def _lines(found: Report) -> list[str]:
     return lines
 
 
-def _compare(runs: tuple[Path, ...], as_json: bool) -> None:
+def side_by_side(runs: tuple[Path, ...], as_json: bool, this_run: Callable[[], Any]) -> None:
     reports = {str(run): _saved(run) if not run.is_dir() else to_jsonable_python(_of(run)) for run in runs}
     if len(runs) == 1:
-        reports["this run"] = to_jsonable_python(_of(Checkout(Path.cwd()).root))
+        reports["this run"] = this_run()
     if as_json:
         click.echo(json.dumps(reports, indent=2))
         return

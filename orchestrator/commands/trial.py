@@ -80,6 +80,10 @@ def try_session(project: Project, checkout: Checkout, source: Source, config: Co
     state = watch_run(replace(plan, calls={"measured": measured}), is_quiet=True)
     log = "".join(file.read_text(errors="replace") for file in project.logs.glob("*.log"))
     findings.add("ok", "sandbox", kind + "".join(f", with {name}" for name in config.sandbox.services))
+    if kind == "kubernetes" and config.sandbox.kubernetes.require_policy:  # or no Pod would have been given work
+        findings.add("ok", "network", "the NetworkPolicy is enforced: Pods reach the door, and not a port beside it")
+    elif kind == "kubernetes":
+        findings.add("note", "network", "not checked, so agents may reach anything (`require_policy: false`)")
     if config.tests:
         _judge_tests(next((e for _, e in read_events(project.journal) if isinstance(e, Measured)), None), findings)
     for line in log.splitlines():

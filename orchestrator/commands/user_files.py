@@ -10,7 +10,7 @@ from orchestrator.config.edits import held_back
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.prompts import read_prompts
 from orchestrator.config.schema import Config
-from orchestrator.config.task_list import parse_tasks
+from orchestrator.config.task_list import MAX_BYTES, parse_tasks
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.roles import WORKER
@@ -31,7 +31,7 @@ class UserFiles:
         self.written = self._first = self._load()
         self._agents = agents
         self.hidden = checked_hidden(checkout, self.written)
-        self._local: dict[str, bytes | None] = {path: self._from_work_tree(path) for path in self._paths()}
+        self._local: dict[str, bytes | None] = {path: self._from_work_tree(path) for path in self.written.read_in_place}
         self._shared: str | None = None
         self._prompts = read_prompts(self.written, lambda path: self._local[path])
         self.listed = self._read_tasks(self._local[self.written.tasks])
@@ -87,7 +87,9 @@ class UserFiles:
         if checkout.is_on(state.branch):
             self._shared = checkout.last_shared(state.branch, state.user_commit)
             edited = (
-                p for p in self._paths() if (checkout.root / p).is_symlink() or checkout.has_changed(p, self._shared)
+                p
+                for p in self.written.read_in_place
+                if (checkout.root / p).is_symlink() or checkout.has_changed(p, self._shared)
             )
             self._local = {p: self._from_work_tree(p) for p in edited}
 
@@ -124,13 +126,9 @@ class UserFiles:
             raise SetupError(f"{CONFIG_FILE}: tasks: there is no file {path}. Check the path.")
         return () if content is None else parse_tasks(content, path)
 
-    def _paths(self) -> list[str]:
-        config = self.written
-        return [config.tasks, config.prompt, *(role.prompt for role in config.team.values() if role.prompt)]
-
     def _stamp(self) -> list[object]:
         stamps: list[object] = []
-        for path in (CONFIG_FILE, *self._paths()):
+        for path in (CONFIG_FILE, *self.written.read_in_place):
             with suppress(OSError):
                 found = (self._checkout.root / path).stat()
                 stamps.append((path, found.st_mtime_ns, found.st_size))
@@ -147,4 +145,7 @@ class UserFiles:
 
     def _from_work_tree(self, path: str) -> bytes | None:
         file = self._checkout.root / path
-        return file.read_bytes() if file.is_file() else None
+        if not file.is_file():
+            return None
+        with file.open("rb") as content:
+            return content.read(MAX_BYTES + 1)  # enough to be refused by

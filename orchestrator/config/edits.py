@@ -8,7 +8,7 @@ from orchestrator.config.values import Section
 
 # Sandboxes, the door and the gate are built on these.
 FIXED = ("tasks", "hidden", "without", "gate.enabled", "gate.max_push", "gate.reruns")
-FIXED_IN_SANDBOX = ("kind", "image", "dockerfile", "services", "memory", "processes", "relay")
+FIXED_IN_SANDBOX = ("kind", "kubernetes", "image", "dockerfile", "services", "memory", "processes", "relay")
 
 S = TypeVar("S", bound=Section)
 

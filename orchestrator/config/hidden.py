@@ -22,7 +22,9 @@ class HiddenFile:
 
 
 def hidden_folder(root: Path, config: Config) -> Path | None:
-    return (root / os.path.expanduser(config.hidden.folder)).resolve() if config.hidden.folder else None
+    """In a cluster, the folder is the copy on the supervisor's volume."""
+    folder = config.hidden.folder and os.environ.get("SWARM_HIDDEN_FOLDER", config.hidden.folder)
+    return (root / os.path.expanduser(folder)).resolve() if folder else None
 
 
 def read_hidden(root: Path, config: Config) -> tuple[HiddenFile, ...]:

@@ -65,8 +65,18 @@ class Credential(Section):
     secret_env: Variable
 
 
+class Cluster(Section):
+    context: Text | None = None
+    namespace: Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$")] = "swarm"
+    checkpoint: Annotated[Seconds, Field(ge=1)] = 120
+    start_timeout: Annotated[Seconds, Field(ge=5)] = 600
+    lost_after: Annotated[Seconds, Field(ge=5)] = 60
+    require_policy: bool = True
+
+
 class Sandbox(Section):
     kind: SandboxKind = "auto"
+    kubernetes: Cluster = Cluster()
     image: Text | None = None
     dockerfile: Annotated[Dockerfile | None, short_for("path")] = None
     services: dict[Name, Service] = {}

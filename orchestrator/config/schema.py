@@ -271,5 +271,10 @@ class Config(Section):
         named = {PLANNER: self.planner, EVALUATOR: self.evaluator, JUDGE: self.judge, STRONGER: self.stronger}
         return {WORKER: Role(), **{name: role for name, role in named.items() if role}, **self.roles}
 
+    @property
+    def read_in_place(self) -> list[str]:
+        """The files of which an uncommitted edit counts."""
+        return [self.tasks, self.prompt, *(role.prompt for role in self.team.values() if role.prompt)]
+
     def agent_of(self, role: str) -> Agent:
         return self.team.get(role, Role()).over(self.agent)

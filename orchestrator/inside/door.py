@@ -33,10 +33,29 @@ def post(path: str, framing: str) -> socket.socket:
     return _request(os.environ["SWARM_SOCKET"], os.environ["SWARM_TOKEN"], path, framing, None)
 
 
+def connect(door: str, seconds: float | None = None) -> socket.socket:
+    """To a socket's path or, in a cluster, to `address:port`."""
+    if door.startswith("/"):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(seconds)
+        connection.connect(door)
+        return connection
+    host, _, port = door.rpartition(":")
+    connection = socket.create_connection((host, int(port)), seconds)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
+def keep_alive(connection: socket.socket, seconds: float) -> None:
+    """Have the connection fail once the other machine has been gone for about this long."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option in (socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL):
+        connection.setsockopt(socket.IPPROTO_TCP, option, max(1, int(seconds / 5)))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT, 4)
+
+
 def _request(door: str, token: str, path: str, framing: str, seconds: float | None) -> socket.socket:
-    connection = socket.socket(socket.AF_UNIX)  # not through the forwarder, which needs threads that may have run out
-    connection.settimeout(seconds)
-    connection.connect(door)
+    connection = connect(door, seconds)  # not through the forwarder, which needs threads that may have run out
     headers = [f"POST {path} HTTP/1.1", "Host: door", "Connection: close", framing]
     connection.sendall("\r\n".join([*headers, f"Authorization: Bearer {token}", "", ""]).encode())
     return connection

@@ -11,7 +11,7 @@ import threading
 import time
 from contextlib import suppress
 
-from orchestrator.inside.door import Refused, call
+from orchestrator.inside.door import Refused, call, connect
 from orchestrator.inside.limits import times_hit
 
 PULSE_SECONDS = 2
@@ -62,9 +62,8 @@ def _accept(listener: socket.socket) -> None:
 
 
 def _forward(client: socket.socket) -> None:
-    with client, socket.socket(socket.AF_UNIX) as door, suppress(OSError, RuntimeError):
+    with client, suppress(OSError, RuntimeError), connect(os.environ["SWARM_SOCKET"]) as door:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        door.connect(os.environ["SWARM_SOCKET"])
         threading.Thread(target=_copy, args=(client, door), daemon=True).start()
         _copy(door, client)
 

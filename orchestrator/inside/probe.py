@@ -60,6 +60,11 @@ def _check_isolation() -> None:
         _report("note", "isolation", "none: agents have all of your access, and can read your files")
     elif os.getuid() == 0 or int(read("/proc/self/status").split("CapEff:")[1].split()[0], 16):
         _report("FAIL", "isolation", "the agent runs as root or with capabilities. Check the engine's settings.")
+    elif not os.environ["SWARM_SOCKET"].startswith("/"):  # a Pod, whose network the supervisor has tried
+        if os.path.exists("/var/run/secrets/kubernetes.io"):
+            _report("FAIL", "isolation", "the Pod has a service account's token. Check what in the cluster adds it.")
+        else:
+            _report("ok", "isolation", f"user {os.getuid()}, no capabilities, no service account's token")
     elif routes := read("/proc/net/route").splitlines()[1:]:
         _report(
             "FAIL", "isolation", f"the sandbox has a route over {routes[0].split()[0]}. Check the engine's settings."

@@ -50,13 +50,13 @@ def _whole_stash(stash: str) -> str:
     """A stash keeps its untracked files in a third parent, where a merge would not find them."""
     if not (untracked := git("rev-parse", "--quiet", "--verify", f"{stash}^3", check=False)):
         return stash
-    index = _scratch_index()
+    index = scratch_index()
     git("read-tree", stash, untracked, index=index)
     return git("commit-tree", git("write-tree", index=index), "-p", stash, "-m", "Rescue a stash")
 
 
-def _scratch_index() -> str:
-    index = own_file("index")
+def scratch_index(name: str = "index") -> str:
+    index = own_file(name)
     os.makedirs(os.path.dirname(index), exist_ok=True)
     remove(index)
     remove(f"{index}.lock")
@@ -67,7 +67,7 @@ def _snapshot(head: str) -> str | None:
     """The files as they are, untracked ones too, or None if they are what HEAD holds."""
     if head and os.path.isfile(".git/index") and not git("status", "--porcelain") and not _nested_repositories(None):
         return None
-    index = _scratch_index()
+    index = scratch_index()
     git("read-tree", head or "--empty", index=index)
     while nested := _nested_repositories(index):  # git would record a bare commit id for each, and no files
         for folder in nested:

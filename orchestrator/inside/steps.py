@@ -13,7 +13,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from orchestrator.inside import door, limits, network, rescue, services, watch, workspace
+from orchestrator.inside import checkpoint, door, limits, network, rescue, services, watch, workspace
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, read, write
 
@@ -69,6 +69,9 @@ def run(command: list[str]) -> None:
         if os.environ.get("SWARM_SMOKE") and (report := watch.smoke(os.environ["SWARM_SMOKE"])):
             _send(log, f"{report}\n".encode())
         threading.Thread(target=watch.report_first_edit, daemon=True).start()
+        if ref := os.environ.get("SWARM_CHECKPOINT_REF"):
+            orders = (ref, float(os.environ["SWARM_CHECKPOINT_SECONDS"]), read(own_file("commit")).strip())
+            threading.Thread(target=checkpoint.keep_checkpoints, args=orders, daemon=True).start()
         status = _relay(command, None, log)
         _send(log, b"")
         door.answer(log)

@@ -105,7 +105,7 @@ def url() -> str:
     return f"{os.environ['SWARM_DOOR']}/git"
 
 
-def git(*arguments: str, index: str | None = None, check: bool = True) -> str:
+def git(*arguments: str, index: str | None = None, check: bool = True, input: str = "") -> str:
     """git for swarm's own steps: with swarm's token, and without the agent's settings or hooks."""
     environment = {
         "PATH": os.environ["PATH"],
@@ -119,7 +119,7 @@ def git(*arguments: str, index: str | None = None, check: bool = True) -> str:
     settings = [f"http.extraHeader=Authorization: Bearer {os.environ['SWARM_TOKEN']}", f"core.hooksPath={os.devnull}"]
     settings += ["user.name=swarm", "user.email=swarm@swarm.invalid"]
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    done = subprocess.run(command, env=environment, input=os.fsencode(input), capture_output=True)
     if check and done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines()
         answer = [line[8:].strip() for line in lines if line.startswith("remote: ")]

@@ -63,6 +63,10 @@ class Session:
         return f"refs/rescue/{self.agent}/{self.number}"
 
     @property
+    def checkpoint_ref(self) -> str:
+        return f"refs/checkpoint/{self.agent}/{self.number}"
+
+    @property
     def holder(self) -> str:
         return f"{self.agent} (session {self.number})"
 

@@ -9,6 +9,7 @@ from email.utils import parsedate_to_datetime
 
 from orchestrator.journal.events import Outcome
 from orchestrator.text import one_line
+from test_harness.units import SECONDS, quantity
 
 LONGEST_BACKOFF = 15 * 60
 LONGEST_RESET = 8 * 24 * 3600  # a weekly limit
@@ -18,7 +19,6 @@ _UNPAID = re.compile(
 )
 _TOO_LONG = re.compile("prompt is too long|context.length.exceeded|context (limit|window)|request.too.large", re.I)
 _RATE = re.compile("rate_limit|usage_limit")
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,8 @@ def _moment(text: str, now: float) -> float | None:
     """Providers write seconds from now, seconds since 1970, `6m0s`, and two kinds of date."""
     if re.fullmatch(r"\d+(\.\d+)?", text):
         return float(text) if float(text) > 1e9 else now + float(text)
-    span = r"(\d+(?:\.\d+)?)(ms|s|m|h)"
-    if re.fullmatch(f"(?:{span})+", text):
-        return now + sum(float(number) * _UNITS[unit] for number, unit in re.findall(span, text))
+    if (span := quantity(text, SECONDS)) is not None:
+        return now + span
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError):
             return parse(text).timestamp()

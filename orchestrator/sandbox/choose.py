@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from docker.errors import DockerException
 
@@ -12,12 +13,18 @@ from orchestrator.project import Project
 from orchestrator.sandbox import bubblewrap, docker, engine
 from orchestrator.sandbox.contract import Backend, SandboxError
 from orchestrator.sandbox.image import Clis, ensure_image, present
+from orchestrator.sandbox.kubernetes import is_in_cluster
 from orchestrator.sandbox.local import LocalDisks
 from orchestrator.sandbox.plain import Plain
 from orchestrator.sandbox.toolkit import toolkit
 from orchestrator.text import one_line
 
-VM_BASE = "python:3.12-slim"  # the built-in image borrows this machine's programs, which a VM cannot see
+if TYPE_CHECKING:
+    from orchestrator.sandbox.kubernetes.pods import Pods
+
+PLAIN_BASE = (
+    "python:3.12-slim"  # the built-in image borrows this machine's programs, which a VM or a cluster cannot see
+)
 
 Say = Callable[[str], None]
 
@@ -25,7 +32,9 @@ Say = Callable[[str], None]
 def choose_kind(settings: SandboxSettings, say: Say, is_harmless: bool = False) -> str:
     """`auto` ends at `none` only for agents that are known to be harmless, as the example's are."""
     if settings.kind == "kubernetes":
-        raise SetupError("this version cannot run on Kubernetes. Set `sandbox.kind` to docker or bubblewrap.")
+        if not is_in_cluster():
+            raise SetupError("this command cannot use `sandbox.kind: kubernetes` from outside the cluster.")
+        return "kubernetes"
     if settings.image and settings.kind in ("bubblewrap", "none"):
         say(f"`sandbox.image` is not used with `kind: {settings.kind}`: agents get this machine's programs")
     needs_images = "dockerfile" if settings.dockerfile else "services" if settings.sidecars else None
@@ -65,16 +74,28 @@ def open_backend(kind: str, project: Project, settings: SandboxSettings, clis: C
                 say(f"Note: this engine ignores `sandbox.{limit}`. A rootless one needs cgroups version 2 and systemd.")
             for name, service in settings.sidecars.items():
                 present(client, service.image or "", f"Check `sandbox.services.{name}.image`.", say)
-            base = settings.image or (VM_BASE if facts.is_elsewhere else None)
+            base = settings.image or (PLAIN_BASE if facts.is_elsewhere else None)
             return docker.Docker(project.id, settings, ensure_image(client, base, tools, clis, say), facts)
     except (DockerException, OSError) as error:
         raise SandboxError(f"the image could not be built: {one_line(str(error), 400)}. Check `docker info`.") from None
 
 
+def open_cluster(project: Project, settings: SandboxSettings, clis: Collection[str], say: Say) -> Backend:
+    """Its image is built beforehand. `clis` are the folders that it must have."""
+    from orchestrator.sandbox.kubernetes.backend import Kubernetes  # it needs the `kubernetes` extra
+
+    return Kubernetes(project.id, settings, clis, say)
+
+
 async def sweep(project: Project, keep: Collection[str] = ()) -> None:
     """Remove the project's sandboxes and disks from every back end, apart from the disks in `keep`."""
-    places: list[LocalDisks | docker.DockerDisks] = [LocalDisks(project)]
+    places: list[LocalDisks | docker.DockerDisks | Pods] = [LocalDisks(project)]
     places += [] if engine.problem() else [docker.DockerDisks(project.id)]
+    if is_in_cluster():
+        from orchestrator.sandbox.kubernetes import pods
+
+        places.append(pods.Pods(project.id))
     for place in places:
-        await place.remove_sandboxes()
-        await asyncio.gather(*map(place.remove_disk, await place.disks() - set(keep)))
+        async with place.opened():
+            await place.remove_sandboxes()
+            await asyncio.gather(*map(place.remove_disk, await place.disks() - set(keep)))

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 from typing import Protocol
 
@@ -15,9 +16,18 @@ HOME = "/home/agent"
 SEED = "/seed"
 TOOLS = "/opt/swarm/tools"
 CLI = "/opt/swarm/cli"
+PYTHON = "/opt/swarm/python"  # in an image that has a base
 DOOR = "/run/swarm"
 SOCKET_NAME = "door.sock"
 OUTPUT_KEPT = 8 * 1024
+
+
+class Purpose(Enum):
+    """Matters where room can run out, or a disk be lost."""
+
+    WORK = "work"  # it can wait for room, and has to give way
+    CHECK = "check"  # the gate's or a review's, which the whole team may be waiting for
+    RESCUE = "rescue"  # of no use without the disk that it names
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,7 @@ class Spec:
     door: Path  # the folder of the door's socket
     seed: str | None = None  # another disk, readable at $SWARM_SEED
     has_services: bool = False  # whether it gets the services that have an image. `start` returns when they are ready
+    purpose: Purpose = Purpose.CHECK
 
 
 @dataclass(frozen=True)
@@ -44,10 +55,15 @@ class Exit:
     status: int
     output: str  # the end of it
     exhausted: str | None = None  # the limit that it ran into
+    is_imposed: bool = False  # the cluster took it away, or lost it
 
 
 class SandboxError(SwarmError):
     """The back end is broken, which is never an agent's fault."""
+
+
+class DiskLost(SandboxError):
+    pass
 
 
 class Sandbox(Protocol):
@@ -60,6 +76,16 @@ class Sandbox(Protocol):
 class Backend(Protocol):
     @property
     def kind(self) -> str: ...
+
+    @property
+    def loses_disks(self) -> bool:
+        """Whether a disk can vanish with the machine that it is on."""
+
+    def opened(self) -> AbstractAsyncContextManager[object]:
+        """Everything else is used inside this."""
+
+    async def prepare(self, spec: Spec) -> None:
+        """Waits until there is a place to start it. This may take long, and can be cancelled."""
 
     async def start(self, spec: Spec) -> Sandbox: ...
 
@@ -85,9 +111,23 @@ class Backend(Protocol):
         """Where the user can find a disk's workspace."""
 
 
+class OnOneMachine:
+    """The part of `Backend` that only a cluster has work to do for."""
+
+    loses_disks = False
+
+    def opened(self) -> AbstractAsyncContextManager[object]:
+        return nullcontext()
+
+    async def prepare(self, spec: Spec) -> None:
+        pass
+
+
 @asynccontextmanager
-async def running(backend: Backend, spec: Spec) -> AsyncIterator[Sandbox]:
+async def running(backend: Backend, spec: Spec, is_prepared: bool = False) -> AsyncIterator[Sandbox]:
     """A sandbox that is gone afterwards, even if the caller is cancelled while it starts."""
+    if not is_prepared:
+        await backend.prepare(spec)
     starting = asyncio.ensure_future(backend.start(spec))
     try:
         yield await asyncio.shield(starting)
@@ -96,13 +136,9 @@ async def running(backend: Backend, spec: Spec) -> AsyncIterator[Sandbox]:
 
 
 def isolated_environment(spec: Spec) -> dict[str, str]:
-    """The same places, in every back end that has a file system of its own."""
-    return {
-        **spec.environment,
-        "HOME": HOME,
-        "SWARM_TOOLS": TOOLS,
-        "SWARM_CLI": CLI,
-        "SWARM_SOCKET": f"{DOOR}/{SOCKET_NAME}",
-        "SWARM_SEED": SEED if spec.seed else "",
-        "SWARM_ISOLATED": "1",
-    }
+    return {**spec.environment, **isolated_places(SEED if spec.seed else ""), "SWARM_SOCKET": f"{DOOR}/{SOCKET_NAME}"}
+
+
+def isolated_places(seed: str) -> dict[str, str]:
+    """The same, in every back end that has a file system of its own."""
+    return {"HOME": HOME, "SWARM_TOOLS": TOOLS, "SWARM_CLI": CLI, "SWARM_SEED": seed, "SWARM_ISOLATED": "1"}

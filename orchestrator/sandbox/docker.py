@@ -16,7 +16,7 @@ from docker.types import LogConfig, Mount
 
 from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import Capacity, Spec
+from orchestrator.sandbox.contract import Capacity, OnOneMachine, Spec
 from orchestrator.sandbox.engine import Container, Engine, Facts
 from orchestrator.sandbox.image import Image
 from orchestrator.sandbox.relay import Attachment
@@ -29,7 +29,7 @@ _PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME}
 _DOOR_DISK = "door"  # the volume with the relay's socket
 
 
-class DockerDisks:
+class DockerDisks(OnOneMachine):
     """The part that needs no image, which is all that cleaning up takes."""
 
     kind = "docker"

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from orchestrator.errors import SetupError
 from orchestrator.sandbox import host
-from orchestrator.sandbox.contract import UID
+from orchestrator.sandbox.contract import PYTHON, UID
 from orchestrator.shipped import cache_folder, shipped
 from orchestrator.text import last_lines, one_line
 
@@ -47,8 +47,11 @@ def ensure_image(
             say(f"Building the sandbox image on {base}" if base else "Building the built-in sandbox image")
             with tempfile.TemporaryFile() as context:
                 _pack(context, recipe, tools, clis)
-                _build(client, context, tag, base, found)
-    return Image(tag, "/opt/swarm/python", ()) if base else Image(tag, host.host_python(), tuple(host.lent_paths()))
+                what = f"the sandbox image on {base}" if base else "the built-in sandbox image"
+                remedy = "Use a base that has sh, git and Python 3.10 or later."
+                arguments = {"BASE": found.get("Id", "scratch"), "UID": str(UID)}
+                build(client, context, what, remedy, arguments, tag=tag, target="layered" if base else "built-in")
+    return Image(tag, PYTHON, ()) if base else Image(tag, host.host_python(), tuple(host.lent_paths()))
 
 
 def present(client: DockerClient, name: str, remedy: str, say: Callable[[str], None]) -> dict[str, Any]:
@@ -95,21 +98,20 @@ def _pack(context: IO[bytes], recipe: dict[str, bytes], tools: Path, clis: Seque
     context.seek(0)
 
 
-def _build(client: DockerClient, context: IO[bytes], tag: str, base: str | None, found: dict[str, Any]) -> None:
-    arguments = proxy_arguments() | {"BASE": found.get("Id", "scratch"), "UID": str(UID)}
+def build(
+    client: DockerClient, context: IO[bytes], what: str, remedy: str, arguments: dict[str, str], **options: Any
+) -> str:
+    """Returns the image's id."""
     try:
-        client.images.build(
+        image, _ = client.images.build(
             fileobj=context,
             custom_context=True,
-            tag=tag,
-            target="layered" if base else "built-in",
-            buildargs=arguments,
+            buildargs=proxy_arguments() | arguments,
             rm=True,
             forcerm=True,
+            **options,
         )
     except BuildError as error:
         log = "".join(str(part.get("stream", "")) for part in error.build_log if isinstance(part, dict))
-        raise SetupError(
-            f"swarm's tools could not be added to {base or 'the built-in image'}: {one_line(error.msg)}\n"
-            f"{last_lines(log, 6)}\nUse a base that has sh, git and Python 3.10 or later."
-        ) from None
+        raise SetupError(f"{what} could not be built: {one_line(error.msg)}\n{last_lines(log, 6)}\n{remedy}") from None
+    return str(image.id)

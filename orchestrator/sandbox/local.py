@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from orchestrator.project import Project
-from orchestrator.sandbox.contract import OUTPUT_KEPT, Capacity, Exit, SandboxError
+from orchestrator.sandbox.contract import OUTPUT_KEPT, Capacity, Exit, OnOneMachine, SandboxError
 
 MARK = "SWARM_SANDBOX"  # in the environment of every process of a sandbox, which is how strays are found
 
@@ -52,7 +52,7 @@ class Child:
             self._output = -1
 
 
-class LocalDisks:
+class LocalDisks(OnOneMachine):
     def __init__(self, project: Project) -> None:
         self._project = project
 

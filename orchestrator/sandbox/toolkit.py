@@ -23,6 +23,7 @@ PROGRAMS = {
     "swarm-check": "orchestrator.inside.check",
     "swarm-probe": "orchestrator.inside.probe",
     "swarm-relay": "orchestrator.inside.relay",
+    "swarm-warden": "orchestrator.inside.warden",
     "swarm-terminal": "orchestrator.inside.terminal",
     "swarm-replay": "orchestrator.inside.replay",
 }
@@ -45,7 +46,7 @@ os._exit(status)' "$SWARM_TOOLS/lib" "$@"
 
 def toolkit() -> Path:
     """Named for its contents, so it is built once for each version of swarm."""
-    files = dict(_files())
+    files = dict(_files()) | {"version": tools_version().encode()}
     digest = hashlib.sha256(repr((host_python(), sorted(files.items()))).encode()).hexdigest()[:16]
     folder = cache_folder() / "tools" / digest
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -54,6 +55,12 @@ def toolkit() -> Path:
             _write(files, Path(scratch) / "tools")
             (Path(scratch) / "tools").rename(folder)
     return folder
+
+
+def tools_version() -> str:
+    """The same on every machine that has this swarm, whichever PyYAML it has."""
+    own = sorted((name, content) for name, content in _files() if not name.startswith("lib/yaml/"))
+    return hashlib.sha256(repr(own).encode()).hexdigest()[:16]
 
 
 def _files() -> Iterator[tuple[str, bytes]]:

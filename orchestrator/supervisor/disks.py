@@ -55,4 +55,6 @@ def oversized(sizes: Mapping[str, int], free: int, limit: int) -> list[str]:
 async def _survey(run: Run, free: int) -> None:
     with suppress(SandboxError):
         sizes = await run.plan.backend.disk_sizes()
-        run.oversized.update(oversized(sizes, free, run.config.sandbox.disk))
+        limit = run.config.sandbox.disk
+        is_elsewhere = run.plan.backend.capacity().disk is None  # so the space that is left here says nothing
+        run.oversized.update(oversized(sizes, limit if is_elsewhere else free, limit))

@@ -18,7 +18,7 @@ from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Project
-from orchestrator.sandbox.contract import Backend, Spec
+from orchestrator.sandbox.contract import Backend, Purpose, Spec
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from orchestrator.upstream.repository import Repository
@@ -92,8 +92,7 @@ class Run:
     def config(self) -> Config:
         return self.settings.config
 
-    def spec(
-        self, name: str, command: list[str], agent: str, disk: str, token: str, has_services: bool = False
-    ) -> Spec:
-        environment = {"SWARM_AGENT": agent, "SWARM_BRANCH": self.state.branch, "SWARM_TOKEN": token}
-        return Spec(name, command, disk, self.config.sandbox.env | environment, self.door, has_services=has_services)
+    def spec(self, name: str, command: list[str], agent: str, disk: str, token: str, purpose: Purpose) -> Spec:
+        environment = self.config.sandbox.env | {"SWARM_AGENT": agent, "SWARM_BRANCH": self.state.branch}
+        has_services = purpose is not Purpose.RESCUE
+        return Spec(name, command, disk, environment | {"SWARM_TOKEN": token}, self.door, None, has_services, purpose)

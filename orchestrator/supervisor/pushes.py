@@ -31,6 +31,9 @@ async def judge_push(run: Run, session: Session, push: Push) -> Verdict:
     if push.ref == session.rescue_ref:
         await run.writer.rescue(session, push.commit)
         return Verdict(Answer.ACCEPTED, f"Saved in {session.rescue_ref}.")
+    if push.ref == session.checkpoint_ref and session.outcome is None and run.plan.backend.loses_disks:
+        await run.writer.checkpoint(session, push.commit)
+        return Verdict(Answer.ACCEPTED, "")
     if push.ref != f"refs/for/{branch}":
         raise Refusal(
             f"Refused: only the gate moves branches. Run plain `git push`, which sends HEAD to refs/for/{branch}."

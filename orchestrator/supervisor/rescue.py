@@ -7,7 +7,7 @@ from orchestrator.door.passes import Answer, Call, Pass, Push, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome, PushRefused, SessionEnded, WorkSaved, WorkspaceKept
 from orchestrator.journal.state import Session
-from orchestrator.sandbox.contract import Exit, SandboxError, running
+from orchestrator.sandbox.contract import DiskLost, Exit, Purpose, SandboxError, running
 from orchestrator.sandbox.pulse import Pulse
 from orchestrator.supervisor.plan import Run
 from orchestrator.text import last_lines
@@ -38,27 +38,38 @@ class Saver:
 
     async def saved(self) -> None:
         self._run.journal.record(WorkSaved(self._session.number))
+        if self._run.plan.backend.loses_disks:
+            await self._run.writer.settle_checkpoint(self._session, is_needed=False)
 
 
 async def rescue(run: Run, session: Session) -> None:
     """From a fresh sandbox on the session's disk, since the host runs no git there. On failure the disk is kept."""
     run.clones[session.disk].append(session.commit)  # all that is known after a restart
     exit = await _try_rescue(run, session)
-    if not session.saved and exit.status > 128:  # that sandbox was killed or froze, which says nothing of the disk
+    if exit and not session.saved and exit.status > 128:  # that sandbox was killed, which says nothing of the disk
         exit = await _try_rescue(run, session)
-    if not session.saved:
+    if session.saved:
+        return
+    await run.writer.settle_checkpoint(session, is_needed=True)
+    if exit is None:
+        run.journal.record(WorkSaved(session.number))
+    else:
         place = run.plan.backend.place_of(session.disk)
         run.journal.record(WorkspaceKept(session.number, place, last_lines(exit.output, 3)))
 
 
-async def _try_rescue(run: Run, session: Session) -> Exit:
+async def _try_rescue(run: Run, session: Session) -> Exit | None:
+    """None if the disk is lost."""
     saver, pulse = Saver(run, session), Pulse(run.config.sandbox.frozen_after)
     calls: dict[str, Call] = {"unlanded": saver.unlanded, "saved": saver.saved, "pulse": pulse.beat}
     token = run.passes.issue(Pass(calls, push=saver.push, has=run.clones[session.disk]))
-    spec = run.spec(f"rescue-{secrets.token_hex(4)}", ["swarm-step", "save"], session.agent, session.disk, token)
+    name = f"rescue-{secrets.token_hex(4)}"
+    spec = run.spec(name, ["swarm-step", "save"], session.agent, session.disk, token, Purpose.RESCUE)
     try:
         async with running(run.plan.backend, spec) as sandbox, asyncio.timeout(MAX_SECONDS):
             return await pulse.watch(sandbox)
+    except DiskLost:
+        return None
     except (SandboxError, TimeoutError) as error:
         return Exit(1, str(error) or "it took too long")
     finally:
@@ -77,7 +88,7 @@ async def secure_all(run: Run, why: str, retry_kept: bool) -> None:
             await run.writer.rescue(session, commit)
             run.journal.record(PushRefused(session.number, commit, f"Not judged: {why}. Push it again."))
     disks = await backend.disks()
-    kept = [s for s in state.sessions.values() if s.kept_at and retry_kept and s.disk in disks]
+    kept = [s for s in state.sessions.values() if s.kept_at and retry_kept and (s.disk in disks or backend.loses_disks)]
     await asyncio.gather(*(rescue(run, session) for session in (*state.open_sessions.values(), *kept)))
     needed = {session.disk for session in state.sessions.values() if session.kept_at}
     await asyncio.gather(*map(backend.remove_disk, await backend.disks() - needed))

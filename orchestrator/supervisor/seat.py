@@ -12,13 +12,13 @@ from orchestrator.journal.events import Outcome
 from orchestrator.journal.state import Session
 from orchestrator.rules.duties import Duty
 from orchestrator.rules.endings import pause_after
-from orchestrator.sandbox.contract import Exit, SandboxError, running
+from orchestrator.sandbox.contract import Exit, Purpose, SandboxError, running
 from orchestrator.supervisor.dispatch import Applicant, Dispatcher
 from orchestrator.supervisor.plan import Run
 from orchestrator.supervisor.rescue import MAX_SECONDS, Saver, rescue
 from orchestrator.supervisor.session import Ending, Limit, LiveSession, past
 from orchestrator.text import duration, last_lines
-from orchestrator.waiting import at_most
+from orchestrator.waiting import at_most, unless
 
 TICK = 0.5
 FALSE_STARTS = 5
@@ -69,7 +69,7 @@ async def keep_seat(run: Run, dispatcher: Dispatcher, seat: Seat) -> None:
             if session.record.kept_at or not session.has_begun:  # it holds unsaved work, or it may be what is broken
                 disk = _new_name(agent)
             spent = None if session.record.kept_at else spent
-            went_well = session.record.outcome is Outcome.FINISHED or session.record.landed
+            went_well = session.record.outcome in (Outcome.FINISHED, Outcome.INTERRUPTED) or session.record.landed
             failures = 0 if went_well else 1 if loop.sessions > 1 else failures + 1
         if spent:
             await run.plan.backend.remove_disk(spent)
@@ -98,18 +98,18 @@ class Loop:
         calls = {"next": self.next, "pulse": self.pulse, "unlanded": self.unlanded, "saved": self.saved}
         has = run.clones[self._disk]
         token = run.passes.issue(Pass(calls, fetch=True, push=self.push, has=has))  # type: ignore[arg-type]
-        spec = run.spec(
-            _new_name(self._seat.agent), ["agent-loop.sh"], self._seat.agent, self._disk, token, has_services=True
-        )
+        purpose = Purpose.CHECK if self._seat.duty else Purpose.WORK
+        spec = run.spec(_new_name(self._seat.agent), ["agent-loop.sh"], self._seat.agent, self._disk, token, purpose)
         async with AsyncExitStack() as stack:
-            async with run.starting:
-                if self._seat.leaving.is_set():
-                    return _STOPPED
-                try:
-                    sandbox = await stack.enter_async_context(running(run.plan.backend, spec))
-                except SandboxError as error:  # the engine or a service may only have stumbled
-                    run.passes.revoke(token)
-                    return Outcome.KILLED, str(error)
+            stack.callback(run.passes.revoke, token)
+            try:
+                await unless(self._seat.leaving, run.plan.backend.prepare(spec))
+                async with run.starting:
+                    if self._seat.leaving.is_set():
+                        return _STOPPED
+                    sandbox = await stack.enter_async_context(running(run.plan.backend, spec, is_prepared=True))
+            except SandboxError as error:  # the engine or a service may only have stumbled
+                return Outcome.KILLED, str(error)
             self._has_started.set()
             exit = asyncio.create_task(sandbox.wait())
             ending = await self._watch(exit)
@@ -202,6 +202,8 @@ class Loop:
 def _ending_of(exit: Exit, limit_hit: str | None) -> Ending:
     if limit := exit.exhausted or limit_hit:
         return past(limit)
+    if exit.is_imposed:
+        return Outcome.INTERRUPTED, exit.output
     return Outcome.KILLED, f"its sandbox ended with status {exit.status}\n{last_lines(exit.output, 4)}".strip()
 
 

@@ -91,6 +91,9 @@ class LiveSession:
             "SWARM_TASK": record.subject or "",
             "SWARM_RESCUE": "".join(state.rescues_for(record.task or record.duty)[-1:]),
         }
+        if run.plan.backend.loses_disks and not record.is_review:
+            environment["SWARM_CHECKPOINT_REF"] = record.checkpoint_ref
+            environment["SWARM_CHECKPOINT_SECONDS"] = str(config.sandbox.kubernetes.checkpoint)
         failing = [test for test in state.failing if not ids.is_reserved(test)]
         harness = {
             "tests": config.tests,

@@ -78,6 +78,7 @@ class Supervisor:
         plan, settings, passes = self._plan, replace(self._plan.settings), Passes()
         self._writer = writer = await open_upstream(plan.project, journal, plan.source)
         async with AsyncExitStack() as stack:
+            await stack.enter_async_context(plan.backend.opened())
             gateway = None
             if settings.providers:
                 gateway = Gateway(settings, journal, lambda why: self._fail(SetupError(why)))

@@ -127,6 +127,18 @@ class Writer:
         if session.rescue_ref not in self._state.rescued:
             self._journal.record(WorkRescued(session.number, session.rescue_ref))
 
+    async def checkpoint(self, session: Session, commit: str) -> None:
+        """Each replaces the last. In the rescue ref, which drops nothing, they would conflict with each other."""
+        await asyncio.to_thread(self.repository.git, "update-ref", session.checkpoint_ref, commit)
+
+    async def settle_checkpoint(self, session: Session, is_needed: bool) -> None:
+        """Removes it, having added it to the rescue ref if there is no better copy."""
+        if is_needed and (commit := await asyncio.to_thread(self.repository.resolve, session.checkpoint_ref)):
+            has_finished = session.claimed and all(map(self._state.is_done, session.claimed))
+            if not (has_finished or await asyncio.to_thread(self.repository.contains, self._state.tip, commit)):
+                await self.rescue(session, commit)
+        await asyncio.to_thread(self.repository.git, "update-ref", "-d", session.checkpoint_ref)
+
     def _locks_after(self, events: Sequence[Event]) -> dict[str, str]:
         claims = dict(self._state.claims)
         for event in events:

@@ -1,0 +1,84 @@
+"""The user's way to the supervisor's Pod. Commands and git both go through `kubectl exec`, so no port is opened."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.checkout import Checkout
+from orchestrator.cluster import NOTHING_SENT, POD, ROOT
+from orchestrator.cluster.parcel import Parcel
+from orchestrator.config.sandbox import Cluster
+from orchestrator.errors import SetupError, SwarmError
+from orchestrator.project import Project
+from orchestrator.text import last_lines
+
+_RESIDENT = ("python3", "-I", "-X", "utf8", "-m", "orchestrator.cluster.resident")
+
+
+class Remote:
+    def __init__(self, checkout: Checkout, settings: Cluster) -> None:
+        if not shutil.which("kubectl"):
+            raise SetupError("`sandbox.kind: kubernetes` needs kubectl. Install it, and put it on PATH.")
+        self._checkout, self._namespace = checkout, settings.namespace
+        context = [f"--context={settings.context}"] if settings.context else []
+        self.kubectl = ["kubectl", *context, f"--namespace={settings.namespace}"]
+
+    def resident(self, *words: str, is_terminal: bool = False) -> list[str]:
+        return [*self._exec(is_terminal), *_RESIDENT, *words]
+
+    def attend(self, *words: str, has_input: bool = False, is_terminal: bool = False) -> int:
+        """In view of the user. With no input of theirs, it gets a pipe that closes when this process ends."""
+        command = self.resident(*words, is_terminal=is_terminal)
+        with subprocess.Popen(command, stdin=None if has_input or is_terminal else subprocess.PIPE) as process:
+            return process.wait()
+
+    def ask(self, *words: str, input: bytes = b"") -> bytes:
+        return self.run(self.resident(*words), input)
+
+    def run(self, command: Sequence[str], input: bytes = b"") -> bytes:
+        done = subprocess.run(command, input=input, capture_output=True)
+        if done.returncode:
+            raise self._failure(done.stderr.decode(errors="replace"), done.returncode)
+        return done.stdout
+
+    def upload(self, file: Path) -> str:
+        return self.ask("keep", file.name, input=file.read_bytes()).decode().removesuffix("\n")
+
+    def download(self, path: str) -> bytes:
+        return self.run([*self._exec(), "cat", "--", path])
+
+    def push(self, *refspecs: str) -> None:
+        """Into the supervisor's copy of the user's repository, which is not the upstream."""
+        way = shlex.join(self.resident("take_push"))
+        options = ["--quiet", "--force", "--no-verify", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"]
+        self.run(["git", "-C", str(self._checkout.root), "push", *options, f"--exec={way}", str(ROOT), *refspecs])
+
+    def send(self, parcel: Parcel) -> None:
+        if parcel.commit:
+            self.push(f"{parcel.commit}:refs/swarm/sent")
+        self.ask("unpack", input=parcel.model_dump_json().encode())
+        self.add_remote(parcel.branch)
+
+    def add_remote(self, branch: str) -> None:
+        self._checkout.add_remote(Project.at(ROOT).upstream, branch, shlex.join(self._exec()))
+
+    def _exec(self, is_terminal: bool = False) -> list[str]:
+        return [*self.kubectl, "exec", "--stdin", *["--tty"] * is_terminal, "--quiet", POD, "--"]
+
+    def _failure(self, said: str, status: int) -> SwarmError:
+        if status == NOTHING_SENT:
+            return SetupError("there has been no run in this cluster. `swarm run` starts one.")
+        if said.startswith("swarm: "):
+            message = said.removeprefix("swarm: ").rpartition("command terminated")[0].strip()
+            return SetupError(message) if status == SetupError.exit_code else SwarmError(message)
+        return SwarmError(
+            f"the supervisor in the namespace {self._namespace} cannot be used. Is it deployed, and is kubectl "
+            f"on the right cluster?\n{last_lines(said.partition('fatal: Could not read')[0], 4)}"
+        )
+
+
+def is_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stdout.isatty())

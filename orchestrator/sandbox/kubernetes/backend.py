@@ -1,0 +1,92 @@
+"""The back end's contract, from its parts."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from weakref import WeakSet
+
+from orchestrator.config.sandbox import Sandbox as SandboxSettings
+from orchestrator.inside.warden import SEED
+from orchestrator.sandbox import contract
+from orchestrator.sandbox.contract import Capacity, DiskLost, Purpose, Spec
+from orchestrator.sandbox.kubernetes.listener import Listener
+from orchestrator.sandbox.kubernetes.manifests import PROJECT_LABEL, Identity
+from orchestrator.sandbox.kubernetes.orders import Run, Size, answer, copy_disk, order
+from orchestrator.sandbox.kubernetes.placing import Placer
+from orchestrator.sandbox.kubernetes.pods import Pod, Pods
+
+TEMPLATE = "podtemplates/swarm-sandbox"
+SERVICE = "services/swarm-door"
+
+
+class Kubernetes(Pods):
+    kind = "kubernetes"
+    loses_disks = True
+
+    def __init__(
+        self, project: str, settings: SandboxSettings, clis: Collection[str], say: Callable[[str], None]
+    ) -> None:
+        super().__init__(project)
+        self._settings, self._patience = settings, settings.kubernetes.lost_after
+        self._listener, self._placer = Listener(self), Placer(project, settings, clis, self, say)
+        self._runs: WeakSet[Run] = WeakSet()
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        async with super().opened():
+            service = (await self.api.get(SERVICE))["spec"]
+            async with self._listener.opened(await self._usable([entry["port"] for entry in service["ports"]])):
+                self._placer.template, self._placer.decoy = await self.api.get(TEMPLATE), self._listener.decoy
+                self._placer.door = f"{service['clusterIP']}:{self._listener.port}"
+                yield
+
+    async def _usable(self, ports: list[int]) -> list[int]:
+        """A trial can go on beside the run, on a port of its own. Pods that are left over go on calling theirs."""
+        found = [Identity.of(pod) for pod in (await self.api.get("pods", labelSelector=PROJECT_LABEL))["items"]]
+        ours = [port for port in ports if any(i.door.endswith(f":{port}") for i in found if i.key in self.by_key)]
+        return ours or sorted(ports, key=lambda port: any(i.door.endswith(f":{port}") for i in found))
+
+    async def prepare(self, spec: Spec) -> None:
+        if spec.purpose is not Purpose.RESCUE:
+            await self._placer.place(spec)
+
+    async def start(self, spec: Spec) -> Run:
+        if (pod := self.on(spec.disk)) is None:
+            raise DiskLost(f"the Pod of {spec.disk} is gone.")
+        self._listener.door = spec.door / contract.SOCKET_NAME
+        seed = self.on(spec.seed) if spec.seed else None
+        is_seeded = seed and await copy_disk(seed, pod, self._patience)  # without it, the build is only cold
+        places = contract.isolated_places(SEED if is_seeded else "") | {"SWARM_SOCKET": pod.identity.door}
+        line = await order(
+            pod,
+            self._patience,
+            do="run",
+            command=[f"{contract.TOOLS}/bin/swarm-enter", *spec.command],
+            environment={**spec.environment, **places},
+            max_processes=self._settings.processes,
+        )
+        self._runs.add(run := Run(pod, line, self._settings.frozen_after))
+        return run
+
+    async def remove_sandboxes(self) -> None:
+        await asyncio.gather(*(run.remove() for run in self._runs))
+
+    async def disk_sizes(self) -> dict[str, int]:
+        async def size_of(pod: Pod) -> int:
+            with suppress(DiskLost):
+                if found := await answer(await order(pod, self._patience, do="measure"), Size, 600):
+                    return found.size
+            return 0
+
+        pods = [pod for pod in self.by_key.values() if pod.is_ready and pod.line]
+        return dict(zip((pod.identity.disk for pod in pods), await asyncio.gather(*map(size_of, pods)), strict=True))
+
+    def capacity(self) -> Capacity:
+        return Capacity(None, None)
+
+    async def service_memory(self) -> int:
+        return 0
+
+    def storage(self) -> list[Path]:
+        return []

@@ -1,0 +1,123 @@
+"""Fills in the cluster's template for one Pod. The template says where it runs, and on which image."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+
+from orchestrator.config.sandbox import Sandbox as SandboxSettings
+from orchestrator.config.sandbox import Service
+from orchestrator.sandbox import contract
+
+PROJECT_LABEL = "swarm.project"
+DISK_LABEL = "swarm.disk"
+ROLE_LABEL = "app.kubernetes.io/component"  # which the NetworkPolicy selects by
+
+_PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME, "tmp": "/tmp"}
+_CONFINED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What makes a Pod ours. It can be read back from the Pod, so that the next supervisor can take it over."""
+
+    name: str
+    project: str
+    disk: str
+    key: str  # with which its warden says who it is
+    door: str
+
+    @classmethod
+    def of(cls, pod: Json) -> "Identity":
+        labels, found = pod["metadata"]["labels"], pod["spec"]["containers"]
+        given = {entry["name"]: entry.get("value", "") for container in found for entry in container.get("env", ())}
+        key, door = given.get("SWARM_KEY", ""), given.get("SWARM_SOCKET", "")
+        return cls(pod["metadata"]["name"], labels[PROJECT_LABEL], labels.get(DISK_LABEL, ""), key, door)
+
+
+def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
+    metadata, spec = template["template"].get("metadata", {}), template["template"]["spec"]
+    given = spec["containers"][0]
+    resources = given.get("resources", {})
+    resources = resources | {"limits": resources.get("limits", {}) | {"memory": str(settings.memory)}}
+    confined = given | {"resources": resources, "securityContext": _CONFINED | {"readOnlyRootFilesystem": True}}
+    # A volume's top belongs to root, and git will not work in a folder of another user's.
+    lay_out = confined | {
+        "name": "lay-out",
+        "command": ["mkdir", "-p", *(f"/tmp/{part}" for part in _PARTS)],
+        "volumeMounts": [{"name": "disk", "mountPath": "/tmp"}],
+    }
+    environment = contract.isolated_places(seed="") | {"SWARM_PYTHON": contract.PYTHON}
+    environment |= {"SWARM_KEY": identity.key, "SWARM_SOCKET": identity.door}
+    warden = confined | {
+        "command": [f"{contract.TOOLS}/bin/swarm-warden"],
+        "workingDir": contract.WORKSPACE,
+        "env": [*given.get("env", ()), *_variables(environment)],
+        "volumeMounts": [
+            *given.get("volumeMounts", ()),
+            *({"name": "disk", "subPath": part, "mountPath": path} for part, path in _PARTS.items()),
+        ],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    services = [_sidecar(n, name, service, resources) for n, (name, service) in enumerate(settings.sidecars.items())]
+    labels = {ROLE_LABEL: "sandbox", PROJECT_LABEL: identity.project, DISK_LABEL: identity.disk}
+    owner = {"apiVersion": "v1", "kind": "PodTemplate"} | {key: template["metadata"][key] for key in ("name", "uid")}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {
+            "name": identity.name,
+            "labels": metadata.get("labels", {}) | labels,
+            "annotations": metadata.get("annotations", {}),
+            "ownerReferences": [owner],
+        },
+        "spec": spec
+        | {
+            "initContainers": [lay_out, *spec.get("initContainers", ()), *services],
+            "containers": [warden],
+            # The kubelet's limit loses the disk, so it only backs up swarm's own, which rescues the work.
+            "volumes": [*spec.get("volumes", ()), {"name": "disk", "emptyDir": {"sizeLimit": str(2 * settings.disk)}}],
+            "restartPolicy": "Always",  # running out of memory can kill the warden too, and the disk outlives that
+            "shareProcessNamespace": False,
+            "automountServiceAccountToken": False,
+            "enableServiceLinks": False,
+            "securityContext": {
+                "runAsNonRoot": True,
+                "runAsUser": contract.UID,
+                "runAsGroup": contract.UID,
+                "seccompProfile": {"type": "RuntimeDefault"},
+            },
+        },
+    }
+
+
+def _sidecar(number: int, name: str, service: Service, resources: Json) -> Json:
+    """The warden starts once its probe has passed."""
+    plain = "".join(c if c.isascii() and c.isalnum() else "-" for c in name.lower())[:40].strip("-")
+    return {
+        "name": f"service-{number}-{plain}".rstrip("-"),
+        "image": service.image,
+        "args": [_as_text(word) for word in shlex.split(service.command or "")],
+        "env": _variables(service.env),
+        "restartPolicy": "Always",
+        "resources": resources,
+        "securityContext": _CONFINED,
+        "startupProbe": {
+            "exec": {"command": ["sh", "-c", _as_text(service.ready)]},
+            "periodSeconds": 1,
+            "timeoutSeconds": 10,
+            "failureThreshold": ceil(service.timeout),
+        },
+    }
+
+
+def _variables(environment: Mapping[str, str]) -> list[Json]:
+    return [{"name": name, "value": _as_text(value)} for name, value in environment.items()]
+
+
+def _as_text(text: str) -> str:
+    """The kubelet expands `$(NAME)`, and reads `$$` as `$`."""
+    return text.replace("$", "$$")

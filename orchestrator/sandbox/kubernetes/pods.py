@@ -1,0 +1,139 @@
+"""Keeps track of a project's Pods, by listing and then watching them."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from orchestrator.sandbox.contract import SandboxError
+from orchestrator.sandbox.kubernetes.api import Api, Json, connected
+from orchestrator.sandbox.kubernetes.manifests import PROJECT_LABEL, Identity
+from orchestrator.sandbox.kubernetes.standing import Standing, standing_of
+
+RELIST_PAUSE = 1
+
+
+@dataclass(frozen=True)
+class Line:
+    """A connection on which a warden waits for an order."""
+
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    hello: Json
+
+
+@dataclass(eq=False)
+class Pod:
+    identity: Identity
+    gives_way: bool = False
+    created: float = inf  # when the API server was first known to have it
+    standing: Standing = field(default_factory=Standing)
+    is_ready: bool = False  # it has been found fit for work
+    alone_since: float = 0  # how far into its wait for room another agent last had some
+    line: Line | None = None
+    _change: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def going(self) -> str:
+        return self.standing.gone or self.standing.leaving
+
+    def become(self, standing: Standing) -> None:
+        """There is no way back from leaving, whether the cluster or swarm decided on it."""
+        known = self.standing
+        self.standing = replace(standing, leaving=known.leaving or standing.leaving, gone=known.gone or standing.gone)
+        self._change.set()
+        self._change = asyncio.Event()
+
+    def offer(self, line: Line | None) -> None:
+        if self.line:
+            self.line.writer.close()
+        self.line = line
+        self.become(self.standing)
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self._change.wait()
+
+
+class Pods:
+    """All that cleaning up takes: it needs no door."""
+
+    api: Api
+
+    def __init__(self, project: str) -> None:
+        self._project, self._ours = project, {"labelSelector": f"{PROJECT_LABEL}={project}"}
+        self.by_key: dict[str, Pod] = {}
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        async with connected() as self.api:
+            self.by_key = {}
+            following = asyncio.create_task(self._follow(await self._list(adopt=True)))
+            try:
+                yield
+            finally:
+                following.cancel()
+                await asyncio.wait([following])
+                for pod in self.by_key.values():
+                    pod.offer(None)
+
+    async def disks(self) -> set[str]:
+        return {pod.identity.disk for pod in self.by_key.values()}
+
+    def on(self, disk: str) -> Pod | None:
+        return next((pod for pod in self.by_key.values() if pod.identity.disk == disk), None)
+
+    async def create(self, pod: Pod, manifest: Json) -> None:
+        self.by_key[pod.identity.key] = pod
+        try:
+            await self.api.create("pods", manifest)
+        except SandboxError:
+            del self.by_key[pod.identity.key]
+            raise
+        pod.created = time.monotonic()
+
+    async def remove_disk(self, disk: str) -> None:
+        if pod := self.on(disk):
+            # A node that is lost would never confirm it. No name is used twice, so nothing waits for that.
+            await self.api.delete(f"pods/{pod.identity.name}", grace=0 if pod.standing.gone else 1)
+            self.by_key.pop(pod.identity.key, None)
+            pod.offer(None)
+            pod.become(replace(pod.standing, gone="it was removed"))
+
+    async def remove_sandboxes(self) -> None:
+        """A warden ends its sandbox when the supervisor that started it has gone."""
+
+    def place_of(self, disk: str) -> str:
+        return f"the Pod {pod.identity.name}" if (pod := self.on(disk)) else "a Pod that is gone"
+
+    async def _follow(self, version: str | None) -> None:
+        """A watch is never resumed, so one that has expired needs no care of its own."""
+        while True:
+            if version:
+                await self.api.watch("pods", version, self._hear, **self._ours)
+            await asyncio.sleep(RELIST_PAUSE)
+            version = None
+            with suppress(SandboxError):  # sandboxes run on without the API server
+                version = await self._list()
+
+    async def _list(self, adopt: bool = False) -> str:
+        began, found = time.monotonic(), await self.api.get("pods", **self._ours)
+        identities = [Identity.of(manifest) for manifest in found["items"]]
+        if adopt:
+            self.by_key = {
+                identity.key: Pod(identity, created=began, is_ready=True)
+                for identity, manifest in zip(identities, found["items"], strict=True)
+                if manifest["metadata"].get("deletionGracePeriodSeconds", inf) > 1  # not one that swarm has removed
+            }
+        for manifest in found["items"]:
+            self._hear(manifest, False)
+        for key in self.by_key.keys() - {identity.key for identity in identities}:
+            if (pod := self.by_key[key]).created < began:
+                pod.become(replace(pod.standing, gone="it was deleted"))
+        return str(found["metadata"]["resourceVersion"])
+
+    def _hear(self, manifest: Json, is_deleted: bool) -> None:
+        if pod := self.by_key.get(Identity.of(manifest).key):
+            pod.become(standing_of(manifest, is_deleted))

@@ -1,0 +1,45 @@
+"""Shares out a cluster that is full. Agents must not keep the gate from starting, since they all wait for it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from math import inf
+
+from orchestrator.sandbox.kubernetes.pods import Pod, Pods
+from orchestrator.text import counted, duration
+
+RETRY_SECONDS = 1
+_MADE_ROOM = "the gate or a review needed its room"
+
+
+class Room:
+    def __init__(self, pods: Pods, hold: float, say: Callable[[str], None]) -> None:
+        self._pods, self._hold, self._say = pods, hold, say
+        self._ceiling = 0
+        self._pressed = self._evicted = -inf
+
+    def agents(self) -> list[Pod]:
+        """Oldest first."""
+        return [pod for pod in self._pods.by_key.values() if pod.gives_way and not pod.going]
+
+    async def admit(self) -> None:
+        """Returns when one more agent may ask for a Pod."""
+        while (since := time.monotonic() - self._pressed) < 3 * RETRY_SECONDS or (
+            since < self._hold and len(self.agents()) >= self._ceiling
+        ):
+            await asyncio.sleep(RETRY_SECONDS)
+
+    def make(self, patience: float) -> None:
+        """Called for as long as a check has no room. The newest agent goes, and another each time patience runs out."""
+        self._pressed = time.monotonic()
+        leavers = [pod for pod in self.agents() if not pod.standing.is_scheduled]
+        placed = [pod for pod in self.agents() if pod.standing.is_scheduled]
+        if placed and self._pressed - self._evicted > patience:
+            self._evicted = self._pressed
+            leavers.append(placed.pop())
+            size = counted(max(1, len(placed)), "agent")
+            self._say(f"Note: an agent makes room for the gate. The team stays at {size} for {duration(self._hold)}.")
+        self._ceiling = max(1, len(placed))
+        for pod in leavers:
+            pod.become(replace(pod.standing, leaving=_MADE_ROOM))
