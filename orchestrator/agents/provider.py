@@ -8,6 +8,7 @@ from yarl import URL
 
 from orchestrator.config.schema import Agent, Api
 from orchestrator.errors import SetupError
+from orchestrator.whereabouts import unset
 
 SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 
@@ -60,7 +61,7 @@ def provider_for(agent: Agent, api: Api) -> Provider:
     variable = agent.key_env or key_variable(api)
     key = os.environ.get(variable, "").strip()
     if not key:
-        raise SetupError(f"${variable} is not set. Export your {api} key there, or name another in `agent.key_env`.")
+        raise SetupError(unset(variable, f"Export your {api} key there, or name another in `agent.key_env`."))
     if _LOGIN.match(key) or (key.startswith("eyJ") and not agent.base_url):
         raise SetupError(
             f"${variable} holds a login, which expires, and logs out whoever else uses it when it is renewed. "

@@ -40,9 +40,10 @@ def _lay_out(context: Path) -> None:
         shutil.copytree(package.__path__[0], lib / package.__name__, ignore=ignore)
     for name in SHIPPED if not (lib / "orchestrator/files").exists() else ():
         (target := lib / "orchestrator/files" / name).parent.mkdir(exist_ok=True)
-        shutil.copytree(shipped(name), target, ignore=ignore) if shipped(name).is_dir() else shutil.copy(
-            shipped(name), target
-        )
+        if shipped(name).is_dir():
+            shutil.copytree(shipped(name), target, ignore=ignore)
+        else:
+            shutil.copy(shipped(name), target)
     wanted = (re.fullmatch(r"([^;]*)(; extra == .kubernetes.)?", line) for line in metadata.requires("swarm") or ())
     (context / "requirements.txt").write_text("".join(f"{match[1]}\n" for match in wanted if match))
     shutil.copy(shipped("containers/supervisor.Dockerfile"), context / "Dockerfile")

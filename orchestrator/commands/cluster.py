@@ -84,10 +84,8 @@ def keys() -> None:
     checkout, config = _project()
     names = {provider.key_env for provider in checked_providers(config)[0].values()}
     names |= {login.variable for login in read_logins(config.sandbox.credentials)}
-    remote, patch = (
-        Remote(checkout, config.sandbox.kubernetes),
-        {"stringData": {name: os.environ[name] for name in names}},
-    )
+    remote = Remote(checkout, config.sandbox.kubernetes)
+    patch = {"stringData": {name: os.environ[name] for name in names}}
     command = [*remote.kubectl, "patch", "secret", SECRET, "--type=merge", "--patch-file=/dev/stdin"]
     remote.run(command, json.dumps(patch).encode())
     say(

@@ -78,7 +78,8 @@ def check_for_secrets(config: Config, servers: Mapping[str, McpServer]) -> None:
     texts |= {f"{MCP_FILE}: {name}": repr(server) for name, server in servers.items()}
     for variable, (place, text) in product(variables, texts.items()):
         secret = os.environ.get(variable, "").strip()
-        if len(secret) >= SHORTEST_SECRET and secret in f"{text} {unquote(text)}":
+        is_in_it = len(secret) >= SHORTEST_SECRET and secret in f"{text} {unquote(text)}"
+        if is_in_it or (secret and secret == text.strip()):
             raise SetupError(f"{place} holds your key or password from ${variable}. Remove it: the door adds those.")
 
 

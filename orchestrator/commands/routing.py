@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from orchestrator.project import Project
-from orchestrator.sandbox.kubernetes import is_in_cluster
+from orchestrator.whereabouts import is_in_cluster
 
 
 def routed(command: click.Command) -> click.Command:

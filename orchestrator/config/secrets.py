@@ -9,6 +9,7 @@ from yarl import URL
 
 from orchestrator.config.sandbox import Credential
 from orchestrator.errors import SetupError
+from orchestrator.whereabouts import unset
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def read_logins(credentials: Sequence[Credential]) -> tuple[Login, ...]:
 def _login(credential: Credential) -> Login:
     variable = credential.secret_env
     if not (secret := os.environ.get(variable, "").strip()):
-        raise SetupError(f"${variable} is not set. Export the password or token for {credential.url} there.")
+        raise SetupError(unset(variable, f"Export the password or token for {credential.url} there."))
     if not secret.isprintable():
         raise SetupError(f"${variable} holds a line break or a control character. Export it again.")
     try:

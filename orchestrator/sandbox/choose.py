@@ -13,18 +13,17 @@ from orchestrator.project import Project
 from orchestrator.sandbox import bubblewrap, docker, engine
 from orchestrator.sandbox.contract import Backend, SandboxError
 from orchestrator.sandbox.image import Clis, ensure_image, present
-from orchestrator.sandbox.kubernetes import is_in_cluster
 from orchestrator.sandbox.local import LocalDisks
 from orchestrator.sandbox.plain import Plain
 from orchestrator.sandbox.toolkit import toolkit
 from orchestrator.text import one_line
+from orchestrator.whereabouts import is_in_cluster
 
 if TYPE_CHECKING:
     from orchestrator.sandbox.kubernetes.pods import Pods
 
-PLAIN_BASE = (
-    "python:3.12-slim"  # the built-in image borrows this machine's programs, which a VM or a cluster cannot see
-)
+# The built-in image borrows this machine's programs, which a VM or a cluster cannot see.
+PLAIN_BASE = "python:3.12-slim"
 
 Say = Callable[[str], None]
 

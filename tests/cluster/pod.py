@@ -124,12 +124,9 @@ class PodRun(threading.Thread):
     def _volume(self, volume):
         folder, plane = self._folder / volume["name"], self.node.plane
         if claim := volume.get("persistentVolumeClaim"):
-            claim = plane.call(
-                "GET", f"/api/v1/namespaces/{self.namespace}/persistentvolumeclaims/{claim['claimName']}"
-            )
-            path = plane.call("GET", f"/api/v1/persistentvolumes/{claim['spec']['volumeName']}")["spec"]["hostPath"][
-                "path"
-            ]
+            claims = f"/api/v1/namespaces/{self.namespace}/persistentvolumeclaims"
+            name = plane.call("GET", f"{claims}/{claim['claimName']}")["spec"]["volumeName"]
+            path = plane.call("GET", f"/api/v1/persistentvolumes/{name}")["spec"]["hostPath"]["path"]
             os.chown(path, 0, self.spec["securityContext"]["fsGroup"])
             os.chmod(path, 0o2775)
             return path

@@ -76,6 +76,8 @@ class Cluster(ExitStack):
         )
         written = {f"{home}/site-packages/{path.name}": path for path in packages}
         files = {*git_and_python(python), *files_of(list(map(shutil.which, TOOLS.split())))}
+        compiled = {str(file) for path in written.values() for file in path.glob("**/*.so")}
+        files |= files_of(sorted(compiled)) - compiled
         files |= set(map(str, home.glob("**/__pycache__/*[0-9].pyc"))) - set(map(str, home.glob("site-packages/**/*")))
         written[f"{python.parent}/python3"] = python
         return self.images.of_files(

@@ -136,10 +136,11 @@ def test_no_proxy_is_read_as_people_write_it(monkeypatch):
     assert [host for host in hosts if proxy_for.__wrapped__("https", host)] == hosts[-2:]
 
 
-def test_a_password_inside_a_setting_is_refused_before_anything_is_built(team):
-    team.environment["PASSWORD"] = "long/password"
+@pytest.mark.parametrize(("password", "value"), [("long/password", "https://me:long%2Fpassword@a.test"), ("pw", "pw")])
+def test_a_password_inside_a_setting_is_refused_before_anything_is_built(team, password, value):
+    team.environment["PASSWORD"] = password
     credentials = [{"url": "https://index.test", "secret_env": "PASSWORD"}]
-    team.configure(sandbox={"credentials": credentials, "env": {"INDEX": "https://me:long%2Fpassword@index.test"}})
+    team.configure(sandbox={"credentials": credentials, "env": {"INDEX": value}})
 
     for command in ("run", "shell"):
         assert "sandbox.env.INDEX holds your key or password" in team.swarm(command, status=2)

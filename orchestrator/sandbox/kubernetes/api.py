@@ -11,8 +11,8 @@ import aiohttp
 from kubernetes.aio import client, config
 
 from orchestrator.sandbox.contract import SandboxError
-from orchestrator.sandbox.kubernetes import NAMESPACE
 from orchestrator.text import one_line
+from orchestrator.whereabouts import NAMESPACE
 
 PAUSES = (0.5, 1, 2, 4, 8, 15, 30, 30, 30)  # between tries, which outlasts a restart of the control plane
 WATCH_SECONDS = 300

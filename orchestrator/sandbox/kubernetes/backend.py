@@ -66,7 +66,7 @@ class Kubernetes(Pods):
             environment={**spec.environment, **places},
             max_processes=self._settings.processes,
         )
-        self._runs.add(run := Run(pod, line, self._settings.frozen_after))
+        self._runs.add(run := Run(pod, line, self._settings.frozen_after, spec.purpose))
         return run
 
     async def remove_sandboxes(self) -> None:

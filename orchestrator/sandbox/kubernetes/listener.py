@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from orchestrator.errors import SetupError
-from orchestrator.sandbox.kubernetes import POD_IP
 from orchestrator.sandbox.kubernetes.pods import Line, Pods
+from orchestrator.whereabouts import POD_IP
 
 FIRST_WORD_SECONDS = 60
 CHUNK = 256 * 1024

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel
 
 from orchestrator.inside.door import keep_alive
-from orchestrator.sandbox.contract import OUTPUT_KEPT, DiskLost, Exit
+from orchestrator.sandbox.contract import OUTPUT_KEPT, DiskLost, Exit, Purpose
 from orchestrator.sandbox.kubernetes.listener import copy
 from orchestrator.sandbox.kubernetes.pods import Line, Pod
 from orchestrator.text import duration
@@ -89,15 +89,16 @@ async def copy_disk(source: Pod, target: Pod, patience: float) -> bool:
 class Run:
     """One sandbox. It lasts as long as its connection."""
 
-    def __init__(self, pod: Pod, line: Line, frozen_after: float) -> None:
-        self._pod, self._line, self._restarts = pod, line, pod.standing.restarts
+    def __init__(self, pod: Pod, line: Line, frozen_after: float, purpose: Purpose) -> None:
+        self._pod, self._line, self._purpose, self._restarts = pod, line, purpose, pod.standing.restarts
+        pod.is_cache = False
         # A lost node must show before the missing pulse does, which would be held against the agent.
         keep_alive(line.writer.get_extra_info("socket"), frozen_after - 5)
         self._ended = asyncio.create_task(answer(line, _Ended, None))
 
     async def wait(self) -> Exit:
-        pod = self._pod
-        going = asyncio.create_task(pod.until(lambda: pod.going))
+        pod, is_rescue = self._pod, self._purpose is Purpose.RESCUE  # which is what a Pod's grace period is for
+        going = asyncio.create_task(pod.until(lambda: pod.standing.gone if is_rescue else pod.going))
         try:
             await asyncio.wait([going, self._ended], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -119,3 +120,4 @@ class Run:
         await asyncio.wait([self._ended], timeout=0 if self._pod.standing.gone else REMOVAL_SECONDS)
         self._ended.cancel()
         self._line.writer.close()
+        self._pod.is_cache = self._purpose is Purpose.CHECK

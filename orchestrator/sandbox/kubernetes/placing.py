@@ -68,7 +68,7 @@ class Placer:
             except Refused as refusal:
                 if not re.search("exceeded quota|status unknown for quota", str(refusal)):
                     raise self._failure(str(refusal)) from None
-                self._go_without(pod, str(refusal).replace(name, "…"), time.monotonic() - began, QUOTA_SECONDS)
+                await self._go_without(pod, str(refusal).replace(name, "…"), time.monotonic() - began, QUOTA_SECONDS)
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _await_warden(self, pod: Pod) -> None:
@@ -77,7 +77,8 @@ class Placer:
             standing, now = pod.standing, time.monotonic()
             if not standing.is_scheduled:  # an autoscaler may yet bring a node
                 scheduled, cause = now, standing.unschedulable or "the scheduler has not looked at it"
-                self._go_without(pod, cause, now - began, self._cluster.start_timeout / 5, bool(standing.unschedulable))
+                patience = self._cluster.start_timeout / 5
+                await self._go_without(pod, cause, now - began, patience, is_news=bool(standing.unschedulable))
             elif standing.broken and not self._has_worked:
                 raise self._failure(f"a sandbox's Pod fails: {standing.broken}")
             elif now - scheduled > self._cluster.start_timeout:
@@ -89,7 +90,7 @@ class Placer:
         if pod.standing.gone:  # as when a node turns it down, and may do so again
             await asyncio.sleep(RETRY_SECONDS)
 
-    def _go_without(self, pod: Pod, cause: str, waited: float, patience: float, is_news: bool = True) -> None:
+    async def _go_without(self, pod: Pod, cause: str, waited: float, patience: float, is_news: bool = True) -> None:
         """An agent waits for room for as long as some other agent has it."""
         others_work = pod.gives_way and any(other.is_ready for other in self._room.agents())
         if others_work:
@@ -99,8 +100,8 @@ class Placer:
             raise self._failure(f"the cluster has had no room for a Pod in {limit}. {cause}")
         if is_news:
             self._note(f"Note: a Pod waits for room. {cause}")
-        if not pod.gives_way and waited > patience:
-            self._room.make(patience)
+        if waited > patience and not others_work:
+            await (self._room.drop_caches() if pod.gives_way else self._room.make(patience))
 
     async def _examine(self, pod: Pod) -> None:
         assert pod.line

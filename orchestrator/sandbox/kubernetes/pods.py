@@ -31,6 +31,7 @@ class Pod:
     created: float = inf  # when the API server was first known to have it
     standing: Standing = field(default_factory=Standing)
     is_ready: bool = False  # it has been found fit for work
+    is_cache: bool = False  # its check is over, and it is only kept to warm the next
     alone_since: float = 0  # how far into its wait for room another agent last had some
     line: Line | None = None
     _change: asyncio.Event = field(default_factory=asyncio.Event)
@@ -97,7 +98,7 @@ class Pods:
     async def remove_disk(self, disk: str) -> None:
         if pod := self.on(disk):
             # A node that is lost would never confirm it. No name is used twice, so nothing waits for that.
-            await self.api.delete(f"pods/{pod.identity.name}", grace=0 if pod.standing.gone else 1)
+            await self.api.delete(f"pods/{pod.identity.name}", grace=int(pod.is_ready and not pod.standing.gone))
             self.by_key.pop(pod.identity.key, None)
             pod.offer(None)
             pod.become(replace(pod.standing, gone="it was removed"))

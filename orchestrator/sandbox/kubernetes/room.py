@@ -10,6 +10,7 @@ from orchestrator.sandbox.kubernetes.pods import Pod, Pods
 from orchestrator.text import counted, duration
 
 RETRY_SECONDS = 1
+RESCUE_SECONDS = 120  # that an agent may take to leave, before a second is asked to
 _MADE_ROOM = "the gate or a review needed its room"
 
 
@@ -30,16 +31,25 @@ class Room:
         ):
             await asyncio.sleep(RETRY_SECONDS)
 
-    def make(self, patience: float) -> None:
+    async def make(self, patience: float) -> None:
         """Called for as long as a check has no room. The newest agent goes, and another each time patience runs out."""
         self._pressed = time.monotonic()
         leavers = [pod for pod in self.agents() if not pod.standing.is_scheduled]
         placed = [pod for pod in self.agents() if pod.standing.is_scheduled]
-        if placed and self._pressed - self._evicted > patience:
+        if any(pod.standing.leaving == _MADE_ROOM for pod in self._pods.by_key.values()):
+            patience = max(patience, RESCUE_SECONDS)
+        if self._pressed - self._evicted > patience:
             self._evicted = self._pressed
-            leavers.append(placed.pop())
-            size = counted(max(1, len(placed)), "agent")
-            self._say(f"Note: an agent makes room for the gate. The team stays at {size} for {duration(self._hold)}.")
+            if len(placed) > 1 or (not await self.drop_caches() and placed):
+                leavers.append(placed.pop())
+                size, time_left = counted(max(1, len(placed)), "agent"), duration(self._hold)
+                self._say(f"Note: an agent makes room for the gate. The team stays at {size} for {time_left}.")
         self._ceiling = max(1, len(placed))
         for pod in leavers:
             pod.become(replace(pod.standing, leaving=_MADE_ROOM))
+
+    async def drop_caches(self) -> bool:
+        """A warm build is worth more than one agent of many, and less than the last. Returns whether there was any."""
+        disks = [pod.identity.disk for pod in self._pods.by_key.values() if pod.is_cache]
+        await asyncio.gather(*map(self._pods.remove_disk, disks))
+        return bool(disks)

@@ -1,0 +1,149 @@
+"""The user's own way: build, deploy, and work from outside the cluster. The example's agents are scripted."""
+
+import json
+import os
+import shutil
+import signal
+
+import pytest
+import requests
+import yaml
+
+from orchestrator.cluster import POD, ROOT
+from orchestrator.journal.events import Outcome, RunStarted, SessionEnded, SessionStarted
+from orchestrator.project import Project
+from orchestrator.shipped import shipped
+from tests.cluster.test_faults import HALFWAY
+from tests.conftest import installed
+from tests.forked import Forked
+from tests.standin import KEY, StandIn
+from tests.team import WORK, shell, verified, wait_for, write
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
+
+
+@pytest.fixture
+def laptop(team, deployment):
+    """It has kubectl, and no other way to the cluster. Only the test looks into the supervisor's volume."""
+    team.environment["KUBECONFIG"] = str(deployment.cluster.plane.kubeconfig)
+    team.project = Project.at(deployment.volume / ROOT.name)
+    return team
+
+
+def sandbox_for(deployment):
+    cluster = {"namespace": deployment.namespace}
+    return {"kind": "kubernetes", "image": deployment.cluster.base, "memory": "1g", "env": {}, "kubernetes": cluster}
+
+
+def deploy(laptop, deployment):
+    folder, base = laptop.stage / "manifests", deployment.cluster.supervisor_base
+    laptop.swarm("cluster", "prepare", deployment.namespace, "--no-push", f"--to={folder}", f"--supervisor-base={base}")
+    deployment.apply(folder)
+    return folder
+
+
+def test_the_example_finishes_in_pods_and_its_result_comes_home(laptop, deployment):
+    example = shipped("examples/interpreter")
+    shutil.copytree(example / "project", laptop.root, dirs_exist_ok=True)
+    shutil.copytree(example / "recorded", laptop.root / "recorded")
+    settings = yaml.safe_load((laptop.root / "swarm.yaml").read_bytes()) | {"sandbox": sandbox_for(deployment)}
+    laptop.commit({"swarm.yaml": yaml.safe_dump(settings)})
+    assert "Is it deployed" in laptop.swarm("run", status=1)
+    deploy(laptop, deployment)
+
+    assert "the NetworkPolicy is enforced" in laptop.swarm("doctor")
+    output = laptop.swarm("run")
+    print(output)
+    assert "16 agents" in output and "in kubernetes sandboxes" in output and "Achieved" in output
+    assert len(laptop.state.done) == 48 and laptop.state.tests_passing == 208
+    wait_for(lambda: not deployment.pods(), "the Pods to go")
+
+    assert "the team's work is only in" in laptop.swarm("clean", "--all", status=2)
+    laptop.swarm("publish")
+    laptop.git("switch", "swarm-result")
+    shell("python3 -m wisp demo.wisp", laptop.root, laptop.environment)
+    laptop.swarm("report", f"--html={laptop.stage / 'report.html'}")
+    assert "An interpreter for Wisp" in (laptop.stage / "report.html").read_text()
+    laptop.swarm("clean", "--all")
+    assert not laptop.project.state.exists() and not laptop.git("remote")
+
+
+def test_the_operators_commands_reach_a_run_that_outlives_its_supervisor(laptop, deployment):
+    script = f'cat > "$SWARM_TASK.prompt"\n{HALFWAY}{WORK}'
+    laptop.configure(script, tasks=verified("a"), sandbox=sandbox_for(deployment))
+    deploy(laptop, deployment)
+
+    def halfway(times):
+        wait_for(lambda: laptop.logs().count("halfway") >= times, "the agent's first half")
+
+    assert "goes on in the cluster" in laptop.swarm("run", "--detach")
+    halfway(1)
+    assert "another `swarm run`" in laptop.swarm("run", status=2)
+    assert json.loads(laptop.swarm("status", "--json"))["is_running"]
+    laptop.swarm("steer", "--", "--mind '$(the)' gap\nü")
+    write(laptop.stage, {"proof ü.txt": "seen"})
+    laptop.swarm("note", "A fact", f"--attach={laptop.stage / 'proof ü.txt'}")
+    assert "A fact" in laptop.swarm("search", "fact")
+    assert "halfway" in laptop.swarm("logs", "1")
+    assert laptop.swarm("shell", "sh", "-c", "id -u; exit 7", status=7).strip().endswith("1000")
+
+    page = Forked(("watch", "--web"), laptop.root, laptop.environment, address := laptop.stage / "web")
+    try:
+        with requests.Session() as browser:
+            browser.trust_env = False
+            assert "<html" in browser.get(wait_for(address.read_text).split()[0], timeout=60).text
+    finally:
+        page.send_signal(signal.SIGINT)
+    assert page.wait(60) == 0
+
+    laptop.commit({"mine": "by the user", "feature_list.json": json.dumps(verified("a", "b"))})
+    laptop.git("push", "swarm", "main")
+    wait_for(lambda: "b" in laptop.state.tasks)
+
+    deployment.kubectl("delete", "pod", POD)  # as a drain does
+    wait_for(lambda: "a" in laptop.state.done, "the run to resume")
+    halfway(2)
+    assert laptop.events(SessionEnded)[0].outcome is Outcome.INTERRUPTED
+    deployment.cluster.run_of(deployment.namespace, POD).containers["supervisor"].kill()
+    wait_for(lambda: laptop.state.goal_state == "achieved", "the run to resume again")
+    assert len(laptop.events(RunStarted)) == 3
+
+    laptop.git("pull", "swarm", "main")
+    assert {"a.1", "a.2", "b.1", "b.2", "mine"} <= {file.name for file in laptop.root.iterdir()}
+    assert "--mind '$(the)' gap" in (laptop.root / "b.prompt").read_text()
+
+
+def test_the_real_claude_is_paid_for_from_the_secret_and_its_pod_never_has_the_key(laptop, deployment):
+    with StandIn(deployment.cluster.network.gateway) as standin:
+        standin.commands = ["env > environment", WORK]
+        agent = {"cli": installed("claude"), "model": "claude-sonnet-4-5", "base_url": standin.url}
+        laptop.configure(None, tasks=verified("a"), agent=agent, sandbox=sandbox_for(deployment))
+        manifests = deploy(laptop, deployment)
+        assert "swarm cluster keys" in laptop.swarm("run", status=2)
+
+        laptop.environment["ANTHROPIC_API_KEY"] = KEY
+        laptop.swarm("cluster", "keys")
+        del laptop.environment["ANTHROPIC_API_KEY"]
+        deployment.apply(manifests)
+        laptop.swarm("run")
+
+    assert {headers["x-api-key"] for _, headers, _ in standin.requests} == {KEY}
+    laptop.git("pull", "swarm", "main")
+    seen = (laptop.root / "environment").read_text()
+    assert "SWARM_TASK=a" in seen and KEY not in seen + laptop.logs() + deployment.kubectl("get", "pods", "-oyaml")
+
+
+def test_ctrl_c_stops_the_run_and_a_lost_connection_does_not(laptop, deployment):
+    laptop.configure(HALFWAY + WORK, tasks=verified("a"), sandbox=sandbox_for(deployment))
+    deploy(laptop, deployment)
+    laptop.start().until(lambda: "halfway" in laptop.logs())
+    os.killpg(laptop.process.pid, signal.SIGINT)
+    laptop.finish(3)
+    assert laptop.state.goal_state == "paused" and laptop.state.rescued and not laptop.project.is_running()
+
+    laptop.commit({"feature_list.json": json.dumps(verified("a", "b"))})
+    laptop.start().until(lambda: laptop.logs().count("halfway") == 2)
+    os.killpg(laptop.process.pid, signal.SIGKILL)
+    pod = deployment.pod_of(laptop.events(SessionStarted)[-1])
+    deployment.kubectl("exec", pod, "--", "touch", "/tmp/go")
+    wait_for(lambda: laptop.state.goal_state == "achieved")
