@@ -33,6 +33,7 @@ def git_and_python(python=None):
         helpers / "git",
         helpers / "git-remote-http",
         *library.glob("lib-dynload/*.so"),
+        *Path("/lib").glob("*/libgcc_s.so.1"),  # loaded only when a thread is ended
     ]
     modules = [
         path for path in library.rglob("*.py") if not {"test", "site-packages"} & set(path.parts) and path.exists()

@@ -1,5 +1,6 @@
 """The user's way to the supervisor's Pod. Commands and git both go through `kubectl exec`, so no port is opened."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from orchestrator.project import Project
 from orchestrator.text import last_lines
 
 _RESIDENT = ("python3", "-I", "-X", "utf8", "-m", "orchestrator.cluster.resident")
+_KUBECTLS_LAST_WORD = re.compile(rb"command terminated with exit code \d+\n")
 
 
 class Remote:
@@ -31,8 +33,11 @@ class Remote:
 
     def attend(self, *words: str, has_input: bool = False, is_terminal: bool = False) -> int:
         """In view of the user. With no input of theirs, it gets a pipe that closes when this process ends."""
-        command = self.resident(*words, is_terminal=is_terminal)
-        with subprocess.Popen(command, stdin=None if has_input or is_terminal else subprocess.PIPE) as process:
+        command, pipe = self.resident(*words, is_terminal=is_terminal), subprocess.PIPE
+        with subprocess.Popen(command, stdin=None if has_input or is_terminal else pipe, stderr=pipe) as process:
+            for line in process.stderr or ():
+                sys.stderr.buffer.write(_KUBECTLS_LAST_WORD.sub(b"", line))
+                sys.stderr.buffer.flush()
             return process.wait()
 
     def ask(self, *words: str, input: bytes = b"") -> bytes:
@@ -41,7 +46,7 @@ class Remote:
     def run(self, command: Sequence[str], input: bytes = b"") -> bytes:
         done = subprocess.run(command, input=input, capture_output=True)
         if done.returncode:
-            raise self._failure(done.stderr.decode(errors="replace"), done.returncode)
+            raise self._failure(_KUBECTLS_LAST_WORD.sub(b"", done.stderr).decode(errors="replace"), done.returncode)
         return done.stdout
 
     def upload(self, file: Path) -> str:
@@ -72,7 +77,7 @@ class Remote:
         if status == NOTHING_SENT:
             return SetupError("there has been no run in this cluster. `swarm run` starts one.")
         if said.startswith("swarm: "):
-            message = said.removeprefix("swarm: ").rpartition("command terminated")[0].strip()
+            message = said.removeprefix("swarm: ").strip()
             return SetupError(message) if status == SetupError.exit_code else SwarmError(message)
         return SwarmError(
             f"the supervisor in the namespace {self._namespace} cannot be used. Is it deployed, and is kubectl "

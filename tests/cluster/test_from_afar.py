@@ -53,9 +53,9 @@ def test_the_example_finishes_in_pods_and_its_result_comes_home(laptop, deployme
 
     assert "the NetworkPolicy is enforced" in laptop.swarm("doctor")
     output = laptop.swarm("run")
-    print(output)
     assert "16 agents" in output and "in kubernetes sandboxes" in output and "Achieved" in output
     assert len(laptop.state.done) == 48 and laptop.state.tests_passing == 208
+    assert [end.outcome for end in laptop.events(SessionEnded) if end.outcome in ("failed", "killed")] == ["killed"]
     wait_for(lambda: not deployment.pods(), "the Pods to go")
 
     assert "the team's work is only in" in laptop.swarm("clean", "--all", status=2)

@@ -80,6 +80,7 @@ class Cluster(ExitStack):
         files |= files_of(sorted(compiled)) - compiled
         files |= set(map(str, home.glob("**/__pycache__/*[0-9].pyc"))) - set(map(str, home.glob("site-packages/**/*")))
         written[f"{python.parent}/python3"] = python
+        files |= {shutil.which("git-upload-pack"), shutil.which("git-receive-pack")}
         return self.images.of_files(
             files, written, [f"ENV PATH={python.parent}:/usr/local/bin:/usr/bin:/bin PIP_NO_INDEX=1"]
         )
