@@ -7,6 +7,7 @@ from dataclasses import replace
 from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.examiner import Examiner, Scope
 from orchestrator.gate.inquiry import BadCache, Fault, Flaky, Inquiry, Rotten
+from orchestrator.gate.outset import Outset
 from orchestrator.gate.trials import Trials
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
@@ -31,17 +32,13 @@ class Audit:
         self._journal, self._state, self._writer = journal, journal.state, writer
         self._examiner, self._trials, self._baseline, self._gates_round = examiner, trials, baseline, gates_round
         self._inquiry = inquiry
-        self._resets = 0  # when the present audit began
+        self._outset = Outset(journal.state)  # of the present audit
 
     async def serve(self) -> None:
         while True:
             await self._journal.until(lambda: self._state.unaudited)
-            self._resets = self._state.resets
+            self._outset = Outset(self._state)
             await self._audit(self._state.tip, list(self._state.unaudited))
-
-    @property
-    def _is_stale(self) -> bool:
-        return self._resets != self._state.resets
 
     async def _audit(self, commit: str, pushes: Sequence[ev.Sampled]) -> None:
         """Landings go on meanwhile. They are left to the next audit."""
@@ -49,7 +46,7 @@ class Audit:
         retired = self._trials.retired_by(())
         required, flaky = state.passing.keys() - retired, set(state.quarantined)
         report = await self._examiner.run(commit, Scope())
-        while not self._is_stale:
+        while not self._outset.is_stale:
             steadied = flaky - state.quarantined.keys()  # on a later tree
             required = (required & state.passing.keys()) - steadied
             objection = verdicts.objection(state, sorted(required), (), report)
@@ -68,7 +65,7 @@ class Audit:
         tests, base, suspects = reverts.search_range(pushes, objection.lost)
         finding = await self._inquiry.weigh(base, commit, tests, Scope())
         match finding:
-            case Flaky() if not self._is_stale:
+            case Flaky() if not self._outset.is_stale:
                 self._baseline.quarantine(finding.tests, objection.broken)
                 return finding.tests
             case Rotten():
@@ -81,7 +78,7 @@ class Audit:
                 suspects, count = list(line), await self._inquiry.first_with(fault, [base, *line.values()])
                 if suspects and await self._revert(suspects[count - 1], fault, objection):
                     return None
-                if objection.breakdown and not self._is_stale:
+                if objection.breakdown and not self._outset.is_stale:
                     raise SandboxError(
                         "the whole suite no longer runs, and the push that broke it cannot be reverted. "
                         f"Mend it, and `git push swarm`.\n{last_lines(objection.breakdown, 12)}"
@@ -115,7 +112,7 @@ class Audit:
             if (mended := await self._mended_by(tried, tip, push, fault)) is None:
                 return False
             async with self._writer.turn:
-                if not self._is_stale:
+                if not self._outset.is_stale:
                     own = {test: why for test, why in objection.broken.items() if test in mended}
                     gone = tuple(test for test in objection.missing if test in mended)
                     found = replace(objection, broken=own, missing=gone)

@@ -15,6 +15,7 @@ from orchestrator.gate.checks import Checks
 from orchestrator.gate.examiner import Examiner, Scope
 from orchestrator.gate.inquiry import BadCache, Flaky, Inquiry, Rotten
 from orchestrator.gate.landing import land
+from orchestrator.gate.outset import Outset
 from orchestrator.gate.runner import Runs
 from orchestrator.gate.trials import Stack, Trial, Trials
 from orchestrator.journal import events as ev
@@ -43,7 +44,7 @@ class Gate:
         self._waiting: dict[Request, asyncio.Future[Verdict]] = {}
         self._batch_limit: int | None = None
         self._revived: set[str] = set()  # tests for which the branch was measured again, since the last verdict
-        self._resets = 0  # when the present round began
+        self._outset = Outset(journal.state)  # of the present round
         self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
 
     def submit(self, request: Request, paths: Sequence[str] = ()) -> asyncio.Future[Verdict]:
@@ -72,7 +73,7 @@ class Gate:
             if self._waiting and self._batch_limit is None:
                 await self._gather()
             async with self._round:
-                self._resets = state.resets
+                self._outset = Outset(state)
                 if not state.is_measured:
                     await self._measure()
                 elif check := self._checks.due():
@@ -86,10 +87,6 @@ class Gate:
         if not self._state.is_measured:  # an audit that the last run left comes first, or its regressions would stay
             return not self._state.unaudited
         return bool(self._waiting or self._checks.due()) or goal.awaits_the_gate(self._state, self._settings.config)
-
-    @property
-    def _is_stale(self) -> bool:
-        return self._resets != self._state.resets
 
     async def _gather(self) -> None:
         def is_full() -> bool:
@@ -108,7 +105,7 @@ class Gate:
         report = await self._examiner.run_afresh(commit, Scope(None if is_on else []), may_warm=True)
         broken = ratchet.regressions(self._state.passing, report, self._state.quarantined).broken
         flaky = (await self._examiner.run_afresh(commit, Scope())).passed.intersection(broken) if broken else ()
-        if self._is_stale:
+        if self._outset.is_stale:
             return
         if report.breakdown:
             raise SetupError(f"the branch cannot be tested as it stands: {last_lines(report.breakdown, 12)}")
@@ -140,7 +137,7 @@ class Gate:
 
     async def _look_into(self, stack: Stack, trial: Trial) -> None:
         for ruling in await self._blame.rule_on(stack, trial):
-            if self._is_stale:
+            if self._outset.is_stale:
                 return
             match ruling:
                 case Refuse(request, objection, is_intermittent):
@@ -162,7 +159,7 @@ class Gate:
     async def _land(self, stack: Stack, trial: Trial) -> None:
         await self._journal.until(lambda: not self._state.is_held)
         async with self._writer.turn:
-            if self._is_stale:
+            if self._outset.is_stale:
                 return
             retired = self._trials.retired_by(stack.retires)
             done = await land(self._settings.config, self._writer, self._state, self._baseline, stack, trial, retired)
