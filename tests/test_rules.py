@@ -213,3 +213,16 @@ def test_files_that_a_held_tasks_pushes_changed_steer_the_next_choice():
 
     assert least_crowded(state_after(*events), tasks[1:]).id == "near"
     assert least_crowded(state_after(*events, ev.PushQueued(1, "c", ("src/codegen.rs",))), tasks[1:]).id == "far"
+
+
+@pytest.mark.parametrize("verdict", [ev.PushLanded(1, "c", ""), ev.PushRefused(1, "c", "")])
+def test_a_duty_is_forgotten_once_its_session_is_saved_and_has_its_verdicts(verdict):
+    started = ev.SessionStarted(1, "a", None, "", "", "docs", duty="role:docs")
+    ended, saved, queued = ev.SessionEnded(1, ev.Outcome.FINISHED, ""), ev.WorkSaved(1), ev.PushQueued(1, "c")
+    review = ev.SessionStarted(1, "a", None, "", "", "evaluator", duty="review:task:a")
+
+    for events in ([ended], [queued, verdict], [queued, ended, saved]):
+        assert state_after(started, *events).duties.latest == {"role:docs": 1}
+    for events in ([ended, saved], [ended, ev.WorkspaceKept(1, "", "")], [queued, ended, saved, verdict]):
+        assert state_after(started, *events).duties.latest == {}
+    assert state_after(review, ended).duties.latest == {}

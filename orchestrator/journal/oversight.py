@@ -14,7 +14,7 @@ SPLIT = "plan:split:"
 
 @dataclass
 class Duties:
-    latest: dict[str, int] = field(default_factory=dict)  # the session on each, until it has ended
+    latest: dict[str, int] = field(default_factory=dict)  # the session on each, until it is saved and has its verdicts
     tries: Counter[str] = field(default_factory=Counter)
     given_up: dict[str, str] = field(default_factory=dict)  # with the reason
     landings: int = 0  # of workers. A standing role's own never wake another

@@ -29,7 +29,7 @@ def conclusion(state: State, config: Config) -> RunEnded | None:
     """How the run ends, once nobody is working and nobody can start."""
     if state.open_sessions or state.claims or state.unaudited or state.is_held or not state.is_listed:
         return None
-    if goal.awaits_the_gate(state, config) or any(duties.is_under_way(state, name) for name in state.duties.latest):
+    if goal.awaits_the_gate(state, config) or state.duties.latest:
         return None
     if goal.is_achieved(state, config):
         return achievement(state, config)

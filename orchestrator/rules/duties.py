@@ -25,7 +25,7 @@ class Duty:
 def due(state: State, config: Config) -> list[Duty]:
     """Those that can start now, the most pressing first."""
     needed = [duty for duty in _needed(state, config) if not _is_spent(state, config, duty)]
-    if any(is_under_way(state, name) for name in state.duties.latest if name.startswith("plan:")):
+    if any(name.startswith("plan:") for name in state.duties.latest):
         needed = [duty for duty in needed if duty.role != PLANNER]  # two would edit one file
     plans = [duty for duty in needed if duty.role == PLANNER]
     return [d for d in (*needed, *_standing(state, config)) if not is_under_way(state, d.name) and d not in plans[1:]]
@@ -37,8 +37,7 @@ def unanswered(state: State, config: Config) -> list[Duty]:
 
 
 def is_under_way(state: State, name: str) -> bool:
-    number = state.duties.latest.get(name)
-    return number is not None and (number in state.open_sessions or bool(state.sessions[number].queued))
+    return name in state.duties.latest
 
 
 def may_name_own_work(state: State, config: Config) -> bool:

@@ -39,6 +39,12 @@ def apply_to_duties(state: State, event: ev.Event) -> None:
             session.has_answered = True
             del duties.tries[session.duty]
             forget(state, session.duty)
+    if isinstance(event, ev.SessionEnded | ev.WorkSaved | ev.WorkspaceKept | ev.PushLanded | ev.PushRefused):
+        duties.latest = {
+            duty: number
+            for duty, number in duties.latest.items()
+            if number in state.open_sessions or state.sessions[number].queued
+        }
 
 
 def apply_to_plans(state: State, event: ev.Event) -> None:
