@@ -1,30 +1,61 @@
 """Guesses which tasks would have agents editing the same files. It is advice for the dispatcher, and never a lock."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePosixPath
 
+from orchestrator.config.schema import MAX_AGENTS
 from orchestrator.journal.state import State
+from orchestrator.rules.schedule import Rank
 from orchestrator.tasks import Task
 
 SAME_FILE = 4  # counts for this many mentions of a file's name
 
+_CACHED = 4 * MAX_AGENTS
 _PATH = re.compile(r"(?<![\w./-])(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[A-Za-z]\w*")
+
+
+class Crowding:
+    """The files of the tasks that are held, or about to be. Weighing a task takes as long however many they are."""
+
+    def __init__(self, state: State, taken: Collection[str] = ()) -> None:
+        self._state = state
+        self._paths: set[str] = set()
+        self._endings: set[str] = set()
+        self._stems: set[str] = set()
+        for name in (*state.claims, *taken):
+            self.add(state.tasks.get(name) or Task(name, name))
+
+    def add(self, task: Task) -> None:
+        for path in _files(self._state, task):
+            self._paths.add(path)
+            self._endings.update(_endings(path))
+            self._stems.add(_stem(path))
+
+    def overlap(self, task: Task) -> int:
+        files = _files(self._state, task)
+        shared = sum(path in self._endings or not self._paths.isdisjoint(_endings(path)) for path in files)
+        return SAME_FILE * shared + len(self._stems.intersection(re.findall(r"\w+", task.title.casefold())))
 
 
 def least_crowded(state: State, candidates: Sequence[Task], taken: Collection[str] = ()) -> Task:
     """The first of those with the least in common with the tasks that are held, or about to be."""
-    busy = {
-        path for name in (*state.claims, *taken) for path in _files(state, state.tasks.get(name) or Task(name, name))
-    }
-    stems = {PurePosixPath(path).stem.casefold() for path in busy}
+    return min(candidates, key=Crowding(state, taken).overlap)
 
-    def overlap(task: Task) -> int:
-        shared = sum(any(_is_same(path, other) for other in busy) for path in _files(state, task))
-        return SAME_FILE * shared + len(stems.intersection(re.findall(r"\w+", task.title.casefold())))
 
-    return min(candidates, key=overlap) if busy else candidates[0]
+def in_turn(state: State, ready: Iterator[Task], ranks: Mapping[str, Rank], choices: int) -> Iterator[Task]:
+    """For one agent after another: of the next few tasks of the best rank, the least crowded."""
+    if not (near := list(islice(ready, choices))):
+        return
+    crowding = Crowding(state)
+    while near:
+        task = min((task for task in near if ranks[task.id] == ranks[near[0].id]), key=crowding.overlap)
+        yield task
+        crowding.add(task)
+        near.remove(task)
+        near += islice(ready, 1)
 
 
 def _files(state: State, task: Task) -> set[str]:
@@ -32,11 +63,18 @@ def _files(state: State, task: Task) -> set[str]:
     return {*_named_in(task.title), *_named_in(task.details), *state.touched.get(task.id, ())}
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=_CACHED)
 def _named_in(text: str) -> tuple[str, ...]:
     return tuple(path.removeprefix("./") for path in _PATH.findall(text[:2000])[:20])
 
 
-def _is_same(path: str, other: str) -> bool:
+@lru_cache(maxsize=_CACHED)
+def _endings(path: str) -> tuple[str, ...]:
     """People write `parser.rs` for `src/parser.rs`."""
-    return path == other or path.endswith(f"/{other}") or other.endswith(f"/{path}")
+    parts = path.split("/")
+    return tuple("/".join(parts[start:]) for start in range(len(parts)))
+
+
+@lru_cache(maxsize=_CACHED)
+def _stem(path: str) -> str:
+    return PurePosixPath(path).stem.casefold()

@@ -102,6 +102,11 @@ class Dispatcher:
         holders = {claim.session: self._state.sessions[claim.session] for claim in self._state.claims.values()}
         return [s for number, s in holders.items() if number not in self._state.open_sessions and not s.queued]
 
+    def _best_tasks(self) -> Iterator[str]:
+        """What `best_task` would give one agent after another, in one pass over the tasks and the claims."""
+        ready = self.ready_tasks()
+        yield from (task.id for task in affinity.in_turn(self._state, ready, self._ranks, CHOICES))
+
     def _offers(self) -> list[_Offer]:
         """Reviews come first, and keep their places while their sandboxes start. Then other duties, and then tasks."""
         state, config = self._state, self._run.config
@@ -113,11 +118,12 @@ class Dispatcher:
         offers = [_Offer(a, a.review.role, duty=due[a.review.name]) for a in self._waiting if a.review][:room]
         others = [duty for duty in due.values() if not duty.is_review]
         room -= len(due) - len(others)
+        tasks = self._best_tasks()
         for applicant in islice((a for a in self._waiting if not a.review), max(0, room)):
             if others:
                 offers.append(_Offer(applicant, others[0].role, duty=others.pop(0)))
                 continue
-            task = self.best_task([offer.task for offer in offers if offer.task])
+            task = next(tasks, None)
             if not (task or duties.may_name_own_work(state, config)):
                 break
             offers.append(_Offer(applicant, duties.role_for(state, config, applicant.seat, task), task))
