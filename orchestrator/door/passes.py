@@ -49,6 +49,7 @@ class Pass:
     on_use: Callable[[], None] = lambda: None
     tell: Callable[[str], None] = lambda news: None
     has: deque[str] = field(default_factory=known_commits)  # that its clone has lately fetched or pushed
+    goes_first: bool = False  # its fetches wait for no others
     quotas: dict[Traffic, Quota] = field(default_factory=dict)
 
 

@@ -4,9 +4,11 @@ import asyncio
 import base64
 import inspect
 import logging
+import os
+import resource
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -21,8 +23,12 @@ from orchestrator.door.git_http import GitService
 from orchestrator.door.hosts import Hosts
 from orchestrator.door.limits import Quota, TooMuch, Traffic
 from orchestrator.door.passes import Call, Pass, Passes
+from orchestrator.door.turnstile import Turnstile
 from orchestrator.errors import Refusal, SwarmError
 from orchestrator.text import one_line, printable
+
+FETCH_SECONDS = 2  # for which one fetch can hold up the next
+MAX_OPEN_FILES = 10_240  # macOS allows no more
 
 _log = logging.getLogger(__name__)
 _LARGE_CALLS = {"/call/report": Traffic.REPORT, "/call/attach": Traffic.EVIDENCE}
@@ -31,10 +37,13 @@ _LARGE_CALLS = {"/call/report": Traffic.REPORT, "/call/attach": Traffic.EVIDENCE
 class Door:
     def __init__(self, passes: Passes, git: GitService, hosts: Hosts, gateway: Gateway | None) -> None:
         self._passes, self._git, self._hosts, self._gateway = passes, git, hosts, gateway
+        self._fetches = Turnstile(2 * (os.cpu_count() or 1), FETCH_SECONDS)
 
     @asynccontextmanager
     async def open(self, socket: Path) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # the usual 1,024 last for about 300 agents
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
 
         def request(message: RawRequestMessage, *parts: Any) -> web.BaseRequest:
             size = _traffic(message.method, message.path).value.size or 1  # the others are streamed
@@ -88,7 +97,8 @@ class Door:
             case ["git", "info/refs"] if request.query.get("service") == "git-upload-pack" and holder.fetch:
                 return await self._git.offer_fetch(request)
             case ["git", "git-upload-pack"] if holder.fetch:
-                return await self._git.upload(request, holder.has)
+                async with nullcontext() if holder.goes_first else self._fetches.passed():
+                    return await self._git.upload(request, holder.has)
             case ["output"] if holder.output:
                 await holder.output(request.content.iter_any())
                 return web.json_response(None)

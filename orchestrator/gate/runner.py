@@ -54,7 +54,7 @@ class _Worker:
         self.may_begin = asyncio.Event()  # once its services are ready
         self.findings: asyncio.Future[list[Report]] = asyncio.get_running_loop().create_future()
         calls = {"job": self.job, "hidden": self.hidden, "report": self.report, "pulse": pulse.beat}
-        self.token = passes.issue(Pass(calls, fetch=True))  # type: ignore[arg-type]
+        self.token = passes.issue(Pass(calls, fetch=True, goes_first=True))  # type: ignore[arg-type]
         self._hosts_token = passes.issue(Pass(hosts=True))
 
     async def job(self) -> dict[str, object]:
