@@ -15,7 +15,7 @@ from orchestrator.upstream.publishing import on_the_teams_terms
 from orchestrator.upstream.repository import Layout, Repository, with_notes_of
 from orchestrator.upstream.rescue_refs import add_to_rescue
 
-MOVES_BETWEEN_REPACKS = 200
+MOVES_BETWEEN_REPACKS = 200  # one that brings many claims or pushes counts for as many
 
 
 class Writer:
@@ -73,7 +73,8 @@ class Writer:
             return old
         new = await asyncio.to_thread(build)
         self._journal.record(BranchMoved(new), *announce(new), *events)
-        self._layout, self._moves = layout, self._moves + 1
+        self._layout = layout
+        self._moves += max(1, len(merged), sum(isinstance(event, Claimed) for event in events))
         try:
             await asyncio.to_thread(self.repository.move, self._ref, new, old)
         except (GitError, OSError) as error:
