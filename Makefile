@@ -50,6 +50,7 @@ bench: .venv/installed-test
 	$(BIN)/python benchmarks/coordination.py
 	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/long_run.py
+	$(BIN)/python benchmarks/thousand.py
 	$(BIN)/python benchmarks/harness.py
 
 versions:
