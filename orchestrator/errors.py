@@ -1,5 +1,7 @@
 """The errors that reach a person or an agent as a line or two, with no traceback."""
 
+STOPPED_SHORT = 3  # the exit status of a run that ends with no error, and with its goal not achieved
+
 
 class SwarmError(Exception):
     """Something went wrong that is not the caller's doing. The message names the cause and the remedy."""

@@ -103,11 +103,12 @@ def test_what_is_no_configuration_is_refused(content, message):
 
 
 def test_the_manual_lists_exactly_the_keys_of_the_schema():
-    keys = {"goal"}
-    for name, field in Config.model_fields.items():
-        inner = getattr(field.annotation, "model_fields", None)
-        keys |= {f"{name}.{key}" for key in inner} if inner else {name}
+    def keys_of(model, prefix=""):
+        for name, field in model.model_fields.items():
+            is_group = hasattr(field.annotation, "model_fields")
+            yield from keys_of(field.annotation, f"{prefix}{name}.") if is_group else [prefix + name]
 
+    keys = {"goal", *keys_of(Config)}
     assert set(re.findall(r"^\| `([\w.]+)` \|", shipped("docs/configuration.md").read_text(), re.M)) == keys
 
 

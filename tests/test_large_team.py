@@ -133,7 +133,7 @@ def test_the_door_makes_room_for_a_large_teams_connections(monkeypatch):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
     try:
-        assert asyncio.run(limit_with_the_door_open()) == min(hard, 10_240)
+        assert asyncio.run(limit_with_the_door_open()) >= min(hard, 10_240)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
 

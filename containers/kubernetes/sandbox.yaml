@@ -11,7 +11,7 @@ template:
       - name: sandbox
         image: swarm-sandbox
         resources:
-          requests: {cpu: 500m}
+          requests: {cpu: 500m, ephemeral-storage: 5Gi}  # and all of `sandbox.memory`, unless you request less
         securityContext:
           runAsNonRoot: true
           allowPrivilegeEscalation: false

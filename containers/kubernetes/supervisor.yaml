@@ -5,6 +5,7 @@ metadata:
   name: swarm-supervisor
 spec:
   serviceName: swarm-door
+  podManagementPolicy: Parallel  # or a Pod that never became ready would not be replaced by a corrected one
   selector:
     matchLabels: {app.kubernetes.io/component: supervisor}
   template:

@@ -7,8 +7,10 @@ SECRET = "swarm-keys"
 
 # On the supervisor's volume.
 ROOT = Path("/data/project")
-WISH = Path("/data/wish.json")  # the arguments of the run that the user wants to go on
+WISH = Path("/data/wish.json")
 OUTPUT = Path("/data/run.txt")
 OUTCOME = Path("/data/outcome")  # its exit status
 
-NOTHING_SENT = 99  # an exit status of the resident's
+# Exit statuses of the resident's.
+SUCCEEDED = 98  # for a long command, since kubectl can exit with 0 when its connection is cut
+NOTHING_SENT = 99

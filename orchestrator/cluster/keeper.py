@@ -1,39 +1,71 @@
 """The supervisor Pod's main process: keeps the run that the user asked for going, through kills and evictions."""
 
-import json
 import signal
 import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from orchestrator.cluster import OUTCOME, OUTPUT, ROOT, WISH
-from orchestrator.errors import SwarmError
+from orchestrator.cluster.wish import Wish
+from orchestrator.errors import SetupError, SwarmError
 
 SETTLED_SECONDS = 300
-PAUSE = 3
+PAUSES = (3, 6, 12, 30, 60, 120, *[300] * 11)  # between failed tries at resuming: about an hour
 
 
-def is_over(status: int, seconds: float) -> bool:
-    """A run that was killed goes on. So does one that broke down after it had been going well."""
-    return status >= 0 and not (status == SwarmError.exit_code and seconds > SETTLED_SECONDS)
+@dataclass
+class Tries:
+    failures: int = 0
+
+    def pause_after(self, status: int, seconds: float, was_resuming: bool) -> float | None:
+        """None once the run is over. A first try's failure is for the user, who is there. A resume has nobody."""
+        if status < 0 or (status == SwarmError.exit_code and seconds > SETTLED_SECONDS):
+            self.failures = 0
+            return PAUSES[0]
+        if was_resuming and status in (SwarmError.exit_code, SetupError.exit_code) and self.failures < len(PAUSES):
+            self.failures += 1
+            return PAUSES[self.failures - 1]
+        return None
 
 
 def main() -> None:
     leaving = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: leaving.set())
     while not leaving.wait(0.2):
-        with suppress(FileNotFoundError):
-            _fulfil(leaving)
+        try:
+            if wish := Wish.read():
+                _fulfil(wish, leaving)
+        except (OSError, ValueError, SwarmError) as error:  # without this process, no command gets in
+            print(f"swarm: the run cannot be started: {error}", flush=True)
+            leaving.wait(10)
 
 
-def _fulfil(leaving: threading.Event) -> None:
-    wish, began = json.loads(WISH.read_bytes()), time.monotonic()
-    again = WISH.with_suffix(".new")
-    again.write_text(json.dumps(wish | {"first": wish["again"]}))
-    again.replace(WISH)
-    command = [sys.executable, "-I", "-m", "orchestrator.cluster.resident", "become", *wish["first"]]
+def _fulfil(wish: Wish, leaving: threading.Event) -> None:
+    def is_wanted() -> bool:
+        return not leaving.is_set() and Wish.read() == wish
+
+    tries = Tries()
+    while is_wanted():
+        is_resuming, began = wish.has_begun(), time.monotonic()
+        status = _try(wish.resuming() if is_resuming else wish.words, is_wanted)
+        if leaving.is_set():
+            return
+        if not is_wanted() or (pause := tries.pause_after(status, time.monotonic() - began, is_resuming)) is None:
+            if is_wanted():
+                WISH.unlink(missing_ok=True)
+            OUTCOME.write_text(str(status))
+            return
+        until = time.monotonic() + pause
+        while is_wanted() and time.monotonic() < until:
+            time.sleep(0.2)
+
+
+def _try(words: list[str], is_wanted: Callable[[], bool]) -> int:
+    command = [sys.executable, "-I", "-m", "orchestrator.cluster.resident", "become", *words]
     with (
         OUTPUT.open("ab") as output,
         OUTPUT.open("rb") as echo,
@@ -46,13 +78,9 @@ def _fulfil(leaving: threading.Event) -> None:
                 run.wait(0.2)
             sys.stdout.buffer.write(echo.read())  # for `kubectl logs`
             sys.stdout.buffer.flush()
-            if not is_stopping and (is_stopping := leaving.is_set() or not WISH.exists()):
+            if not is_stopping and (is_stopping := not is_wanted()):
                 run.terminate()
-    if WISH.exists() and (leaving.is_set() or not is_over(run.returncode, time.monotonic() - began)):
-        leaving.wait(PAUSE)
-        return
-    WISH.unlink(missing_ok=True)
-    OUTCOME.write_text(str(run.returncode))
+    return run.returncode
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from orchestrator.cluster.remote import Remote
+from orchestrator.cluster.remote import Remote, keep_in_use
 from orchestrator.errors import SetupError
 
 
@@ -20,11 +20,12 @@ def serve(remote: Remote, port: int, say: Callable[[str], None]) -> int:
     port, pipe = listener.getsockname()[1], subprocess.PIPE
     listener.settimeout(1)
     command = remote.resident("tied", "watch", "--web")
-    with listener, subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as page:
+    with listener, subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as page:
         assert page.stdout
-        if not (theirs := urlsplit(address := page.stdout.readline()).port):
+        keep_in_use(page)
+        if not (theirs := urlsplit(address := page.stdout.readline().decode()).port):
             return page.wait()
-        say(address.replace(f":{theirs}/", f":{port}/") + page.stdout.readline().strip())
+        say(address.replace(f":{theirs}/", f":{port}/") + page.stdout.readline().decode().strip())
         visits: list[subprocess.Popen[bytes]] = []
         with suppress(KeyboardInterrupt):
             while page.poll() is None:

@@ -5,11 +5,14 @@ import shlex
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.checkout import Checkout
-from orchestrator.cluster import NOTHING_SENT, POD, ROOT
+from orchestrator.cluster import NOTHING_SENT, POD, ROOT, SUCCEEDED
 from orchestrator.cluster.parcel import Parcel
 from orchestrator.config.sandbox import Cluster
 from orchestrator.errors import SetupError, SwarmError
@@ -34,11 +37,19 @@ class Remote:
     def attend(self, *words: str, has_input: bool = False, is_terminal: bool = False) -> int:
         """In view of the user. With no input of theirs, it gets a pipe that closes when this process ends."""
         command, pipe = self.resident(*words, is_terminal=is_terminal), subprocess.PIPE
-        with subprocess.Popen(command, stdin=None if has_input or is_terminal else pipe, stderr=pipe) as process:
+        stdin = None if has_input or is_terminal else pipe
+        with subprocess.Popen(command, bufsize=0, stdin=stdin, stderr=pipe) as process:
+            keep_in_use(process)
             for line in process.stderr or ():
                 sys.stderr.buffer.write(_KUBECTLS_LAST_WORD.sub(b"", line))
                 sys.stderr.buffer.flush()
             return process.wait()
+
+    def see_through(self, *words: str) -> int:
+        """For the resident's `tied` and `start`, which never end with 0."""
+        if (status := self.attend(*words)) == 0:
+            raise SwarmError("the connection to the cluster was cut. A run goes on: see `swarm status`.")
+        return 0 if status == SUCCEEDED else status
 
     def ask(self, *words: str, input: bytes = b"") -> bytes:
         return self.run(self.resident(*words), input)
@@ -83,6 +94,18 @@ class Remote:
             f"the supervisor in the namespace {self._namespace} cannot be used. Is it deployed, and is kubectl "
             f"on the right cluster?\n{last_lines(said.partition('fatal: Could not read')[0], 4)}"
         )
+
+
+def keep_in_use(kubectl: "subprocess.Popen[bytes]") -> None:
+    """Load balancers cut a stream that is idle for a few minutes."""
+
+    def write() -> None:
+        with suppress(OSError, ValueError):
+            while kubectl.stdin:
+                time.sleep(30)
+                kubectl.stdin.write(b"\n")
+
+    threading.Thread(target=write, daemon=True).start()
 
 
 def is_terminal() -> bool:

@@ -16,12 +16,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.cluster import NOTHING_SENT, OUTCOME, OUTPUT, ROOT, SECRET, WISH
-from orchestrator.errors import SetupError, SwarmError
+from orchestrator.cluster import NOTHING_SENT, OUTCOME, OUTPUT, ROOT, SECRET, SUCCEEDED, WISH
+from orchestrator.errors import STOPPED_SHORT, SetupError, SwarmError
 from orchestrator.project import Project
 
 _NEED_KEYS = ("run", "plan", "doctor", "rehearse", "shell")
-_STOPPED_SHORT = 3
 
 
 def become(*arguments: str) -> None:
@@ -35,11 +34,13 @@ def tied(*arguments: str) -> int:
     command = [sys.executable, "-I", "-m", __spec__.name, "become", *arguments]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
         _on_hanging_up(process.terminate)
-    return process.returncode
+    return process.returncode or SUCCEEDED
 
 
 def start(wish: str, until: str) -> int:
     """Hands a run to the keeper, and shows its output until it has `ended`, or until the branch is `tested`."""
+    _on_hanging_up(lambda: os._exit(0))
+    from orchestrator.cluster.wish import Wish
     from orchestrator.journal.events import Measured
     from orchestrator.journal.store import read_events, read_state
 
@@ -50,25 +51,23 @@ def start(wish: str, until: str) -> int:
         before = read_state(project.journal).events
         OUTCOME.unlink(missing_ok=True)
         OUTPUT.write_bytes(b"")
-        WISH.with_suffix(".draft").write_text(wish)
-        WISH.with_suffix(".draft").replace(WISH)
-    _on_hanging_up(lambda: os._exit(0))
+        Wish.model_validate_json(wish).model_copy(update={"after": before}).write()
     with OUTPUT.open("rb") as output:
         while True:
             has_ended = not WISH.exists() and not project.is_running() and _outcome() is not None
             sys.stdout.buffer.write(output.read())
             sys.stdout.buffer.flush()
             if has_ended:
-                return _outcome() or 0
+                return _outcome() or SUCCEEDED
             if until == "tested" and any(read_events(project.journal, before, (Measured,))):
                 print("The run goes on in the cluster. See `swarm watch` and `swarm stop`.")
-                return 0
+                return SUCCEEDED
             time.sleep(0.2)
 
 
 def stop() -> None:
     if WISH.exists() and not Project.at(ROOT).is_running():  # it is between two tries, which the keeper will not report
-        OUTCOME.write_text(str(_STOPPED_SHORT))
+        OUTCOME.write_text(str(STOPPED_SHORT))
     WISH.unlink(missing_ok=True)
     become("stop")
 
@@ -83,7 +82,13 @@ def unpack() -> None:
     from orchestrator.cluster.parcel import Parcel
 
     subprocess.run(["git", "init", "--quiet", "--initial-branch=main", ROOT], check=True)
-    Parcel.model_validate_json(sys.stdin.buffer.read()).unpack(Checkout(ROOT))
+    parcel, checkout = Parcel.model_validate_json(sys.stdin.buffer.read()), Checkout(ROOT)
+    if WISH.exists() and not checkout.is_on(parcel.branch):
+        raise SetupError(
+            f"the run in the cluster is on `{checkout.branch()}`, and you are on `{parcel.branch}`. "
+            "Switch back, or `swarm stop` it."
+        )
+    parcel.unpack(checkout)
 
 
 def keep(name: str) -> None:
@@ -111,7 +116,7 @@ def pipe(port: str) -> None:
 
 def _outcome() -> int | None:
     with suppress(FileNotFoundError, ValueError):
-        return _STOPPED_SHORT if (status := int(OUTCOME.read_text())) < 0 else status
+        return STOPPED_SHORT if (status := int(OUTCOME.read_text())) < 0 else status
     return None
 
 

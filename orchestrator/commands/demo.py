@@ -13,9 +13,9 @@ import yaml
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import say
 from orchestrator.commands.init import DEFAULT_MODELS
-from orchestrator.commands.run import STOPPED_SHORT, agents_option, run_team
+from orchestrator.commands.run import agents_option, run_team
 from orchestrator.config.load import CONFIG_FILE
-from orchestrator.errors import SetupError
+from orchestrator.errors import STOPPED_SHORT, SetupError
 from orchestrator.journal.events import GoalState
 from orchestrator.journal.store import read_state
 from orchestrator.project import Project

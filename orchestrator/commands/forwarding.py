@@ -12,11 +12,11 @@ from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.cluster import NOTHING_SENT, ROOT, page
 from orchestrator.cluster.parcel import Parcel
 from orchestrator.cluster.remote import Remote, is_terminal
+from orchestrator.cluster.wish import Wish
 from orchestrator.commands import publish, report, say
 from orchestrator.commands.preparing import checked_hidden
-from orchestrator.commands.run import STOPPED_SHORT
 from orchestrator.config.schema import Config
-from orchestrator.errors import SetupError
+from orchestrator.errors import STOPPED_SHORT, SetupError
 from orchestrator.project import Project
 
 INTERRUPTED = 130
@@ -62,14 +62,14 @@ class Forwarder:
         self._checkout.check_usable(self._config)
         self._remote.send(Parcel.of(self._checkout, self._config, checked_hidden(self._checkout, self._config)))
 
-    def _attend(self, *words: str, has_input: bool = False, is_terminal: bool = False) -> int:
-        if (status := self._remote.attend(*words, has_input=has_input, is_terminal=is_terminal)) != NOTHING_SENT:
+    def _once_sent(self, call: Callable[[], int]) -> int:
+        if (status := call()) != NOTHING_SENT:
             return status
         self.send()
-        return self._remote.attend(*words, has_input=has_input, is_terminal=is_terminal)
+        return call()
 
     def _plain(self, command: click.Command, values: Values) -> int:
-        return self._attend("tied", *words_of(command, values))
+        return self._once_sent(lambda: self._remote.see_through("tied", *words_of(command, values)))
 
     def _trial(self, command: click.Command, values: Values) -> int:
         self.send()
@@ -81,10 +81,10 @@ class Forwarder:
         self.send()
         if subject := " ".join(values.get("words", ())).strip():
             values = values | {"words": (self._spec(subject),)}
-        again = ["run", *([f"--agents={values['agents']}"] if values["agents"] else []), *["--yes"] * values["yes"]]
-        wish = {"first": again if command.name == "run" else list(words_of(command, values)), "again": again}
+        wish = Wish(words=list(words_of(command, values | {"is_detached": False})), accepts_plans=values["yes"])
         try:
-            status = self._remote.attend("start", json.dumps(wish), "tested" if values.get("is_detached") else "ended")
+            until = "tested" if values.get("is_detached") else "ended"
+            status = self._remote.see_through("start", wish.model_dump_json(), until)
         except KeyboardInterrupt:
             return self._stop(command, values) or STOPPED_SHORT
         if status not in (0, SetupError.exit_code, STOPPED_SHORT):
@@ -100,12 +100,12 @@ class Forwarder:
         return subject
 
     def _stop(self, command: click.Command, values: Values) -> int:
-        return self._attend("stop")
+        return self._once_sent(lambda: self._remote.attend("stop"))
 
     def _watch(self, command: click.Command, values: Values) -> int:
         if values["web"] or values["port"]:
             return page.serve(self._remote, values["port"], say)
-        return self._attend("become", "watch", is_terminal=is_terminal())
+        return self._once_sent(lambda: self._remote.attend("become", "watch", is_terminal=is_terminal()))
 
     def _note(self, command: click.Command, values: Values) -> int:
         return self._plain(command, values | {"attach": tuple(map(self._remote.upload, values["attach"]))})

@@ -8,11 +8,12 @@ import click
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.commands.preparing import backend_for, scripted_plan
-from orchestrator.commands.run import STOPPED_SHORT, agents_option, with_agents
+from orchestrator.commands.run import agents_option, with_agents
 from orchestrator.commands.scratch import scratch_project
 from orchestrator.commands.user_files import UserFiles
 from orchestrator.commands.view import watch_run
 from orchestrator.config.schema import Hidden
+from orchestrator.errors import STOPPED_SHORT
 from orchestrator.journal.store import read_state
 from orchestrator.project import Project
 from orchestrator.rehearsal.director import Director

@@ -20,7 +20,7 @@ from orchestrator.commands.user_files import UserFiles
 from orchestrator.commands.view import watch_run
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.schema import MAX_AGENTS, Config
-from orchestrator.errors import SetupError
+from orchestrator.errors import STOPPED_SHORT, SetupError
 from orchestrator.journal.events import GoalState
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_state
@@ -35,7 +35,6 @@ from orchestrator.tasks import LOCK_FOLDER, Origin, Task
 from orchestrator.text import counted, dollars, one_line
 from orchestrator.views.overview import overview
 
-STOPPED_SHORT = 3
 NAMES_SHOWN = 10
 
 agents_option = click.option("-n", "--agents", type=click.IntRange(1, MAX_AGENTS), help="How many agents work at once.")
@@ -48,7 +47,8 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Accept a first plan
 @agents_option
 @yes_option
 @click.option("-d", "--detach", "is_detached", is_flag=True, help="Go on in the background, also after you log out.")
-def run(agents: int | None, yes: bool, is_detached: bool) -> None:
+@click.option("--resumed", "is_resumed", is_flag=True, hidden=True)
+def run(agents: int | None, yes: bool, is_detached: bool, is_resumed: bool) -> None:
     """Start the team, or resume it, and stay until it ends.
 
     Exits 0 when the goal is achieved, 3 when the run stopped short, and 2 on a bad configuration.
@@ -61,16 +61,16 @@ def run(agents: int | None, yes: bool, is_detached: bool) -> None:
     if is_detached:
         load_config(checkout.root)
         sys.exit(detach(Project.at(checkout.root), [*([f"--agents={agents}"] if agents else []), *["--yes"] * yes]))
-    run_to_the_end(checkout, agents, yes)
+    run_to_the_end(checkout, agents, yes, is_resumed)
 
 
-def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool) -> NoReturn:
+def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool, is_resumed: bool = False) -> NoReturn:
     """A first plan ends a run, and the next starts on the settings that it proposed."""
     project = Project.at(checkout.root)
     state = read_state(project.journal)
     is_waiting = state.planning.unaccepted and not (state.planning.is_requested or project.is_running())
     while not is_waiting or consider_plan(checkout, state, accepts_plans):
-        state = run_team(checkout, agents, accepts_plans=accepts_plans)
+        state = run_team(checkout, agents, accepts_plans=accepts_plans, is_resumed=is_resumed)
         if not (is_waiting := state.goal_reason == PLAN_WAITS.reason):
             break
     if state.tip != state.base and not state.planning.unaccepted:
@@ -84,16 +84,23 @@ def with_agents(config: Config, agents: int | None) -> Config:
     return config.model_copy(update={"agents": agents or config.agents})
 
 
-def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False, accepts_plans: bool = False) -> State:
+def run_team(
+    checkout: Checkout,
+    agents: int | None,
+    is_scripted: bool = False,
+    accepts_plans: bool = False,
+    is_resumed: bool = False,
+) -> State:
+    """One that `is_resumed` was not asked for just now, so it keeps its size and its pause, and takes in no commit."""
     project = Project.at(checkout.root)
     state = read_state(project.journal)
-    files = UserFiles(checkout, state, agents)
+    files = UserFiles(checkout, state, state.run.agents if is_resumed and state.run else agents)
     settings = files.settings(state)
     config = settings.config
     checkout.check_usable(config)
     if state.planning.is_requested and not config.planner:
         raise SetupError(f"a plan has been asked for, and {CONFIG_FILE} has no planner. Add `planner: true`.")
-    source = Source(checkout.root, checkout.branch(), checkout.head())
+    source = Source(checkout.root, checkout.branch(), None if is_resumed and state.run else checkout.head())
     label = "scripted, no model" if is_scripted else config.agent.label
     kind = choose_kind(config.sandbox, say, is_harmless=is_scripted)
     with project.locked(), closing(Notifier(checkout.root, lambda: files.written.notify)) as notifier:
@@ -109,6 +116,7 @@ def run_team(checkout: Checkout, agents: int | None, is_scripted: bool = False, 
                 say,
                 files,
                 files.hidden,
+                is_held=is_resumed and state.is_held,
             )
             _introduce(plan, checkout, files.listed)
             state = watch_run(plan, listener=notifier.hear)

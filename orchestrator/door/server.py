@@ -7,6 +7,7 @@ import logging
 import os
 import resource
 import sqlite3
+import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import cache
@@ -28,7 +29,8 @@ from orchestrator.errors import Refusal, SwarmError
 from orchestrator.text import one_line, printable
 
 FETCH_SECONDS = 2  # for which one fetch can hold up the next
-MAX_OPEN_FILES = 10_240  # macOS allows no more
+MOST_FETCHES = 8  # in a Pod, the cores that are counted are the node's
+MAX_OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536  # an agent takes three, and in a cluster ten
 
 _log = logging.getLogger(__name__)
 _LARGE_CALLS = {"/call/report": Traffic.REPORT, "/call/attach": Traffic.EVIDENCE}
@@ -37,12 +39,12 @@ _LARGE_CALLS = {"/call/report": Traffic.REPORT, "/call/attach": Traffic.EVIDENCE
 class Door:
     def __init__(self, passes: Passes, git: GitService, hosts: Hosts, gateway: Gateway | None) -> None:
         self._passes, self._git, self._hosts, self._gateway = passes, git, hosts, gateway
-        self._fetches = Turnstile(2 * (os.cpu_count() or 1), FETCH_SECONDS)
+        self._fetches = Turnstile(min(MOST_FETCHES, 2 * (os.cpu_count() or 1)), FETCH_SECONDS)
 
     @asynccontextmanager
     async def open(self, socket: Path) -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # the usual 1,024 last for about 300 agents
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
 
         def request(message: RawRequestMessage, *parts: Any) -> web.BaseRequest:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CLOSED = "the door has closed"
+QUIET_SECONDS = 300  # a Service may forget a connection that is idle for 15 minutes, and tell neither end
 
 
 class Refused(Exception):
@@ -43,6 +44,7 @@ def connect(door: str, seconds: float | None = None) -> socket.socket:
     host, _, port = door.rpartition(":")
     connection = socket.create_connection((host, int(port)), seconds)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    keep_alive(connection, QUIET_SECONDS)
     return connection
 
 

@@ -22,3 +22,13 @@ def times_hit(limit: str) -> int:
 
 def hits() -> dict[str, int]:
     return {limit: times_hit(limit) for limit in _COUNTS}
+
+
+def size_of(folder: str | os.PathLike[str]) -> int:
+    """On the disk. Links are never followed."""
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                size += 512 * os.lstat(os.path.join(parent, name)).st_blocks
+    return size

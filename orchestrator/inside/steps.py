@@ -70,8 +70,8 @@ def run(command: list[str]) -> None:
             _send(log, f"{report}\n".encode())
         threading.Thread(target=watch.report_first_edit, daemon=True).start()
         if ref := os.environ.get("SWARM_CHECKPOINT_REF"):
-            orders = (ref, float(os.environ["SWARM_CHECKPOINT_SECONDS"]), read(own_file("commit")).strip())
-            threading.Thread(target=checkpoint.keep_checkpoints, args=orders, daemon=True).start()
+            keep = checkpoint.Checkpoints(ref, read(own_file("commit")).strip()).keep
+            threading.Thread(target=keep, args=(float(os.environ["SWARM_CHECKPOINT_SECONDS"]),), daemon=True).start()
         status = _relay(command, None, log)
         _send(log, b"")
         door.answer(log)

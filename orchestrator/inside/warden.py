@@ -89,12 +89,7 @@ class _Line:
             self._send({"size": archive.offset})
 
     def measure(self) -> None:
-        size = 0
-        for parent, _, names in (found for folder in _parts().values() for found in os.walk(folder)):
-            for name in names:
-                with suppress(OSError):
-                    size += 512 * os.lstat(os.path.join(parent, name)).st_blocks
-        self._send({"size": size})
+        self._send({"size": sum(map(limits.size_of, (*_parts().values(), "/tmp")))})
 
     def knock(self, address: str) -> None:
         try:

@@ -20,6 +20,8 @@ PYTHON = "/opt/swarm/python"  # in an image that has a base
 DOOR = "/run/swarm"
 SOCKET_NAME = "door.sock"
 OUTPUT_KEPT = 8 * 1024
+PROJECT_LABEL = "swarm.project"
+DISK_LABEL = "swarm.disk"
 
 
 class Purpose(Enum):

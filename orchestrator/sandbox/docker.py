@@ -16,14 +16,11 @@ from docker.types import LogConfig, Mount
 
 from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import Capacity, OnOneMachine, Spec
+from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL, Capacity, OnOneMachine, Spec
 from orchestrator.sandbox.engine import Container, Engine, Facts
 from orchestrator.sandbox.image import Image
 from orchestrator.sandbox.relay import Attachment
 from orchestrator.sandbox.sidecars import SERVICE_LABEL, WithSidecars
-
-PROJECT_LABEL = "swarm.project"
-DISK_LABEL = "swarm.disk"
 
 _PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME}
 _DOOR_DISK = "door"  # the volume with the relay's socket

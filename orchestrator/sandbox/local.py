@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from orchestrator.inside.limits import size_of
 from orchestrator.project import Project
 from orchestrator.sandbox.contract import OUTPUT_KEPT, Capacity, Exit, OnOneMachine, SandboxError
 
@@ -66,7 +67,7 @@ class LocalDisks(OnOneMachine):
         await asyncio.to_thread(remove_tree, self._project.disks / disk)
 
     async def disk_sizes(self) -> dict[str, int]:
-        return {disk: await asyncio.to_thread(_size_of, self._project.disks / disk) for disk in await self.disks()}
+        return {disk: await asyncio.to_thread(size_of, self._project.disks / disk) for disk in await self.disks()}
 
     def capacity(self) -> Capacity:
         return Capacity(psutil.virtual_memory().total, shutil.disk_usage(self._project.state).free)
@@ -122,16 +123,6 @@ def kill_marked(prefix: str) -> None:
 
 def _mark_of(process: psutil.Process) -> str:
     return str((process.info["environ"] or {}).get(MARK, ""))
-
-
-def _size_of(folder: Path) -> int:
-    """Links are never followed."""
-    size = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                size += 512 * os.lstat(os.path.join(parent, name)).st_blocks
-    return size
 
 
 def remove_tree(folder: Path) -> None:

@@ -31,7 +31,7 @@ class Source:
 
     root: Path
     branch: str
-    commit: str | None  # None in a repository with no commits
+    commit: str | None  # None if there is none to take in
 
 
 class Agenda(Protocol):
@@ -65,6 +65,7 @@ class Plan:
     hidden: tuple[HiddenFile, ...] = ()
     gate_settings: Settings | None = None  # if they are not the sessions'
     calls: Mapping[str, Call] = field(default_factory=dict)  # further ones, for one of swarm's own scripts
+    is_held: bool = False  # it starts paused
 
 
 @dataclass(frozen=True)

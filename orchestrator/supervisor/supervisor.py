@@ -20,7 +20,7 @@ from orchestrator.door.server import Door
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.gate.gate import Gate
 from orchestrator.gate.runner import Runner
-from orchestrator.journal.events import GoalState, RunEnded, RunStarted
+from orchestrator.journal.events import GoalState, Held, RunEnded, RunStarted
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
@@ -65,7 +65,7 @@ class Supervisor:
                 edits.list_tasks()
                 self._admit_the_user(run, edits)
                 await self._recover(run, dispatcher)
-                journal.record(_start_of(self._plan))
+                journal.record(_start_of(self._plan), *[Held()] * self._plan.is_held)
                 await self._work(run, dispatcher, edits)
                 await self._wind_down(run, dispatcher)
         remember(self._plan.project, journal.state, (journal.state.events, journal.state.time))

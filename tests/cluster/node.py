@@ -17,7 +17,7 @@ class Node:
         self.name, self.plane, self.network, self.pause_image = name, plane, network, pause_image
         self.folder, self.runs, self.errors = plane.folder / name, {}, []
         self.is_lost = self._is_over = False
-        room = {"cpu": "64", "memory": "512Gi", "pods": "110"}
+        room = {"cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "pods": "110"}
         status = {"capacity": room, "allocatable": room, "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}]}
         status["daemonEndpoints"] = {"kubeletEndpoint": {"Port": port}}
         plane.call("POST", "/api/v1/nodes", {"metadata": {"name": name, "labels": {"name": name}}, "status": status})

@@ -61,7 +61,11 @@ class PodRun(threading.Thread):
                 self._pause()
         network = self.node.network
         self._holder = self._start(
-            image=self.node.pause_image, command=["sleep", "1d"], network=network.bridge.name, labels=network.labels
+            image=self.node.pause_image,
+            command=["sleep", "1d"],
+            network=network.bridge.name,
+            labels=network.labels,
+            ipc_mode="shareable",
         )
         self._holder.reload()
         facts = self._holder.attrs
@@ -166,6 +170,7 @@ class PodRun(threading.Thread):
             mem_limit=int(memory[1]) * UNITS[memory[2]],
             memswap_limit=int(memory[1]) * UNITS[memory[2]],
             network_mode=f"container:{self._holder.id}",
+            ipc_mode=f"container:{self._holder.id}",
             labels=self.node.network.labels,
         )
         return self.containers[definition["name"]]

@@ -200,7 +200,7 @@ def test_doctor_finds_out_whether_the_policy_is_enforced(team_in, deployment, mo
     assert "the NetworkPolicy is not enforced" in team.swarm("run", status=2) and not team.events(SessionStarted)
 
 
-def test_a_service_is_ready_before_the_agent_and_the_gate_start(team_in, deployment):
+def test_a_service_is_ready_first_and_keeps_its_shared_memory_between_sandboxes(team_in, deployment):
     service = {
         "image": deployment.cluster.base,
         "command": "sh -c 'sleep 1; cd /dev/shm; echo \"$GREETING\" > index.html; exec python3 -m http.server 8123'",
@@ -211,7 +211,7 @@ def test_a_service_is_ready_before_the_agent_and_the_gate_start(team_in, deploym
         """python3 -c 'import urllib.request as r; print(r.urlopen("http://127.0.0.1:8123").read().decode().strip())'"""
     )
     team = team_in(
-        f"{ask} > answer; {WORK}",
+        f"[ $SWARM_SESSION = 1 ] && kill -9 -1; {ask} > answer; cp ~/.from-the-image .; {WORK}",
         sandbox={"services": {"Web_1": service}},
         tests=SUITE,
         files={"checks/one": ask},
@@ -219,13 +219,14 @@ def test_a_service_is_ready_before_the_agent_and_the_gate_start(team_in, deploym
     team.start().finish()
 
     assert team.upstream("show", "main:answer") == "$(HOME) $$" and not team.state.failing
+    assert team.upstream("show", "main:.from-the-image") == "kept"
 
 
 def test_the_supervisor_has_no_rights_beyond_its_pods_and_those_have_none(team_in, deployment):
     team = team_in().start()
     pod, plane = halfway(team, deployment), deployment.cluster.plane
     spec = json.loads(deployment.kubectl("get", "pod", pod, "--output=json"))["spec"]
-    assert [volume["name"] for volume in spec["volumes"]] == ["disk"]
+    assert [volume["name"] for volume in spec["volumes"]] == ["disk", "shm"]
 
     def as_the_supervisor(*words):
         return deployment.kubectl(f"--kubeconfig={os.environ['KUBECONFIG']}", *words, check=False)

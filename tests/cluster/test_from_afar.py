@@ -9,13 +9,15 @@ import pytest
 import requests
 import yaml
 
-from orchestrator.cluster import POD, ROOT
+from orchestrator.cluster import OUTPUT, POD, ROOT
+from orchestrator.commands.plan import SPEC_COPY
 from orchestrator.journal.events import Outcome, RunStarted, SessionEnded, SessionStarted
 from orchestrator.project import Project
 from orchestrator.shipped import shipped
-from tests.cluster.test_faults import HALFWAY
+from tests.cluster.test_faults import HALFWAY, SUITE
 from tests.conftest import installed
 from tests.forked import Forked
+from tests.plans import FIRST_PLAN, TASKS
 from tests.standin import KEY, StandIn
 from tests.team import WORK, shell, verified, wait_for, write
 
@@ -79,7 +81,7 @@ def test_the_operators_commands_reach_a_run_that_outlives_its_supervisor(laptop,
     assert "goes on in the cluster" in laptop.swarm("run", "--detach")
     halfway(1)
     assert "another `swarm run`" in laptop.swarm("run", status=2)
-    assert json.loads(laptop.swarm("status", "--json"))["is_running"]
+    assert laptop.status()["running"]
     laptop.swarm("steer", "--", "--mind '$(the)' gap\nü")
     write(laptop.stage, {"proof ü.txt": "seen"})
     laptop.swarm("note", "A fact", f"--attach={laptop.stage / 'proof ü.txt'}")
@@ -131,6 +133,69 @@ def test_the_real_claude_is_paid_for_from_the_secret_and_its_pod_never_has_the_k
     laptop.git("pull", "swarm", "main")
     seen = (laptop.root / "environment").read_text()
     assert "SWARM_TASK=a" in seen and KEY not in seen + laptop.logs() + deployment.kubectl("get", "pods", "-oyaml")
+
+
+def test_a_spec_from_the_laptop_is_planned_approved_edited_and_stopped_from_there(laptop, deployment):
+    plan = FIRST_PLAN | {"SPEC.md": "Greet.\n", "feature_list.json": json.dumps(TASKS)}
+    planner = {"command": "cp -r plan/. . && git add . && git commit -qm Plan && task done"}
+    files = {f"plan/{name}": content for name, content in plan.items() if name != "swarm.plan.yaml"}
+    laptop.configure(HALFWAY + WORK, files=files, planner=planner, sandbox=sandbox_for(deployment))
+    deploy(laptop, deployment)
+    write(laptop.stage, {"my idea.md": "Grüße the world.\r\n"})
+
+    assert "The plan: 3 tasks" in laptop.swarm("plan", str(laptop.stage / "my idea.md"), status=3)
+    laptop.git("fetch", "swarm")
+    assert laptop.git("show", f"swarm/main:{SPEC_COPY}") == "Grüße the world."
+    laptop.swarm("approve")
+    laptop.swarm("run", "--detach")
+    wait_for(lambda: "halfway" in laptop.logs())
+
+    (laptop.root / "swarm.yaml").write_text((laptop.root / "swarm.yaml").read_text().replace("agents: 1", "agents: 2"))
+    laptop.swarm("cluster", "send")
+    wait_for(lambda: laptop.logs().count("halfway") == 2, "a second agent")
+    laptop.swarm("stop")
+    assert len(laptop.state.rescued) == 2 and not laptop.status()["running"] and not deployment.pods()
+
+
+def test_a_resume_keeps_the_pause_and_the_size_takes_in_no_commit_and_is_tried_again(laptop, deployment):
+    laptop.configure(HALFWAY + WORK, tasks=verified("a"), sandbox=sandbox_for(deployment))
+    manifests = deploy(laptop, deployment)
+    laptop.swarm("run", "-n", "3", "--detach")
+    laptop.swarm("scale", "2")
+    laptop.swarm("pause")
+    laptop.commit({"not pushed": "by the user"})
+    laptop.swarm("cluster", "send")
+    laptop.git("switch", "--create", "other")
+    assert "the run in the cluster is on `main`" in laptop.swarm("doctor", status=2)
+    laptop.git("switch", "main")
+
+    deployment.kubectl("delete", "podtemplate", "swarm-sandbox", "--cascade=orphan")
+    deployment.cluster.run_of(deployment.namespace, POD).containers["supervisor"].kill()
+    wait_for(lambda: "not found" in (deployment.volume / OUTPUT.name).read_text(), "a resume to fail")
+    deployment.apply(manifests)
+    wait_for(lambda: len(laptop.events(RunStarted)) == 2, "the next try")
+
+    assert laptop.state.is_held and laptop.state.run.agents == 2 and "not pushed" not in laptop.files()
+    laptop.swarm("stop")
+
+
+def test_a_supervisor_that_never_started_is_replaced_by_a_corrected_one(laptop, deployment):
+    laptop.configure(WORK, sandbox=sandbox_for(deployment))
+    manifests = deploy(laptop, deployment)
+    deployment.kubectl("set", "image", "statefulset/swarm-supervisor", "supervisor=registry.invalid/missing:1")
+    wait_for(lambda: "ImagePullBackOff" in deployment.kubectl("get", "pods"))
+
+    deployment.apply(manifests)
+    assert not laptop.status()["running"]
+
+
+def test_a_rehearsal_replays_the_laptops_history_in_pods(laptop, deployment):
+    laptop.configure("false", files={"checks/a": "true\n"}, tests=SUITE, sandbox=sandbox_for(deployment))
+    laptop.commit({"checks/b": "true\n"})
+    deploy(laptop, deployment)
+
+    output = laptop.swarm("rehearse", "-n", "1")
+    assert "ended on the original tree" in output and "2 tests passing" in output
 
 
 def test_ctrl_c_stops_the_run_and_a_lost_connection_does_not(laptop, deployment):

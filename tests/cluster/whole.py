@@ -23,6 +23,7 @@ from tests.images import Images, files_of, git_and_python
 from tests.team import wait_for
 
 TOOLS = "bash basename cut dirname head ls mv rmdir sed seq setsid sort tail tee touch tr wc yes"
+GLIBC_PARTS = "dl m pthread rt"
 NOT_FOR_USERS = ("playwright", "mypy", "ruff", "uv", "_swarm", "_editable", "swarm-", "hypothesis")
 
 
@@ -61,7 +62,9 @@ class Cluster(ExitStack):
 
     @cached_property
     def base(self):
-        return self.images.of_files({*git_and_python(), *files_of(list(map(shutil.which, TOOLS.split())))})
+        for_clis = (str(path) for name in GLIBC_PARTS.split() for path in Path("/lib").glob(f"*/lib{name}.so.[0-9]"))
+        files = {*git_and_python(), *files_of(list(map(shutil.which, TOOLS.split()))), *for_clis}
+        return self.images.of_files(files, {"home/agent/.from-the-image": "kept"})
 
     @cached_property
     def sandbox_image(self):

@@ -13,7 +13,7 @@ import pip
 import pytest
 import yaml
 
-from orchestrator.sandbox.docker import PROJECT_LABEL
+from orchestrator.sandbox.contract import PROJECT_LABEL
 from orchestrator.shipped import shipped
 from tests.conftest import unavailable
 from tests.images import files_of, git_and_python, postgresql

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from kubernetes.aio import client, config
@@ -92,5 +93,12 @@ async def connected() -> AsyncIterator[Api]:
         await config.load_kube_config(os.environ["KUBECONFIG"], client_configuration=settings)
     else:
         config.load_incluster_config(settings)
+        keep_from_the_proxy(os.environ["KUBERNETES_SERVICE_HOST"])
     async with client.ApiClient(settings) as connection:
         yield Api(connection)
+
+
+def keep_from_the_proxy(host: str) -> None:
+    """The client obeys the variables that are meant for the provider, and knows no address ranges in `NO_PROXY`."""
+    if not proxy_bypass(host):
+        os.environ["no_proxy"] = ",".join(filter(None, [getproxies().get("no"), host]))

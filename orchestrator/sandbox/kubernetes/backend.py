@@ -9,9 +9,9 @@ from weakref import WeakSet
 from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.inside.warden import SEED
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import Capacity, DiskLost, Purpose, Spec
+from orchestrator.sandbox.contract import PROJECT_LABEL, Capacity, DiskLost, Purpose, Spec
 from orchestrator.sandbox.kubernetes.listener import Listener
-from orchestrator.sandbox.kubernetes.manifests import PROJECT_LABEL, Identity
+from orchestrator.sandbox.kubernetes.manifests import Identity
 from orchestrator.sandbox.kubernetes.orders import Run, Size, answer, copy_disk, order
 from orchestrator.sandbox.kubernetes.placing import Placer
 from orchestrator.sandbox.kubernetes.pods import Pod, Pods

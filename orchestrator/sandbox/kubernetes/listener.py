@@ -3,18 +3,17 @@
 import asyncio
 import json
 import os
-import resource
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from orchestrator.errors import SetupError
+from orchestrator.inside.door import QUIET_SECONDS, keep_alive
 from orchestrator.sandbox.kubernetes.pods import Line, Pods
 from orchestrator.whereabouts import POD_IP
 
 FIRST_WORD_SECONDS = 60
 CHUNK = 256 * 1024
-MAX_OPEN_FILES = 65_536
 
 
 class Listener:
@@ -29,8 +28,6 @@ class Listener:
     @asynccontextmanager
     async def opened(self, ports: Sequence[int]) -> AsyncIterator[None]:
         """On the first of them that is free."""
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # an agent takes about ten
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
         host = os.environ[POD_IP]
         with (
             closing(await self._listen(host, ports)),
@@ -64,6 +61,7 @@ class Listener:
                     self._pods.by_key[hello["key"]].offer(Line(reader, writer, hello))
                     is_kept = True
                 elif self.door:
+                    keep_alive(writer.get_extra_info("socket"), QUIET_SECONDS)
                     await _join(first, reader, writer, self.door)
         finally:
             if not is_kept:

@@ -4,20 +4,20 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
 
 from orchestrator.config.sandbox import Sandbox as SandboxSettings
 from orchestrator.config.sandbox import Service
 from orchestrator.sandbox import contract
+from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL
+from orchestrator.sandbox.kubernetes.api import Json
 
-PROJECT_LABEL = "swarm.project"
-DISK_LABEL = "swarm.disk"
 ROLE_LABEL = "app.kubernetes.io/component"  # which the NetworkPolicy selects by
 
 _PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME, "tmp": "/tmp"}
+# A volume's top belongs to root, and git will not work in a folder of another user's. The home starts as the image's.
+_LAY_OUT = f"cd /tmp && mkdir -p workspace tmp && {{ [ -d home ] || cp -RPp {contract.HOME} home; }}"
+_SERVICE_REQUESTS = {"cpu": "100m", "memory": "64Mi"}
 _CONFINED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,9 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
     resources = given.get("resources", {})
     resources = resources | {"limits": resources.get("limits", {}) | {"memory": str(settings.memory)}}
     confined = given | {"resources": resources, "securityContext": _CONFINED | {"readOnlyRootFilesystem": True}}
-    # A volume's top belongs to root, and git will not work in a folder of another user's.
     lay_out = confined | {
         "name": "lay-out",
-        "command": ["mkdir", "-p", *(f"/tmp/{part}" for part in _PARTS)],
+        "command": ["sh", "-c", _LAY_OUT],
         "volumeMounts": [{"name": "disk", "mountPath": "/tmp"}],
     }
     environment = contract.isolated_places(seed="") | {"SWARM_PYTHON": contract.PYTHON}
@@ -59,6 +58,7 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
         "volumeMounts": [
             *given.get("volumeMounts", ()),
             *({"name": "disk", "subPath": part, "mountPath": path} for part, path in _PARTS.items()),
+            {"name": "shm", "mountPath": "/dev/shm"},  # the warden empties it, and the Pod's own holds the services'
         ],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
@@ -79,7 +79,11 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
             "initContainers": [lay_out, *spec.get("initContainers", ()), *services],
             "containers": [warden],
             # The kubelet's limit loses the disk, so it only backs up swarm's own, which rescues the work.
-            "volumes": [*spec.get("volumes", ()), {"name": "disk", "emptyDir": {"sizeLimit": str(2 * settings.disk)}}],
+            "volumes": [
+                *spec.get("volumes", ()),
+                {"name": "disk", "emptyDir": {"sizeLimit": str(2 * settings.disk)}},
+                {"name": "shm", "emptyDir": {"medium": "Memory"}},
+            ],
             "restartPolicy": "Always",  # running out of memory can kill the warden too, and the disk outlives that
             "shareProcessNamespace": False,
             "automountServiceAccountToken": False,
@@ -103,7 +107,7 @@ def _sidecar(number: int, name: str, service: Service, resources: Json) -> Json:
         "args": [_as_text(word) for word in shlex.split(service.command or "")],
         "env": _variables(service.env),
         "restartPolicy": "Always",
-        "resources": resources,
+        "resources": {"limits": resources["limits"], "requests": _SERVICE_REQUESTS},
         "securityContext": _CONFINED,
         "startupProbe": {
             "exec": {"command": ["sh", "-c", _as_text(service.ready)]},

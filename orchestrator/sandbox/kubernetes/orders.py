@@ -12,6 +12,7 @@ from orchestrator.inside.door import keep_alive
 from orchestrator.sandbox.contract import OUTPUT_KEPT, DiskLost, Exit, Purpose
 from orchestrator.sandbox.kubernetes.listener import copy
 from orchestrator.sandbox.kubernetes.pods import Line, Pod
+from orchestrator.sandbox.kubernetes.standing import exit_of
 from orchestrator.text import duration
 from orchestrator.waiting import at_most
 
@@ -109,9 +110,7 @@ class Run:
             return Exit(ended.status, ended.output[-OUTPUT_KEPT:], ended.exhausted)
         if self._line.reader.exception() is None:
             await at_most(NEWS_SECONDS, pod.until(lambda: pod.going or pod.standing.restarts > self._restarts))
-        has_ended = pod.standing.gone or pod.standing.restarts > self._restarts
-        cause = f"its Pod was taken away: {pod.going}" if pod.going else "the connection to its Pod was lost"
-        return Exit(137, cause, pod.standing.exhausted if has_ended else None, is_imposed=True)
+        return exit_of(pod.standing, has_restarted=pod.standing.restarts > self._restarts)
 
     async def remove(self) -> None:
         """In a Pod that does not answer, processes may live on. Their tokens do not, and none starts beside them."""

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from orchestrator.sandbox.contract import SandboxError
+from orchestrator.sandbox.contract import PROJECT_LABEL, SandboxError
 from orchestrator.sandbox.kubernetes.api import Api, Json, connected
-from orchestrator.sandbox.kubernetes.manifests import PROJECT_LABEL, Identity
+from orchestrator.sandbox.kubernetes.manifests import Identity
 from orchestrator.sandbox.kubernetes.standing import Standing, standing_of
 
 RELIST_PAUSE = 1

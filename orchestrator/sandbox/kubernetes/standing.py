@@ -1,12 +1,15 @@
 """Reads what has become of a Pod from what the API server says of it."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.sandbox.contract import Exit
 from orchestrator.text import last_lines, one_line
 
 _NO_IMAGE = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")  # not ErrImagePull, a first failed try
 _NO_START = ("CrashLoopBackOff", "CreateContainerConfigError", "CreateContainerError")
+_OVER_ITS_OWN_LIMIT = re.compile(r"exceeds the (total )?limit|exceeded its local ephemeral storage limit")
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,8 @@ class Standing:
     leaving: str = ""  # it runs until its grace period is over
     gone: str = ""
     restarts: int = 0
-    exhausted: str | None = None  # the limit that caused its end, or its last restart
+    ran_out_of_memory: bool = False  # at its last restart
+    ran_out_of_disk: bool = False
 
 
 def standing_of(pod: dict[str, Any], is_deleted: bool = False) -> Standing:
@@ -30,11 +34,8 @@ def standing_of(pod: dict[str, Any], is_deleted: bool = False) -> Standing:
     leaving = _cause(disruption) if disruption.get("status") == "True" else leaving
     has_ended = status.get("phase") in ("Failed", "Succeeded")
     warden: dict[str, Any] = next(iter(status.get("containerStatuses", ())), {})
-    exhausted = None
-    if "OOMKilled" in (warden.get(key, {}).get("terminated", {}).get("reason") for key in ("state", "lastState")):
-        exhausted = "memory"
-    if status.get("reason") == "Evicted":
-        exhausted = "disk" if "exceeds the limit" in status.get("message", "") else None
+    end = warden.get("state", {}).get("terminated") or warden.get("lastState", {}).get("terminated", {})
+    is_evicted = status.get("reason") == "Evicted"
     containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
     return Standing(
         is_scheduled="nodeName" in pod["spec"],
@@ -43,8 +44,22 @@ def standing_of(pod: dict[str, Any], is_deleted: bool = False) -> Standing:
         leaving=leaving,
         gone=(_cause(status) or leaving or "it ended") if is_deleted or has_ended else "",
         restarts=warden.get("restartCount", 0) + ("terminated" in warden.get("state", {})),
-        exhausted=exhausted,
+        # A runtime can miss that a kill was for memory. Nothing else kills a warden whose Pod is staying.
+        ran_out_of_memory=end.get("reason") == "OOMKilled"
+        or (end.get("exitCode") == 137 and not (leaving or has_ended)),
+        ran_out_of_disk=is_evicted and bool(_OVER_ITS_OWN_LIMIT.search(status.get("message", ""))),
     )
+
+
+def exit_of(standing: Standing, has_restarted: bool) -> Exit:
+    """Of a sandbox whose warden did not report its end."""
+    going = standing.gone or standing.leaving
+    cause = f"its Pod was taken away: {going}" if going else "the connection to its Pod was lost"
+    if standing.ran_out_of_disk:
+        return Exit(137, cause, "disk")
+    if has_restarted and standing.ran_out_of_memory:
+        return Exit(137, cause, "memory")
+    return Exit(137, cause, is_imposed=True)
 
 
 def _cause(part: dict[str, Any]) -> str:
