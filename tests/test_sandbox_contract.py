@@ -159,6 +159,17 @@ def test_endless_output_is_capped(bench_for):
 
 
 @isolated
+def test_a_distributions_pip_installs_into_the_home(bench_for):
+    exit = bench_for().run(
+        "/usr/bin/python3 -m pip -V || exit 9; /usr/bin/python3 -m pip install --user --no-index pip"
+    )
+    if exit.status == 9:
+        pytest.skip("this sandbox has no pip of a distribution's")
+
+    assert exit.status == 0, exit.output
+
+
+@isolated
 def test_it_is_not_root_and_has_no_capabilities(bench_for):
     facts = bench_for().output("id -u; pwd; grep -E '^(CapEff|CapBnd|NoNewPrivs)' /proc/self/status").split()
 

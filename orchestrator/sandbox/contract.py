@@ -143,4 +143,5 @@ def isolated_environment(spec: Spec) -> dict[str, str]:
 
 def isolated_places(seed: str) -> dict[str, str]:
     """The same, in every back end that has a file system of its own."""
-    return {"HOME": HOME, "SWARM_TOOLS": TOOLS, "SWARM_CLI": CLI, "SWARM_SEED": seed, "SWARM_ISOLATED": "1"}
+    places = {"HOME": HOME, "SWARM_TOOLS": TOOLS, "SWARM_CLI": CLI, "SWARM_SEED": seed, "SWARM_ISOLATED": "1"}
+    return places | {"PIP_BREAK_SYSTEM_PACKAGES": "1"}  # they are read-only, yet Debian's pip refuses even `--user`
