@@ -13,6 +13,8 @@ from costs import Cpu, take_children
 from light_agents import TASK_SECONDS, TURN_SECONDS, Pace, Tally
 from light_team import SUITE_SECONDS, Team, light_team
 
+from orchestrator.rules.batching import SHORT_SESSION
+
 FACTORS = (1, 2, 4, 8, 16)
 BASELINE = 10  # times fewer agents, and as many times faster, so that they ask for as many tasks a second
 WARM_UP_RATE = 8  # tasks a second
@@ -53,7 +55,8 @@ async def warm_up(team: Team, agents: int, factor: float) -> None:
 
 async def measure(team: Team, agents: int, pace: Pace, seconds: int) -> Step:
     team.set_pace(pace)
-    await asyncio.sleep(max(TURN_SECONDS, SUITE_SECONDS / pace.factor))
+    # Until the gate has forgotten the last pace, by which it judges how long to wait for a batch.
+    await asyncio.sleep(max(TURN_SECONDS, (SHORT_SESSION + 1) * SUITE_SECONDS / pace.factor))
     print(f"  measuring {pace.factor:g}x", file=sys.stderr)
     take_children(team.children)
     tally = team.crowd.tally = Tally(lost=team.crowd.tally.lost)  # also while the pace settled
@@ -120,7 +123,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=1000)
     parser.add_argument("--factors", type=float, nargs="+", default=FACTORS, help="the compressions to step through")
-    parser.add_argument("--seconds", type=int, default=60, help="for which each is measured")
+    parser.add_argument("--seconds", type=int, default=180, help="for which each is measured")
     parser.add_argument("--no-model", action="store_true", help="leave the model calls out")
     options = parser.parse_args()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]

@@ -87,8 +87,7 @@ class Remote:
     def _failure(self, said: str, status: int) -> SwarmError:
         if status == NOTHING_SENT:
             return SetupError("there has been no run in this cluster. `swarm run` starts one.")
-        if said.startswith("swarm: "):
-            message = said.removeprefix("swarm: ").strip()
+        if message := f"\n{said}".partition("\nswarm: ")[2].strip():  # after any warnings of kubectl's or git's
             return SetupError(message) if status == SetupError.exit_code else SwarmError(message)
         return SwarmError(
             f"the supervisor in the namespace {self._namespace} cannot be used. Is it deployed, and is kubectl "

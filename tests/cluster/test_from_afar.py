@@ -71,7 +71,7 @@ def test_the_example_finishes_in_pods_and_its_result_comes_home(laptop, deployme
 
 
 def test_the_operators_commands_reach_a_run_that_outlives_its_supervisor(laptop, deployment):
-    script = f'cat > "$SWARM_TASK.prompt"\n{HALFWAY}{WORK}'
+    script = f'{HALFWAY}cat > "$SWARM_TASK.prompt"; {WORK}'
     laptop.configure(script, tasks=verified("a"), sandbox=sandbox_for(deployment))
     deploy(laptop, deployment)
 
@@ -138,7 +138,7 @@ def test_the_real_claude_is_paid_for_from_the_secret_and_its_pod_never_has_the_k
 def test_a_spec_from_the_laptop_is_planned_approved_edited_and_stopped_from_there(laptop, deployment):
     plan = FIRST_PLAN | {"SPEC.md": "Greet.\n", "feature_list.json": json.dumps(TASKS)}
     planner = {"command": "cp -r plan/. . && git add . && git commit -qm Plan && task done"}
-    files = {f"plan/{name}": content for name, content in plan.items() if name != "swarm.plan.yaml"}
+    files = {f"plan/{name}": content for name, content in plan.items()}
     laptop.configure(HALFWAY + WORK, files=files, planner=planner, sandbox=sandbox_for(deployment))
     deploy(laptop, deployment)
     write(laptop.stage, {"my idea.md": "Grüße the world.\r\n"})
@@ -154,7 +154,8 @@ def test_a_spec_from_the_laptop_is_planned_approved_edited_and_stopped_from_ther
     laptop.swarm("cluster", "send")
     wait_for(lambda: laptop.logs().count("halfway") == 2, "a second agent")
     laptop.swarm("stop")
-    assert len(laptop.state.rescued) == 2 and not laptop.status()["running"] and not deployment.pods()
+    assert len(laptop.state.rescued) == 2 and not laptop.status()["running"]
+    wait_for(lambda: not deployment.pods(), "the Pods to go")
 
 
 def test_a_resume_keeps_the_pause_and_the_size_takes_in_no_commit_and_is_tried_again(laptop, deployment):
