@@ -109,7 +109,7 @@ def test_a_huge_prompt_arrives_intact_and_the_briefing_keeps_to_its_cap(team):
     agent.run("for n in $(seq 25); do task note $(printf %03000d $n); done; echo 1 > unlanded")
     agent.exit()
 
-    received = team.puppet(2).prompt
+    received, prompt = team.puppet(2).prompt, prompt.replace("\r\n", "\n")
     assert received.startswith(prompt) and len(received[len(prompt) :].encode()) <= 8 * 1024
     assert "refs/rescue/agent-01/1" in received
 
