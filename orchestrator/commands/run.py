@@ -94,13 +94,14 @@ def run_team(
     """One that `is_resumed` was not asked for just now, so it keeps its size and its pause, and takes in no commit."""
     project = Project.at(checkout.root)
     state = read_state(project.journal)
-    files = UserFiles(checkout, state, state.run.agents if is_resumed and state.run else agents)
+    resumed = state.run if is_resumed else None
+    files = UserFiles(checkout, state, resumed.agents if resumed else agents)
     settings = files.settings(state)
     config = settings.config
     checkout.check_usable(config)
     if state.planning.is_requested and not config.planner:
         raise SetupError(f"a plan has been asked for, and {CONFIG_FILE} has no planner. Add `planner: true`.")
-    source = Source(checkout.root, checkout.branch(), None if is_resumed and state.run else checkout.head())
+    source = Source(checkout.root, checkout.branch(), None if resumed else checkout.head())
     label = "scripted, no model" if is_scripted else config.agent.label
     kind = choose_kind(config.sandbox, say, is_harmless=is_scripted)
     with project.locked(), closing(Notifier(checkout.root, lambda: files.written.notify)) as notifier:

@@ -38,7 +38,7 @@ class Pod:
 
     @property
     def going(self) -> str:
-        return self.standing.gone or self.standing.leaving
+        return self.standing.going
 
     def become(self, standing: Standing) -> None:
         """There is no way back from leaving, whether the cluster or swarm decided on it."""

@@ -25,6 +25,10 @@ class Standing:
     ran_out_of_memory: bool = False  # at its last restart
     ran_out_of_disk: bool = False
 
+    @property
+    def going(self) -> str:
+        return self.gone or self.leaving
+
 
 def standing_of(pod: dict[str, Any], is_deleted: bool = False) -> Standing:
     status = pod.get("status", {})
@@ -53,8 +57,7 @@ def standing_of(pod: dict[str, Any], is_deleted: bool = False) -> Standing:
 
 def exit_of(standing: Standing, has_restarted: bool) -> Exit:
     """Of a sandbox whose warden did not report its end."""
-    going = standing.gone or standing.leaving
-    cause = f"its Pod was taken away: {going}" if going else "the connection to its Pod was lost"
+    cause = f"its Pod was taken away: {standing.going}" if standing.going else "the connection to its Pod was lost"
     if standing.ran_out_of_disk:
         return Exit(137, cause, "disk")
     if has_restarted and standing.ran_out_of_memory:
