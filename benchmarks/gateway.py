@@ -70,7 +70,7 @@ def body(size: int) -> bytes:
     block = {"type": "text", "text": "a line of a file\n" * 55}
     messages = [{"role": "user", "content": [block]}] * (size // 1000)
     return json.dumps(
-        {"model": "claude-sonnet-4-5", "max_tokens": 64_000, "stream": True, "messages": messages}
+        {"model": "claude-sonnet-5-5", "max_tokens": 64_000, "stream": True, "messages": messages}
     ).encode()
 
 

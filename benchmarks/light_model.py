@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 
-MODEL = "claude-sonnet-4-5"
+MODEL = "claude-sonnet-5-5"
 PIECES = 5
 
 _MESSAGE = {"role": "user", "content": [{"type": "text", "text": "a line of a file\n" * 55}]}

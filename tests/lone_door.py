@@ -1,13 +1,16 @@
 """The real door, gateway and journal in the test's own process, with no sandbox."""
 
 import asyncio
+import json
 import tempfile
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
 
 import aiohttp
 
+from orchestrator.agents.endpoints import Endpoint
 from orchestrator.agents.provider import Provider
 from orchestrator.config.schema import Config
 from orchestrator.door.gateway.forwarding import Gateway
@@ -28,6 +31,7 @@ class LoneDoor:
     journal: Journal
     passes: Passes
     client: aiohttp.ClientSession
+    gateway: Gateway
     events: list = field(default_factory=list)
     reasons_to_stop: list = field(default_factory=list)
 
@@ -38,9 +42,9 @@ class LoneDoor:
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
 
-    def session(self, task=None):
+    def session(self, task=None, role="worker"):
         number = len(self.state.sessions) + 1
-        self.journal.record(ev.SessionStarted(number, f"agent-{number}", task, "", ""))
+        self.journal.record(ev.SessionStarted(number, f"agent-{number}", task, "", "", role))
         return self.passes.issue(Pass(model_for=self.state.sessions[number], hosts=True))
 
     async def call(self, token, route="messages", **fields):
@@ -57,20 +61,23 @@ class LoneDoor:
                 await asyncio.sleep(0.01)
 
 
+def endpoint(standin, api="anthropic", model="m", key=KEY):
+    return Endpoint(Provider(api, standin.url, "KEY", key), model)
+
+
 @asynccontextmanager
-async def lone_door(standin, api="anthropic", hosts=None, **settings):
+async def lone_door(standin, api="anthropic", hosts=None, fallbacks=(), providers=None, **settings):
+    """The worker's calls go to `standin`. `providers` gives others, by role."""
     config = Config(**{"agent": {"cli": "claude", "model": "m"}, "prices": PRICES} | settings)
+    providers = {"worker": endpoint(standin, api).provider} | (providers or {})
+    settings = Settings(config, providers=providers, fallbacks={"worker": tuple(fallbacks)})
     with tempfile.TemporaryDirectory() as folder, closing(Journal(Path(folder, "journal.db"))) as journal:
-        socket = Path(folder, "door")
+        socket, events, reasons = Path(folder, "door"), [], []
+        journal.listeners.append(events.append)
+        journal.record(ev.RunStarted("", 1, "", "", routing=settings.routing))
+        gateway = Gateway(settings, journal, reasons.append)
         async with aiohttp.ClientSession(connector=aiohttp.UnixConnector(str(socket), limit=0)) as client:
-            door = LoneDoor(journal, Passes(), client)
-            journal.listeners.append(door.events.append)
-            journal.record(ev.RunStarted("", 1, "", ""))
-            gateway = Gateway(
-                Settings(config, providers={"worker": Provider(api, standin.url, "KEY", KEY)}),
-                journal,
-                door.reasons_to_stop.append,
-            )
+            door = LoneDoor(journal, Passes(), client, gateway, events, reasons)
             timekeeper = asyncio.create_task(gateway.throttle.keep_time())
             async with Door(door.passes, None, hosts or Hosts((), journal.record), gateway).open(socket):
                 try:
@@ -78,3 +85,11 @@ async def lone_door(standin, api="anthropic", hosts=None, **settings):
                 finally:
                     timekeeper.cancel()
                     await gateway.close()
+
+
+def in_a_loop(test):
+    return wraps(test)(lambda *args, **options: asyncio.run(test(*args, **options)))
+
+
+def sent(standin):
+    return [json.loads(body) for _, _, body in standin.requests]

@@ -15,18 +15,31 @@ CUT, STALL, SILENCE, HANG_UP = "cut", "stall", "silence", "hang up"
 
 @dataclass(frozen=True)
 class Failure:
-    status: int  # 200 for an error in the middle of a stream
+    status: int  # 200 for an error inside a stream, before any content
     message: str
     kind: str = "api_error"
     headers: dict = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """An answer, byte for byte."""
+
+    text: str
+    status: int = 200
+    content_type: str = "application/json"
+
+    @classmethod
+    def stream(cls, *events):
+        return cls("".join(f"data: {json.dumps(event)}\n\n" for event in events), 200, "text/event-stream")
 
 
 class StandIn(ThreadingHTTPServer):
     daemon_threads = True
     request_queue_size = 256
 
-    def __init__(self, address="127.0.0.1"):
-        super().__init__((address, 0), _Handler)
+    def __init__(self, address="127.0.0.1", handler=None):
+        super().__init__((address, 0), handler or Handler)
         self.url = f"http://{address}:{self.server_port}"
         self.commands = []
         self.choose = lambda body: self.commands  # the script for a conversation
@@ -54,7 +67,7 @@ class StandIn(ThreadingHTTPServer):
         self.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
@@ -73,15 +86,23 @@ class _Handler(BaseHTTPRequestHandler):
         mishap = Failure(429, "not this one") if server.refuses and server.refuses in body else mishap
         server.may_answer.wait()
         if isinstance(mishap, Failure) and mishap.status != 200:
-            self._answer(mishap.status, "application/json", json.dumps(_error(mishap)), mishap.headers)
+            self._fail(mishap)
+        elif isinstance(mishap, Reply):
+            self._answer(mishap.status, mishap.content_type, mishap.text)
+        elif "/count_tokens" in self.path:
+            self._answer(200, "application/json", json.dumps({"input_tokens": len(body) // 4}))
         elif mishap not in (SILENCE, HANG_UP):
             server.answered += mishap is None
             self._stream(self._events(body), mishap)
         if mishap in (SILENCE, STALL):
             self.rfile.read()  # until the caller gives up
 
+    @property
+    def _is_anthropic(self):
+        return "/messages" in self.path or "rawpredict" in self.path.lower()
+
     def _events(self, body):
-        request, is_anthropic = json.loads(body), "/messages" in self.path
+        request, is_anthropic = json.loads(body), self._is_anthropic
         step = json.dumps(request.get("messages") or request.get("input")).count(
             '"type": "tool_result"' if is_anthropic else '"type": "function_call_output"'
         )
@@ -89,7 +110,7 @@ class _Handler(BaseHTTPRequestHandler):
         command = commands[step] if step < len(commands) else None
         if "/chat/" in self.path:
             return _chat(request)
-        events = (_messages if is_anthropic else _responses)(request["model"], step, command)
+        events = (_messages if is_anthropic else _responses)(request.get("model"), step, command)
         if self.server.is_greedy and is_anthropic:
             events[0]["message"]["usage"] = {"input_tokens": len(body), "output_tokens": 1}
             events[-2]["usage"] = {"output_tokens": request["max_tokens"]}
@@ -98,10 +119,13 @@ class _Handler(BaseHTTPRequestHandler):
     def _stream(self, events, mishap):
         if isinstance(mishap, Failure):
             failed = {"type": "response.failed", "response": _error(mishap)}
-            events = [events[0], _error(mishap) if "/messages" in self.path else failed]
+            events = [events[0], _error(mishap) if self._is_anthropic else failed]
         parts = [f"event: {e.get('type')}\n" * ("type" in e) + f"data: {json.dumps(e)}\n\n" for e in events]
         parts += ["data: [DONE]\n\n"] if "/chat/" in self.path else []
         self._answer(200, "text/event-stream", "".join(parts), sent=len(parts[0]) if mishap in (CUT, STALL) else None)
+
+    def _fail(self, failure):
+        self._answer(failure.status, "application/json", json.dumps(_error(failure)), failure.headers)
 
     def _answer(self, status, content_type, content, headers=(), sent=None):
         content = content.encode() if isinstance(content, str) else content
@@ -138,8 +162,9 @@ def _messages(model, step, command):
         "usage": usage,
     }
     if command:
-        block = {"type": "tool_use", "id": f"toolu_{step}", "name": "Bash", "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps({"command": command})}
+        tool, arguments = ("Bash", {"command": command}) if isinstance(command, str) else command
+        block = {"type": "tool_use", "id": f"toolu_{step}", "name": tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": "The script has ended."}
     stop = {"stop_reason": "tool_use" if command else "end_turn"}

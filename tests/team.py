@@ -205,8 +205,11 @@ class Team:
     def logs(self):
         return "".join(file.read_text() for file in sorted(self.project.logs.glob("*.log"), key=os.path.getmtime))
 
+    def timed_events(self):
+        return read_events(self.project.journal)
+
     def events(self, kind):
-        return [event for _, event in read_events(self.project.journal) if isinstance(event, kind)]
+        return [event for _, event in self.timed_events() if isinstance(event, kind)]
 
     def until(self, condition, what="the condition"):
         def holds():

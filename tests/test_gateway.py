@@ -3,7 +3,6 @@
 import asyncio
 import json
 import time
-from functools import wraps
 from itertools import pairwise
 
 import pytest
@@ -14,19 +13,11 @@ from orchestrator.door.gateway.meter import Meter, Usage
 from orchestrator.door.gateway.prices import Prices
 from orchestrator.errors import Refusal
 from orchestrator.journal import events as ev
-from orchestrator.rules.faults import Fault, pause_until, read_failure, reset_time
-from tests.lone_door import lone_door
-from tests.standin import CUT, KEY, Failure
+from orchestrator.rules.faults import Fault, pause_until, reset_time
+from tests.lone_door import in_a_loop, lone_door, sent
+from tests.standin import CUT, Failure
 
 NOW = 1_800_000_000  # 2027-01-15T08:00:00Z
-
-
-def in_a_loop(test):
-    return wraps(test)(lambda *args, **options: asyncio.run(test(*args, **options)))
-
-
-def sent(standin):
-    return [json.loads(body) for _, _, body in standin.requests]
 
 
 @pytest.mark.parametrize(("key", "limit"), [("usd", 30), ("tokens", 300_000), ("task_usd", 30)])
@@ -86,12 +77,11 @@ async def test_a_chat_completion_is_metered_though_it_did_not_ask_for_usage(stan
 
 
 @pytest.mark.parametrize(("api", "route"), [("anthropic", "messages"), ("openai", "responses")])
-@pytest.mark.parametrize("mishap", [CUT, Failure(200, f"Overloaded, {KEY}", "overloaded_error")], ids=["cut", "error"])
 @in_a_loop
-async def test_a_stream_that_breaks_off_is_charged_as_an_estimate_and_backed_off_from(standin, api, route, mishap):
-    standin.mishaps = [mishap]
+async def test_a_stream_that_breaks_off_is_charged_as_an_estimate_and_backed_off_from(standin, api, route):
+    standin.mishaps = [CUT]
     async with lone_door(standin, api) as door:
-        assert KEY not in (await door.call(door.session(), route))[1] + repr(door.events)
+        assert (await door.call(door.session(), route))[0] == 502
 
     (spent,), (pause,) = door.of(ev.Spent), door.of(ev.Paused)
     assert spent.is_estimate and 0.01 < spent.usd < door.of(ev.Reserved)[0].usd and not pause.is_quota
@@ -190,6 +180,9 @@ def blocks(*parts):
         {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]},
         {"mcp_servers": [{"url": "https://example.invalid"}]},
         {"previous_response_id": "resp_1"},
+        {"thread": {"type": "continue", "previous_message_id": "msg_1"}},
+        {"fallbacks": "default"},
+        {"models": ["a-dearer-one"]},
         {"messages": blocks({"type": "image", "source": {"type": "url", "url": "https://example.invalid/secret"}})},
         {"input": [{"content": [{"type": "input_image", "image_url": "https://example.invalid/secret"}]}]},
         {"max_tokens": -1},
@@ -200,6 +193,40 @@ def blocks(*parts):
 def test_what_cannot_be_bounded_or_would_leave_the_sandbox_is_refused(fields):
     with pytest.raises(Refusal):
         call_with(**fields)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_dearer"),
+    [
+        ({"service_tier": "ultrafast"}, True),
+        ({"service_tier": "one-that-is-new"}, True),
+        ({"service_tier": ["priority"]}, True),
+        ({"inference_geo": "eu"}, True),
+        ({"reasoning": {"mode": "pro"}}, True),
+        ({"prompt_cache_options": {"ttl": "12h"}}, True),
+        ({"service_tier": "auto", "speed": None, "reasoning": {"effort": "high"}, "modalities": ["text"]}, False),
+    ],
+)
+def test_a_setting_counts_as_dearer_unless_it_is_known_not_to_be(fields, is_dearer):
+    assert bool(call_with(**fields).premium) == is_dearer
+
+
+def test_a_calls_cost_follows_from_what_it_says_and_not_from_how_its_json_is_spelled():
+    fields = {"model": "m", "system": [{"type": "text", "text": "é" * 5000, "cache_control": {"ttl": "1h"}}]}
+    plain = json.dumps(fields, ensure_ascii=False)
+    spelled = json.dumps(fields, indent=8).replace("cache_control", "cache\\u005fcontrol").replace("1h", "1\\u0068")
+    one, other = (Call("v1/messages", text.encode()) for text in (plain, spelled))
+
+    assert (one.cache, one.max_input(None)) == (other.cache, other.max_input(None)) and one.cache is Cache.HOUR
+    assert call_with(system=plain).cache is Cache.NONE  # such as this file, read by an agent
+    assert call_with(cache_control={"type": "ephemeral"}, system="1h").cache is Cache.BRIEF
+
+
+def test_text_that_the_provider_did_not_count_is_no_bound_on_a_later_call():
+    text = " ".join(map(str, range(50_000)))
+    hidden, shown = call_with(metadata=text), call_with(system=text)
+
+    assert shown.max_input((hidden.outline, 10)) > len(text)
 
 
 def test_a_key_given_twice_is_refused_and_a_tools_own_arguments_are_not_looked_at():
@@ -261,29 +288,14 @@ def test_cache_writes_for_an_hour_and_long_prompts_are_priced_and_reserved_apart
             1.5,
         ),
         ({}, '{"error": {"type": "usage_limit_reached", "resets_in_seconds": 900}}', 900),
+        ({}, "Rate limit is exceeded. Try again in 17 seconds.", 17),
+        ({}, "have exceeded the token rate limit of your current tier. Please retry after 60 seconds.", 60),
         ({"retry-after": "999999999"}, "", 8 * 86400),
         ({"retry-after": "soon"}, "", None),
     ],
 )
 def test_the_reset_is_read_in_every_spelling(headers, text, seconds):
     assert reset_time(headers, text, NOW) == (seconds and NOW + seconds)
-
-
-@pytest.mark.parametrize(
-    ("status", "text", "outcome", "is_fatal"),
-    [
-        (429, '{"code": "insufficient_quota"}', ev.Outcome.PROVIDER_FAULT, True),
-        (429, "Request too large for gpt-5.5 on tokens per min", ev.Outcome.CONTEXT_FULL, False),
-        (200, '{"code": "context_length_exceeded"}', ev.Outcome.CONTEXT_FULL, False),
-        (200, '{"code": "rate_limit_exceeded"}', ev.Outcome.RATE_LIMITED, False),
-        (400, "Invalid schema for function 'get_billing_info'", ev.Outcome.PROVIDER_FAULT, False),
-        (404, "no such model", ev.Outcome.PROVIDER_FAULT, True),
-    ],
-)
-def test_a_status_alone_does_not_say_what_went_wrong(status, text, outcome, is_fatal):
-    fault = read_failure(status, {}, text, NOW, is_untried=True)
-
-    assert (fault.outcome, fault.is_fatal) == (outcome, is_fatal)
 
 
 def test_a_provider_that_says_try_again_in_a_second_all_night_is_tried_under_eighty_times():

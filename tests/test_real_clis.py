@@ -5,17 +5,18 @@ from datetime import datetime
 
 import pytest
 
+from orchestrator.agents.models import DEFAULT_MODELS
 from orchestrator.journal.events import Outcome, Paused, SessionEnded, Spent
 from tests.conftest import installed, require, thorough
 from tests.standin import CUT, HANG_UP, KEY, SILENCE, STALL, Failure
 from tests.team import CHECKS
 
 GREET = "echo hello > greeting && git add -A && git commit -qm Greet && task done"
-MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
+MODELS = DEFAULT_MODELS
 # The stand-in reports the same usage on every call. These are its dollars at list prices.
 COST_OF_A_CALL = {
-    "claude": (100 * 3 + 1000 * 0.3 + 300 * 3.75 + 20 * 15) / 1e6,
-    "codex": (400 * 5 + 1000 * 0.5 + 20 * 30) / 1e6,
+    "claude": (100 * 2 + 1000 * 0.1 + 300 * 2.5 + 20 * 10) / 1e6,
+    "codex": (400 * 2 + 1000 * 0.1 + 20 * 10) / 1e6,
 }
 
 

@@ -10,11 +10,12 @@ from orchestrator.config.mcp import McpServer
 from orchestrator.config.schema import Agent
 
 
-def cli_for(agent: Agent, defined: Mapping[str, McpServer] | None = None) -> AgentCli:
+def cli_for(agent: Agent, defined: Mapping[str, McpServer] | None = None, is_subscription: bool = False) -> AgentCli:
     servers = {name: server for name, server in (defined or {}).items() if name in agent.mcp}
     match agent.cli:
         case "claude":
-            return Claude(agent.model, servers)
+            uses_a_cloud = any(choice.cloud for choice in agent.choices)
+            return Claude(agent.model, servers, is_subscription=is_subscription, uses_a_cloud=uses_a_cloud)
         case "codex":
             return Codex(agent.model, servers)
         case "command":

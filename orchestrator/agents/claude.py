@@ -12,6 +12,7 @@ from orchestrator.config.schema import Api
 
 # Claude Code does not look for that file.
 _AGENTS_MD = "mkdir -p ~/.claude; if [ -e CLAUDE.md ]; then :; else cat AGENTS.md 2>/dev/null; fi > ~/.claude/CLAUDE.md"
+_FAMILIES = ("HAIKU", "SONNET", "OPUS", "FABLE")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Claude:
     model: str | None
     servers: Mapping[str, McpServer] = field(default_factory=dict)
     api: Api = "anthropic"
+    is_subscription: bool = False
+    uses_a_cloud: bool = False
     prints_events = True
     package = Package("claude-agent-sdk", "0.2.205", "claude_agent_sdk/_bundled", "claude")
 
@@ -38,11 +41,25 @@ class Claude:
             "ANTHROPIC_API_KEY": token,
             "IS_SANDBOX": "1",  # it refuses root otherwise, which `kind: none` may be
             "API_TIMEOUT_MS": "2000000000",  # the gateway holds calls until a limit resets, and has its own clock
+            "API_FORCE_IDLE_TIMEOUT": "0",  # or it drops a held call every five minutes
             "CLAUDE_CODE_MAX_RETRIES": "5",  # the gateway spaces them out
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # with them it stays alive after its result
         }
+        environment |= self._for_the_provider()
         return Launch(f'{_AGENTS_MD}; exec "$SWARM_CLI"/{self.package.path} {shlex.join(arguments)}', environment)
+
+    def _for_the_provider(self) -> dict[str, str]:
+        """Behind the gateway it always takes itself to be using an API key at Anthropic."""
+        environment = {}
+        if self.is_subscription:
+            environment["CLAUDE_CODE_PROMPT_CACHE_TTL"] = "1h"
+        if self.uses_a_cloud:  # they reject the beta features that they do not have yet
+            environment["CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"] = "1"
+        if self.model and (self.uses_a_cloud or not self.model.startswith("claude-")):
+            # Sub-agents ask for a model by its family, and this provider may have no other.
+            environment |= {f"ANTHROPIC_DEFAULT_{family}_MODEL": self.model for family in _FAMILIES}
+        return environment
 
     def read(self, line: str) -> Reading:
         match event_in(line):

@@ -1,8 +1,8 @@
-"""The one endpoint that model calls go to, and the one key that pays for them."""
+"""A provider: the address that model calls go to, and the key that pays for them."""
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from yarl import URL
 
@@ -11,12 +11,28 @@ from orchestrator.errors import SetupError
 from orchestrator.whereabouts import unset
 
 SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
+SHORTEST_SECRET = 12
 
 _DEFAULT_URL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
 _DEFAULT_VARIABLE = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
-SHORTEST_SECRET = 12
 _LOGIN = re.compile(r"\{|sk-ant-ort|rt_")  # a whole credentials file, or a refresh token
 _ROUTES = {"anthropic": ("v1/messages", "v1/messages/count_tokens"), "openai": ("v1/responses", "v1/chat/completions")}
+_PASTED_ROUTE = re.compile(r"/(messages|responses|chat/completions)$")  # consoles show the whole address
+_VERSION = r"/v\d+[a-z0-9]*"
+
+
+class CredentialsError(Exception):
+    """A cloud's library could not supply or renew a credential."""
+
+
+@dataclass(frozen=True)
+class ProviderRequest:
+    url: URL
+    headers: dict[str, str] = field(repr=False)
+    body: bytes = field(repr=False)
+
+    def with_headers(self, headers: dict[str, str]) -> "ProviderRequest":
+        return replace(self, headers=self.headers | headers)
 
 
 @dataclass(frozen=True)
@@ -34,13 +50,49 @@ class Provider:
     def is_subscription(self) -> bool:
         return self.key_env == SUBSCRIPTION_VARIABLE or self.key.startswith("sk-ant-oat")
 
+    @property
+    def payer(self) -> str:
+        return f"the {'subscription' if self.is_subscription else 'key'} in ${self.key_env}"
+
+    @property
+    def address(self) -> str:
+        """For messages. A query may hold a secret."""
+        return self.base_url.partition("?")[0]
+
+    @property
+    def price_list(self) -> str | None:
+        """Its id in genai-prices, where the address alone does not tell."""
+        return None
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The environment variables that its credential may come from."""
+        return (self.key_env,)
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return (self.key,)
+
     def blanked(self, content: bytes) -> bytes:
-        """A local server's placeholder of a key may be an ordinary word, and is no secret."""
-        return content.replace(self.key.encode(), b"[key]") if len(self.key) >= SHORTEST_SECRET else content
+        for secret in self.secrets:
+            if len(secret) >= SHORTEST_SECRET:  # a local server's placeholder of a key may be an ordinary word
+                content = content.replace(secret.encode(), b"[key]")
+        return content
 
     def url(self, route: str) -> URL:
-        """People write the base with or without its `/v1`."""
-        return URL(self.base_url.removesuffix("/v1")) / route
+        """As each maker's SDK reads a base: OpenAI's includes its version, and Anthropic's may leave it out."""
+        base = URL(self.base_url)
+        path = _PASTED_ROUTE.sub("", base.raw_path.rstrip("/"))
+        has_version = path if self.api == "openai" else re.search(f"{_VERSION}$", path)
+        tail = route.removeprefix("v1/") if has_version else route
+        return base.with_path(f"{path}/{tail}", encoded=True, keep_query=True)
+
+    def with_version(self) -> "Provider | None":
+        """The other reading of an OpenAI base such as `https://openrouter.ai/api`, which leaves out its `/v1`."""
+        base = URL(self.base_url)
+        if self.api != "openai" or base.query or base.path == "/" or re.search(_VERSION, base.path):
+            return None
+        return replace(self, base_url=f"{self.base_url}/v1")
 
     def authorised(self, headers: dict[str, str]) -> dict[str, str]:
         bearer = {"authorization": f"Bearer {self.key}"}
@@ -50,6 +102,14 @@ class Provider:
         if self.api == "openai" or self.key_env == "ANTHROPIC_AUTH_TOKEN":
             return headers | bearer
         return headers | {"x-api-key": self.key}
+
+    def request(self, route: str, query: dict[str, str], headers: dict[str, str], body: bytes) -> ProviderRequest:
+        """A call in this provider's form, with no credential yet. The caller's query cannot override the base's."""
+        url = self.url(route)
+        return ProviderRequest(url.with_query(query | dict(url.query)), headers, body)
+
+    async def signed(self, request: ProviderRequest) -> ProviderRequest:
+        return request.with_headers(self.authorised(request.headers))
 
 
 def key_variable(api: Api) -> str:

@@ -5,7 +5,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
@@ -23,18 +23,18 @@ OVERLAY = "kustomization.yaml"
 _HEADER = "# Yours to edit. `swarm cluster prepare` sets `images` and `namespace` here, and writes base/ anew.\n"
 
 
-def supervisor_image(client: DockerClient, base: str, say: Callable[[str], None]) -> str:
+def supervisor_image(client: DockerClient, base: str, say: Callable[[str], None], extras: Iterable[str] = ()) -> str:
     """Of the very swarm that is running, wherever that was installed from. Returns its id."""
     found = present(client, base, "Name another with --supervisor-base.", say)
     say(f"Building the supervisor's image on {base}")
     with tempfile.TemporaryDirectory() as scratch:
-        _lay_out(context := Path(scratch, "context"))
+        _lay_out(context := Path(scratch, "context"), ["kubernetes", *extras])
         with open(shutil.make_archive(scratch + "/context", "tar", context), "rb") as archive:
             remedy = "Use a base that has Python 3.11 or later with pip, and git or apt-get."
             return build(client, archive, f"the supervisor's image on {base}", remedy, {"BASE": found["Id"]})
 
 
-def _lay_out(context: Path) -> None:
+def _lay_out(context: Path, extras: Iterable[str]) -> None:
     lib, ignore = context / "lib", shutil.ignore_patterns("__pycache__")
     for package in (orchestrator, test_harness):
         shutil.copytree(package.__path__[0], lib / package.__name__, ignore=ignore)
@@ -44,7 +44,8 @@ def _lay_out(context: Path) -> None:
             shutil.copytree(shipped(name), target, ignore=ignore)
         else:
             shutil.copy(shipped(name), target)
-    wanted = (re.fullmatch(r"([^;]*)(; extra == .kubernetes.)?", line) for line in metadata.requires("swarm") or ())
+    requirement = re.compile(rf"([^;]*)(; extra == .({'|'.join(extras)}).)?")
+    wanted = map(requirement.fullmatch, metadata.requires("swarm") or ())
     (context / "requirements.txt").write_text("".join(f"{match[1]}\n" for match in wanted if match))
     shutil.copy(shipped("containers/supervisor.Dockerfile"), context / "Dockerfile")
     for path in context.rglob("*"):  # whatever the user's umask, another uid has to read these

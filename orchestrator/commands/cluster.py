@@ -15,7 +15,7 @@ from orchestrator.cluster import SECRET, deployment
 from orchestrator.cluster.remote import Remote
 from orchestrator.commands import say
 from orchestrator.commands.forwarding import Forwarder
-from orchestrator.commands.preparing import base_image, check_for_secrets, checked_providers, clis_of, mcp_servers_of
+from orchestrator.commands.preparing import base_image, check_for_secrets, checked_endpoints, clis_of, mcp_servers_of
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.schema import Config
 from orchestrator.config.secrets import read_logins
@@ -64,7 +64,7 @@ def prepare(repository: str, folder: Path, push: bool, supervisor_base: str) -> 
             base = base_image(checkout, config) or PLAIN_BASE
             images = {
                 "sandbox": ensure_image(client, base, toolkit(), clis_of(config), say).tag,
-                "supervisor": deployment.supervisor_image(client, supervisor_base, say),
+                "supervisor": deployment.supervisor_image(client, supervisor_base, say, config.clouds),
             }
             tags = {part: deployment.named(client, image, repository, part) for part, image in images.items()}
     except DockerException as error:
@@ -82,7 +82,8 @@ def prepare(repository: str, folder: Path, push: bool, supervisor_base: str) -> 
 def keys() -> None:
     """Copy the keys and passwords that swarm.yaml names from your environment into the cluster's Secret."""
     checkout, config = _project()
-    names = {provider.key_env for provider in checked_providers(config)[0].values()}
+    endpoints = [endpoint for choices in checked_endpoints(config)[0].values() for endpoint in choices]
+    names = {name for endpoint in endpoints for name in endpoint.provider.variables if name in os.environ}
     names |= {login.variable for login in read_logins(config.sandbox.credentials)}
     remote = Remote(checkout, config.sandbox.kubernetes)
     patch = {"stringData": {name: os.environ[name] for name in names}}

@@ -10,9 +10,9 @@ import click
 import git
 import yaml
 
+from orchestrator.agents.models import DEFAULT_MODELS
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.commands import say
-from orchestrator.commands.init import DEFAULT_MODELS
 from orchestrator.commands.run import agents_option, run_team
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.errors import STOPPED_SHORT, SetupError

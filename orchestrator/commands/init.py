@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 import yaml
 
+from orchestrator.agents.models import CHEAP_MODELS, DEFAULT_MODELS
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.config.load import CONFIG_FILE
@@ -14,8 +15,6 @@ from orchestrator.config.recognise import Kind, kind_of, services_of, suites_of,
 from orchestrator.shipped import shipped
 from orchestrator.tasks import LOCK_FOLDER
 
-DEFAULT_MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5"}
-CHEAP_MODELS = {"claude": "claude-haiku-4-5", "codex": "gpt-5.4-mini"}
 _TASK_FILES = ("feature_list.json", "prd.json", "tasks.json")
 _AGENT_LINES = {
     "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",

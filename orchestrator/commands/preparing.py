@@ -3,14 +3,15 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from urllib.parse import unquote
 
 from orchestrator.agents import cli_for
 from orchestrator.agents.cli import Package
+from orchestrator.agents.endpoints import Endpoint, endpoints_of, secret_variables
 from orchestrator.agents.install import installed
-from orchestrator.agents.provider import SHORTEST_SECRET, Provider, key_variable, provider_for
+from orchestrator.agents.provider import SHORTEST_SECRET, Provider
 from orchestrator.checkout import Checkout
 from orchestrator.commands import say
 from orchestrator.config.hidden import HiddenFile, hidden_folder, read_hidden
@@ -57,18 +58,20 @@ def with_spec(root: Path, config: Config) -> Config:
 
 
 def settings_of(root: Path, config: Config, hidden: Sequence[HiddenFile]) -> Settings:
-    providers, config = checked_providers(config)
+    endpoints, config = checked_endpoints(config)
+    providers = {role: choices[0].provider for role, choices in endpoints.items()}
+    fallbacks = {role: choices[1:] for role, choices in endpoints.items()}
     logins = read_logins(config.sandbox.credentials)
     servers = mcp_servers_of(root, config)
     check_for_secrets(config, servers)
     check_the_way_out()
-    return Settings(config, _protection(config, hidden), providers, logins, servers)
+    return Settings(config, _protection(config, hidden), providers, logins, servers, fallbacks)
 
 
 def check_for_secrets(config: Config, servers: Mapping[str, McpServer]) -> None:
     """Refuses settings that would carry a key or a password into a sandbox or an image."""
     sandbox, agents = config.sandbox, map(config.agent_of, config.team)
-    variables = {agent.key_env or key_variable(api) for agent in agents if (api := cli_for(agent).api)}
+    variables = {name for agent in agents if (api := cli_for(agent).api) for name in secret_variables(agent, api)}
     variables |= {credential.secret_env for credential in sandbox.credentials}
     variables |= {s.env for s in sandbox.dockerfile.secrets.values() if s.env} if sandbox.dockerfile else set()
     texts = {f"{CONFIG_FILE}: sandbox.env.{name}": value for name, value in sandbox.env.items()}
@@ -94,17 +97,24 @@ def _protection(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
     return Protection(tuple(always), config.protected, [file.path for file in hidden], sealed)
 
 
-def checked_providers(config: Config) -> tuple[dict[str, Provider], Config]:
-    """Who pays for each role, and the settings as they apply with those payers."""
+def checked_endpoints(config: Config) -> tuple[dict[str, tuple[Endpoint, ...]], Config]:
+    """Where each role's calls go, and the settings as they apply with those payers."""
     agents = {role: config.agent_of(role) for role in config.team}
-    providers = {role: provider_for(agent, api) for role, agent in agents.items() if (api := cli_for(agent).api)}
-    if providers and all(provider.is_subscription for provider in providers.values()):
+    by_role = {role: endpoints_of(agent, api) for role, agent in agents.items() if (api := cli_for(agent).api)}
+    endpoints = dict.fromkeys(chain(*by_role.values()))
+    if endpoints and all(endpoint.provider.is_subscription for endpoint in endpoints):
         config = config.model_copy(update={"budget": config.budget.for_a_subscription()})
-    for role, provider in providers.items():
-        model, prices = agents[role].model, Prices(provider.api, config.prices)
-        if config.budget.has_dollar_limit and model and not prices.knows(model):
-            raise SetupError(prices.remedy(model))
-    return providers, config
+    for endpoint in endpoints:
+        prices = Prices(endpoint.provider.api, config.prices, endpoint.provider)
+        if config.budget.has_dollar_limit and endpoint.model and not prices.knows(endpoint.model):
+            raise SetupError(prices.remedy(endpoint.model))
+    return by_role, config
+
+
+def checked_providers(config: Config) -> tuple[dict[str, Provider], Config]:
+    """The same, for each role's first choice."""
+    endpoints, config = checked_endpoints(config)
+    return {role: first.provider for role, (first, *_) in endpoints.items()}, config
 
 
 def checked_hidden(checkout: Checkout, config: Config) -> tuple[HiddenFile, ...]:

@@ -153,11 +153,11 @@ def _introduce(plan: Plan, checkout: Checkout, tasks: tuple[Task, ...]) -> None:
     where = "with NO sandbox" if plan.backend.kind == "none" else f"in {plan.backend.kind} sandboxes"
     say(f"{counted(config.agents, 'agent')} ({plan.agent_label}) on {plan.source.branch}, {where}. Logs: agent_logs/")
     limits = f"Limits: {counted(budget.sessions, 'session')}, {budget.hours:g} h"
-    if providers := dict.fromkeys(plan.settings.providers.values()):
+    if providers := plan.settings.all_providers:
         limits += f", {budget.tokens:,} tokens" + (f", {dollars(budget.usd)}" if budget.usd else "")
     for provider in providers:
-        payer = "subscription" if provider.is_subscription else "key"
-        limits += f". The {payer} in ${provider.key_env} pays, at {provider.base_url}"
+        when = "" if provider in plan.settings.providers.values() else " as a fallback"
+        limits += f". {provider.payer[0].upper()}{provider.payer[1:]} pays{when}, at {provider.address}"
     if roles := [f"{role} ({config.agent_of(role).label})" for role in config.team if role != WORKER]:
         say(f"Roles: {', '.join(roles)}.")
     say(f"{limits}.")
@@ -184,6 +184,12 @@ def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> lis
             f"{counted(len(unchecked), 'task')} without `verify` will stay unverified, so the goal cannot be achieved. "
             "Give each a `verify` command, or set `unverified: accept`."
         )
+    for model, price in config.prices.items():
+        if price.input and price.cache_read is None:
+            found.append(
+                f"`prices.{model}` has no `cache_read`, so cached input is metered at the full `input` price. "
+                "That can be many times what it costs."
+            )
     is_to_be_planned = has_planner(config) and not tasks
     if not (config.tests or config.hidden.tests or is_to_be_planned):
         found.append("there are no `tests`, so the gate cannot catch a regression.")

@@ -23,7 +23,7 @@ from orchestrator.views.telling import tell
 
 _STYLES = {"done": "green", "refused": "yellow", "blocked": "red", "kept": "red", "ended": "red", "claimed": "dim"}
 _STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow", "waiting": "yellow", "budget": "red"}
-_STYLES |= {"asks": "magenta", "passed": "green", "failed": "yellow", "edit": "red"}
+_STYLES |= {"asks": "magenta", "passed": "green", "failed": "yellow", "edit": "red", "fallback": "yellow"}
 _LINES_FOR_EVENTS = 3
 
 

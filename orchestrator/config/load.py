@@ -106,7 +106,7 @@ def _explain(model: type[BaseModel], problem: ErrorDetails) -> str:
 
 
 def _keys_of(model: type[BaseModel], section: Place) -> list[str]:
-    """Of the innermost section on the way to this place."""
+    """Of the innermost section on the way to this place, required keys first."""
     steps = iter(section)
     for step in steps:
         outer = model.model_fields[str(step)].annotation
@@ -114,4 +114,4 @@ def _keys_of(model: type[BaseModel], section: Place) -> list[str]:
         model = next(kind for kind in kinds if isinstance(kind, type) and issubclass(kind, BaseModel))
         if get_origin(outer) in (dict, tuple):
             next(steps, None)  # a name or a position
-    return list(model.model_fields)
+    return sorted(model.model_fields, key=lambda key: not model.model_fields[key].is_required())

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from orchestrator.config.endpoint import EndpointSettings, Fallbacks
 from orchestrator.config.sandbox import Sandbox
 from orchestrator.config.values import (
     Bytes,
@@ -16,8 +17,6 @@ from orchestrator.config.values import (
     Text,
     Texts,
     Tolerance,
-    Url,
-    Variable,
     amount,
     listed,
     percentage,
@@ -44,13 +43,11 @@ class Goal(Section):
         return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()[:12]
 
 
-class Agent(Section):
+class Agent(EndpointSettings):
     cli: Literal["claude", "codex", "command"]
-    model: Text | None = None
     command: Text | None = None
     api: Api | None = None
-    base_url: Url | None = None
-    key_env: Variable | None = None
+    fallback: Fallbacks = ()
     timeout: Seconds = 2 * 3600
     stall: Seconds = 10 * 60
     linger: Seconds = 10
@@ -65,38 +62,49 @@ class Agent(Section):
     def label(self) -> str:
         return " ".join(filter(None, [self.cli, self.model]))
 
+    @property
+    def choices(self) -> tuple[Self, ...]:
+        """This agent, and then this agent as each of its fallbacks would have it."""
+        return (self, *(fallback.applied_to(self) for fallback in self.fallback))
+
     def check(self) -> None:
         if self.cli == "command":
             if not self.command:
                 raise ValueError("`cli: command` needs `command`, such as `command: sh agent.sh`")
-            if (self.base_url or self.key_env) and not self.api:
-                raise ValueError("`base_url` and `key_env` need `api: anthropic` or `api: openai`")
+            if (self.base_url or self.key_env or self.cloud or self.fallback) and not self.api:
+                raise ValueError("`base_url`, `key_env`, `cloud` and `fallback` need `api: anthropic` or `api: openai`")
         elif self.command or self.api:
             raise ValueError(f"`command` and `api` belong to `cli: command`; remove them for `cli: {self.cli}`")
-        elif self.model in ("sonnet", "opus", "haiku"):
-            raise ValueError("`model` must be a full id, such as claude-sonnet-4-5: an alias can fall back to others")
+        elif any(choice.model in ("sonnet", "opus", "haiku") for choice in self.choices):
+            raise ValueError("`model` must be a full id, such as claude-sonnet-5-5: an alias can fall back to others")
+        for choice in self.choices:
+            choice.check_cloud("anthropic" if self.cli == "claude" else self.api)
+        for fallback in self.fallback:
+            fallback.check_as_fallback_of(self)
 
 
-class Role(Section):
+class Role(EndpointSettings):
     """How its sessions differ from `agent`'s."""
 
     cli: Literal["claude", "codex", "command"] | None = None
-    model: Text | None = None
     command: Text | None = None
     api: Api | None = None
-    base_url: Url | None = None
-    key_env: Variable | None = None
+    fallback: Fallbacks | None = None
     timeout: Seconds | None = None
     stall: Seconds | None = None
     mcp: Texts | None = None
     prompt: RepositoryPath | None = None
 
     def over(self, agent: Agent) -> Agent:
-        """A model, an endpoint and a key go with their CLI, so another CLI does not inherit them."""
-        inherited = None if self.cli in (None, agent.cli) else {"timeout", "stall", "linger", "mcp"}
-        own = self.model_dump(include=set(Agent.model_fields), exclude_none=True)
-        merged = agent.model_copy(update=dict.fromkeys(Agent.model_fields.keys() - inherited) if inherited else {})
-        return merged.model_copy(update=own)
+        """A model, an endpoint and a key go with their CLI, and fallbacks with their provider."""
+        if self.cli not in (None, agent.cli):
+            agent = agent.model_copy(update=dict.fromkeys([*EndpointSettings.model_fields, "command", "api"]))
+        role = self.applied_to(agent)
+        if self.fallback is not None:
+            return role
+        is_elsewhere = any(getattr(role, key) != getattr(agent, key) for key in ("cli", "api", "base_url", "cloud"))
+        inherited = () if is_elsewhere else tuple(one for one in agent.fallback if one.applied_to(role) != role)
+        return role.model_copy(update={"fallback": inherited})
 
 
 class Evaluator(Role):
@@ -275,6 +283,12 @@ class Config(Section):
     def read_in_place(self) -> list[str]:
         """The files of which an uncommitted edit counts."""
         return [self.tasks, self.prompt, *(role.prompt for role in self.team.values() if role.prompt)]
+
+    @property
+    def clouds(self) -> set[str]:
+        """Those whose own credentials are used, and so whose libraries are needed."""
+        choices = (choice for role in self.team for choice in self.agent_of(role).choices)
+        return {choice.cloud for choice in choices if choice.cloud and not choice.key_env}
 
     def agent_of(self, role: str) -> Agent:
         return self.team.get(role, Role()).over(self.agent)

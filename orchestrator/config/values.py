@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from yarl import URL
 
 from test_harness.units import SECONDS, quantity
 
@@ -59,10 +60,13 @@ def short_for(key: str) -> BeforeValidator:
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
 
 
-def _name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", name):
-        raise ValueError("give a name of up to 40 letters, digits, `-`, `_` and `.`")
-    return name
+def matching(pattern: str, remedy: str) -> Callable[[str], str]:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(remedy)
+        return text
+
+    return check
 
 
 def listed(value: object) -> object:
@@ -79,6 +83,10 @@ def _inside_repository(path: str) -> str:
 def _http_url(url: str) -> str:
     if not re.fullmatch(r"https?://[^\s/@]+(/\S*)?", url):
         raise ValueError("give a URL that starts with https:// or http://, with no password in it")
+    try:
+        URL(url)
+    except ValueError as error:
+        raise ValueError(f"this is not a URL: {error}") from None
     return url.rstrip("/")
 
 
@@ -88,11 +96,8 @@ def _host(host: str) -> str:
     return host.lower()
 
 
-def _variable(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-        raise ValueError("give the name of an environment variable, not its value")
-    return name
-
+_name = matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", "give a name of up to 40 letters, digits, `-`, `_` and `.`")
+_variable = matching(r"[A-Za-z_][A-Za-z0-9_]*", "give the name of an environment variable, not its value")
 
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Bytes = Annotated[int, BeforeValidator(lambda value: int(_bytes(value))), Field(gt=0)]

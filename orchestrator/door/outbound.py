@@ -8,14 +8,26 @@ from contextlib import suppress
 from functools import cache, lru_cache
 from ipaddress import ip_address, ip_network
 from pathlib import Path
+from typing import TypedDict
 from urllib.request import getproxies
 
+import certifi
 from aiohttp import BasicAuth, ClientHttpProxyError, ClientResponseError
 from yarl import URL
 
 from orchestrator.errors import SetupError
 
 _BUNDLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+
+
+class RequestOptions(TypedDict):
+    proxy: URL | None
+    ssl: ssl.SSLContext | bool
+
+
+def options_for(url: URL) -> RequestOptions:
+    """What an aiohttp request needs to reach this URL from the user's network."""
+    return {"proxy": proxy_for(url.scheme, url.host or ""), "ssl": trust() if url.scheme == "https" else True}
 
 
 @lru_cache(maxsize=1024)
@@ -55,6 +67,7 @@ def users_certificates() -> str:
 @cache
 def trust() -> ssl.SSLContext:
     context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # python.org's Python for macOS comes with no others
     if own := users_certificates():
         context.load_verify_locations(cadata=own)
     return context

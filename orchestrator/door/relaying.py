@@ -87,9 +87,8 @@ async def relay(
             data=request.content if request.body_exists else None,
             allow_redirects=False,
             skip_auto_headers=("Accept-Encoding", "User-Agent"),
-            proxy=proxy,
-            ssl=outbound.trust() if is_secure else True,
             server_hostname=target.raw_host if is_secure else None,
+            **outbound.options_for(target) | {"proxy": proxy},
         ) as answer,
     ):
         if login and answer.status >= 400:  # its words might quote the credential

@@ -37,7 +37,8 @@ class _Unpickler(pickle.Unpickler):
 
 
 _DATA_MODULES = {
-    f"orchestrator.journal.{name}" for name in ("events", "history", "memory", "oversight", "spending", "state")
+    f"orchestrator.journal.{name}"
+    for name in ("events", "history", "memory", "outages", "oversight", "spending", "state")
 }
 _DATA_MODULES.add(tasks.__name__)
 

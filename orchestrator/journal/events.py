@@ -54,6 +54,14 @@ class NoteKind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Routing:
+    """Where model calls go. Without one, every role depends on every endpoint."""
+
+    endpoints: dict[str, tuple[str, ...]]  # their names by role, first choice first
+    workers: tuple[str, ...]  # the roles that take ordinary tasks
+
+
+@dataclass(frozen=True)
 class RunStarted:
     goal: str
     agents: int
@@ -63,6 +71,7 @@ class RunStarted:
     is_subscription: bool = False
     has_evaluator: bool = False
     hours: float | None = None  # the limit
+    routing: Routing | None = None
 
 
 @dataclass(frozen=True)
@@ -445,6 +454,7 @@ class Reconfigured:
     has_evaluator: bool
     hours: float
     retests: bool  # whether the branch has to be measured anew
+    routing: Routing | None = None
 
 
 @dataclass(frozen=True)
@@ -484,21 +494,27 @@ class BudgetSpent:
 
 @dataclass(frozen=True)
 class Paused:
-    """The provider is in trouble, and no call is sent or session started. Waiting for a quota stops the clocks."""
+    """An endpoint is out of quota or down. Its calls go to a fallback or wait. Waiting for a quota stops the clocks."""
 
     reason: str
     until: float
     is_quota: bool
+    endpoint: str = ""
+    is_brief: bool = False  # so that it is cheaper to wait than to fill a fallback's prompt cache
 
 
 @dataclass(frozen=True)
 class Probing:
     """The wait is over. One call may go, and one session may start."""
 
+    endpoint: str = ""
+
 
 @dataclass(frozen=True)
 class Resumed:
     """The probe was answered."""
+
+    endpoint: str = ""
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.events import GoalState, Outcome
 from orchestrator.journal.history import History
 from orchestrator.journal.memory import Memory
+from orchestrator.journal.outages import Outages, is_quota_wait
 from orchestrator.journal.oversight import Duties, Planning, Questions, Reviews
 from orchestrator.journal.spending import Spending
 from orchestrator.roles import REVIEWERS
@@ -135,6 +136,7 @@ class State:
     last_progress: float = 0
 
     is_held: bool = False  # by the user
+    # These three sum up `outages`, for when no worker has an endpoint left.
     pause: ev.Paused | None = None
     is_probing: bool = False
     may_start_probe: bool = False
@@ -159,6 +161,7 @@ class State:
     history: History = field(default_factory=History)
     seconds: float = 0  # spent running, up to `time`
     time: float = 0
+    outages: Outages = field(default_factory=Outages)
 
     @property
     def tests_passing(self) -> int:
@@ -166,7 +169,7 @@ class State:
 
     @property
     def are_clocks_stopped(self) -> bool:
-        return bool(self.is_held or self.disk_low or (self.pause and self.pause.is_quota and not self.is_probing))
+        return bool(self.is_held or self.disk_low or (self.pause and is_quota_wait(self.outages.blocking_the_team())))
 
     def seconds_at(self, time: float) -> float:
         is_running = self.goal_state is GoalState.PURSUING and not self.are_clocks_stopped

@@ -21,7 +21,7 @@ def is_everyone_here(state: State, config: Config) -> bool:
     """Every agent waits at the gate, or has nothing to do."""
     if not all(session.queued for session in state.open_sessions.values()):
         return False
-    if len(state.open_sessions) >= config.agents or not sessions_allowed(state, config):
+    if len(state.open_sessions) >= config.agents or not sessions_allowed(state, config) or state.pause:
         return True
     is_being_freed = any(not state.sessions[claim.session].queued for claim in state.claims.values())
     return not is_being_freed and not any(is_ready(state, task) for task in state.unfinished.values())

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from math import floor, inf
 
 from orchestrator.config.schema import Budget
+from orchestrator.journal.events import Reserved
 from orchestrator.journal.state import Session, State
 from orchestrator.text import dollars
 
 MIN_OUTPUT = 4096  # with less, a reply is cut off before it is of any use
-LAST_SHARE = 0.15
+PREFERRED_OUTPUT = 8192
+LAST_SHARE = 0.15  # of a limit on time
+LAST_MONEY_SHARE = 0.07
 LAST_CALLS = 10
 LAST_SECONDS = 600
 
@@ -24,13 +27,19 @@ class Ask:
     output: int
     input_rate: float
     output_rate: float
+    least: int = MIN_OUTPUT  # with less output than this, the call is not worth sending
+    preferred: int = PREFERRED_OUTPUT  # and for this much, it is worth waiting until other calls have settled
 
     def usd(self, output: int) -> float:
         return self.input * self.input_rate + output * self.output_rate
 
     @property
     def least_output(self) -> int:
-        return min(self.output, MIN_OUTPUT)
+        return min(self.output, self.least)
+
+    @property
+    def preferred_output(self) -> int:
+        return min(self.output, max(self.least, self.preferred))
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,7 @@ class Allowance:
     limit: float
     spent: float
     reserved: float
+    callers: int = 1  # how many may want a part of what is left at the same time
 
     def share_of(self, ask: Ask, output: int) -> float:
         return ask.input + output if self.key == "tokens" else ask.usd(output)
@@ -47,6 +57,10 @@ class Allowance:
         room = self.limit - self.spent - reserved - self.share_of(ask, 0)
         rate = 1 if self.key == "tokens" else ask.output_rate
         return -1 if room < 0 else floor(room / rate - 1e-6) if rate else inf
+
+    def fair_output(self, ask: Ask) -> float:
+        """What a call can have if every caller takes an equal part."""
+        return self.output_within(ask, (self.limit - self.spent) * (1 - 1 / self.callers))
 
     def shown(self, amount: float) -> str:
         return f"{amount:,.0f} tokens" if self.key == "tokens" else dollars(amount)
@@ -58,22 +72,21 @@ class Allowance:
         )
 
 
-def allowances(state: State, budget: Budget, session: Session) -> list[Allowance]:
-    held = list(state.spending.reserved.values())
-    task = state.task_in_hand(session)
-    on_task, own = (sum(c.usd for c in held if c.task == task), sum(c.usd for c in held if c.session == session.number))
-    found = [
-        ("usd", budget.usd, state.usd, sum(call.usd for call in held)),
-        ("tokens", budget.tokens, state.tokens, sum(call.tokens for call in held)),
-        (
-            "task_usd",
-            budget.task_usd if task and not state.is_done(task) else None,
-            state.spending.on_task(task),
-            on_task,
-        ),
-        ("session_usd", budget.session_usd, session.usd, own),
-    ]
-    return [Allowance(key, float(limit), spent, reserved) for key, limit, spent, reserved in found if limit]
+def allowances(state: State, budget: Budget, session: Session, ahead: Sequence[Reserved] = ()) -> list[Allowance]:
+    """The calls that wait `ahead` of this one keep their places, as if they were in flight."""
+    held, task = [*state.spending.reserved.values(), *ahead], state.task_in_hand(session)
+    callers = max(len(state.open_sessions), len(held) + 1)
+    found = []
+    if budget.usd:
+        found.append(Allowance("usd", budget.usd, state.usd, sum(call.usd for call in held), callers))
+    found.append(Allowance("tokens", budget.tokens, state.tokens, sum(call.tokens for call in held), callers))
+    if budget.task_usd and task and not state.is_done(task):
+        on_task = sum(call.usd for call in held if call.task == task)
+        found.append(Allowance("task_usd", budget.task_usd, state.spending.on_task(task), on_task))
+    if budget.session_usd:
+        own = sum(call.usd for call in held if call.session == session.number)
+        found.append(Allowance("session_usd", budget.session_usd, session.usd, own))
+    return found
 
 
 def exhausted(limits: Sequence[Allowance], ask: Ask) -> Allowance | None:
@@ -82,11 +95,14 @@ def exhausted(limits: Sequence[Allowance], ask: Ask) -> Allowance | None:
 
 
 def output_granted(limits: Sequence[Allowance], ask: Ask) -> int | None:
-    """None while it should wait: the calls in flight will most likely hand back most of what they hold."""
-    tight = [limit for limit in limits if limit.output_within(ask, limit.reserved) < ask.output]
-    if any(limit.reserved for limit in tight):
+    """A fair part of what is left, so that a few calls' reservations do not shut out the others.
+
+    None while the call should wait: those in flight will most likely hand back most of what they hold.
+    """
+    wanted = max(ask.preferred_output, min([ask.output, *(limit.fair_output(ask) for limit in limits)]))
+    if any(limit.reserved and limit.output_within(ask, limit.reserved) < ask.preferred_output for limit in limits):
         return None
-    return int(min((limit.output_within(ask, 0) for limit in tight), default=ask.output))
+    return int(min([wanted, *(limit.output_within(ask, limit.reserved) for limit in limits)]))
 
 
 def nearly_spent(state: State, limits: Sequence[Allowance], ask: Ask) -> Allowance | None:
@@ -95,7 +111,7 @@ def nearly_spent(state: State, limits: Sequence[Allowance], ask: Ask) -> Allowan
         mean = (state.tokens if limit.key == "tokens" else state.usd) / max(1, state.spending.calls)
         agents = len(state.open_sessions) if limit.key in RUN_KEYS else 1
         left = limit.limit - limit.spent - limit.share_of(ask, ask.least_output)
-        if left < min(LAST_SHARE * limit.limit, LAST_CALLS * agents * mean):
+        if left < min(LAST_MONEY_SHARE * limit.limit, LAST_CALLS * agents * mean):
             return limit
     return None
 

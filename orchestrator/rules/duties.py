@@ -53,7 +53,11 @@ def role_of_seat(config: Config, seat: int) -> str:
 
 
 def role_for(state: State, config: Config, seat: int, task: str | None) -> str:
-    return STRONGER if config.stronger and task in state.planning.escalated else role_of_seat(config, seat)
+    return STRONGER if is_escalated(state, config, task) else role_of_seat(config, seat)
+
+
+def is_escalated(state: State, config: Config, task: str | None) -> bool:
+    return bool(config.stronger) and task in state.planning.escalated
 
 
 def _is_spent(state: State, config: Config, duty: Duty) -> bool:

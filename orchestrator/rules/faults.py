@@ -1,11 +1,13 @@
-"""What a provider's failure means, and how long the team then waits."""
+"""What a provider's failure means, and how long its endpoint is then left alone."""
 
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
+from enum import Enum, auto
 
 from orchestrator.journal.events import Outcome
 from orchestrator.text import one_line
@@ -14,11 +16,59 @@ from test_harness.units import SECONDS, quantity
 LONGEST_BACKOFF = 15 * 60
 LONGEST_RESET = 8 * 24 * 3600  # a weekly limit
 
-_UNPAID = re.compile(
-    r'credit balance is too low|specified API usage limits|"(type|code)": ?"(insufficient_quota|billing_)'
+
+class Cause(Enum):
+    """Those that call for more than waiting, or passing the error on."""
+
+    BAD_KEY = auto()
+    EMPTY_ACCOUNT = auto()
+    UNKNOWN_MODEL = auto()
+    WRONG_ADDRESS = auto()
+    OVER_THE_RATE_LIMIT = auto()  # the one call is larger than a whole minute's allowance
+    FOREIGN_REASONING = auto()  # the conversation holds reasoning that another provider sealed
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns), re.I)
+
+
+_EMPTY_ACCOUNT = _any_of(
+    "credit balance is too low",
+    "specified (workspace )?API usage limits",
+    "_spend_limit_reached",
+    r'"(type|code)": ?"(insufficient_quota|billing_|budget_exceeded)',
 )
-_TOO_LONG = re.compile("prompt is too long|context.length.exceeded|context (limit|window)|request.too.large", re.I)
-_RATE = re.compile("rate_limit|usage_limit")
+_OVER_THE_RATE_LIMIT = _any_of(r"request too large.{0,200}per (min|day)")
+_TOO_LONG = _any_of(
+    "(prompt|input) (is )?too long",
+    "context.length.exceeded",
+    "context (limit|window)",
+    "request.too.large",
+    "maximum (context|model) length",  # vLLM, OpenRouter
+    "exceed_context_size|context size has been exceeded|exceeds the (available )?context",  # llama.cpp, Ollama
+    "input token count.{0,40}exceeds",
+)
+_UNKNOWN_MODEL = _any_of(
+    "model_not_found|DeploymentNotFound|ModelNotFound",
+    r'"message": ?"model: ',  # Anthropic
+    r"\bmodel\b.{0,200}(not found|does not exist|end of (its )?life)|no such model",
+    "(invalid|unknown|not a valid) model|model identifier is invalid",
+)
+_FOREIGN_REASONING = _any_of("invalid_encrypted_content", "invalid .?(signature|data).? in .?(redacted_)?thinking")
+_POLICY = _any_of("_policy|policy_|content_filter|invalid_prompt|moderation|safety|refus")
+_RESET = _any_of(
+    r'"resets_(?:at|in_seconds)":\s*([\d.]+)',
+    r"try again in ((?:[\d.]+[hms]+)+)",
+    r"(?:try again in|retry after) ([\d.]+) second",  # Azure
+)
+# An error inside a stream has no status, only a type or a code.
+_STATUS_OF_CODE = (
+    (_any_of("rate.?limit|usage_limit|too_many_requests|slow_down|throttl|resource_exhausted|no_capacity"), 429),
+    (_any_of("authentication|invalid_api_key"), 401),
+    (_any_of("permission"), 403),
+    (_any_of(r"\b(model_)?not_found"), 404),
+    (_any_of("invalid|image|mismatch|exceed|bad.?request|validation"), 400),
+)
 
 
 @dataclass(frozen=True)
@@ -27,26 +77,64 @@ class Fault:
 
     outcome: Outcome
     summary: str
-    is_fatal: bool = False  # no other call can succeed either, until the user acts
+    is_fatal: bool = False  # no other call to this endpoint can succeed either, until the user acts
     is_passing: bool = False  # the same call may succeed later
     reset: float | None = None  # when, if the provider says
+    cause: Cause | None = None
 
 
 def read_failure(status: int, headers: Mapping[str, str], text: str, now: float, is_untried: bool) -> Fault:
-    """A status of 200 is for an error in the middle of a stream. Header names are in lower case.
+    """A status of 200 is for an error inside a stream. Header names are in lower case.
 
-    `is_untried` says that the call was to the team's own model, and that this has yet to answer one.
+    `is_untried` says that the call was to the role's own model, and that this has yet to answer one.
     """
-    summary = f"the provider answered {'with an error' if status == 200 else status}: {one_line(text)}"
-    if status in (401, 402) or _UNPAID.search(text) or (status in (403, 404) and is_untried):
-        return Fault(Outcome.PROVIDER_FAULT, summary, is_fatal=True)
-    if status == 413 or _TOO_LONG.search(text):
-        return Fault(Outcome.CONTEXT_FULL, "its context was full")
-    if status == 429 or (status == 200 and _RATE.search(text)):
+    codes, message = _codes_and_message(text)
+    summary = f"the provider answered {'with an error' if status == 200 else status}: {one_line(message, 500)}"
+    if _POLICY.search(codes):  # it is about this task, so it counts as a try
+        return Fault(Outcome.FAILED, summary)
+    status = _status_of(codes) if status == 200 else status
+    if cause := _cause_of(status, text):
+        is_fatal = cause is Cause.EMPTY_ACCOUNT or (status, cause) == (401, Cause.BAD_KEY)
+        is_fatal |= is_untried and cause is not Cause.FOREIGN_REASONING
+        return Fault(Outcome.PROVIDER_FAULT, summary, is_fatal, cause=cause)
+    if status == 429:
         return Fault(Outcome.RATE_LIMITED, summary, is_passing=True, reset=reset_time(headers, text, now))
-    if status >= 500 or status in (408, 409) or (status == 200 and "invalid_" not in text):
+    if status == 413 or _TOO_LONG.search(text):
+        return Fault(Outcome.CONTEXT_FULL, f"its context was full: {summary}")
+    if status >= 500 or status in (408, 409):
         return Fault(Outcome.PROVIDER_FAULT, summary, is_passing=True, reset=_retry_after(headers, now))
     return Fault(Outcome.PROVIDER_FAULT, summary)
+
+
+def _cause_of(status: int, text: str) -> Cause | None:
+    if status == 402 or _EMPTY_ACCOUNT.search(text):
+        return Cause.EMPTY_ACCOUNT
+    if _OVER_THE_RATE_LIMIT.search(text):
+        return Cause.OVER_THE_RATE_LIMIT
+    if status in (400, 401, 403, 404) and _UNKNOWN_MODEL.search(text):
+        return Cause.UNKNOWN_MODEL
+    if status == 400 and _FOREIGN_REASONING.search(text):
+        return Cause.FOREIGN_REASONING
+    return {401: Cause.BAD_KEY, 403: Cause.BAD_KEY, 404: Cause.WRONG_ADDRESS}.get(status)
+
+
+def _codes_and_message(text: str) -> tuple[str, str]:
+    """An error's type and code, and the provider's own words. Text in no known shape is all message."""
+    with suppress(ValueError, RecursionError):
+        match json.loads(text):
+            case {"error": dict(error)} | [{"error": dict(error)}] | dict(error):
+                names = dict.fromkeys(str(error[key]) for key in ("type", "code", "status") if error.get(key))
+                codes = ", ".join(name for name in names if name != "error")
+                if isinstance(message := error.get("message") or error.get("error"), str):
+                    return codes, f"{message} ({codes})" if codes else message
+                return codes, text
+    return "", text
+
+
+def _status_of(codes: str) -> int:
+    if number := re.search(r"\b[45]\d\d\b", codes):
+        return int(number[0])
+    return next((status for pattern, status in _STATUS_OF_CODE if pattern.search(codes)), 500)
 
 
 def reset_time(headers: Mapping[str, str], text: str, now: float) -> float | None:
@@ -57,8 +145,7 @@ def reset_time(headers: Mapping[str, str], text: str, now: float) -> float | Non
             left, status = (headers.get(name.replace("reset", word)) for word in ("remaining", "status"))
             if left == "0" or (name == "anthropic-ratelimit-unified-reset" and status in (None, "rejected")):
                 times.append(_moment(value, now))
-    found = re.findall(r'"resets_(?:at|in_seconds)":\s*([\d.]+)|try again in ((?:[\d.]+[hms]+)+)', text)
-    times += [_moment(number or span, now) for number, span in found]
+    times += [_moment("".join(groups), now) for groups in _RESET.findall(text)]
     return max((min(when, now + LONGEST_RESET) for when in times if when and when > now), default=None)
 
 

@@ -1,5 +1,7 @@
 """Whether the goal is met, and how many sessions may start while it is not."""
 
+from collections.abc import Collection
+
 from orchestrator.config.schema import Config, Goal
 from orchestrator.journal.state import State
 from orchestrator.rules import reviews
@@ -70,7 +72,18 @@ def sessions_allowed(state: State, config: Config) -> int:
     if is_over or state.disk_low or state.is_held or not state.is_listed or awaits_the_gate(state, config):
         return 0
     left = max(0, min(config.budget.sessions - len(state.sessions), config.agents - len(state.open_sessions)))
-    return min(left, state.may_start_probe) if state.pause else left
+    if state.pause and all(state.outages.blocking(role) for role in config.team):
+        return min(left, sum(outage.may_start_probe for outage in state.outages.by_endpoint.values()))
+    return left
+
+
+def may_start(state: State, role: str, beside: Collection[str] = ()) -> bool:
+    """While all of a role's endpoints are out, only one session starts, to probe. `beside` are starting now too."""
+    outages = state.outages.blocking(role)
+    return not outages or any(
+        outage.may_start_probe and not any(outage in state.outages.blocking(other) for other in beside)
+        for outage in outages
+    )
 
 
 def listed(state: State) -> list[Task]:

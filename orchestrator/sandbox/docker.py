@@ -54,7 +54,7 @@ class DockerDisks(OnOneMachine):
 
     async def disk_sizes(self) -> dict[str, int]:
         sizes: Counter[str] = Counter()
-        for volume in (await self._engine(lambda client: client.df()))["Volumes"] or ():
+        for volume in await self._engine(_volumes_with_sizes):
             if (labels := volume["Labels"] or {}).get(PROJECT_LABEL) == self._project:
                 sizes[labels[DISK_LABEL]] += volume["UsageData"]["Size"]
         return dict(sizes)
@@ -205,3 +205,13 @@ def _root_without_group_rights() -> bytes:
     with tarfile.open(fileobj=content, mode="w") as archive:
         archive.addfile(root)
     return content.getvalue()
+
+
+def _volumes_with_sizes(client: DockerClient) -> list[dict[str, Any]]:
+    """From API 1.52 on they are under `VolumeUsage`, and only if asked for, which the SDK's `df` cannot do."""
+    api = client.api
+    query = {"type": "volume", "verbose": "true"}
+    answer = api.get(f"{api.base_url}/v{api.api_version}/system/df", params=query, timeout=api.timeout)
+    answer.raise_for_status()
+    usage = answer.json()
+    return list((usage.get("VolumeUsage") or {}).get("Items") or usage.get("Volumes") or ())

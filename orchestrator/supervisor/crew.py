@@ -56,7 +56,7 @@ class Crew:
         if not (config.evaluator or config.judge):
             return
         called = {member.seat.duty.name for member in self._members.values() if member.seat.duty}
-        reviews = [duty for duty in duties.due(state, config) if duty.is_review]
+        reviews = [duty for duty in duties.due(state, config) if duty.is_review and goal.may_start(state, duty.role)]
         for duty in reviews[: goal.sessions_allowed(state, config)]:
             if duty.name not in called:
                 seat = self._vacant("review", duty)

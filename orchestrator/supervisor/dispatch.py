@@ -7,6 +7,7 @@ from itertools import islice, takewhile
 
 from orchestrator.journal.events import Claimed, Event, Released, SessionStarted
 from orchestrator.journal.state import Session
+from orchestrator.roles import STRONGER
 from orchestrator.rules import affinity, duties, endings, goal, schedule
 from orchestrator.rules.duties import Duty
 from orchestrator.supervisor.plan import Run
@@ -114,19 +115,35 @@ class Dispatcher:
         for applicant in list(self._waiting):
             if not applicant.is_wanted() or (applicant.review and applicant.review.name not in due):
                 self._waiting.pop(applicant).set_result(False)
-        room = goal.sessions_allowed(state, config)
-        offers = [_Offer(a, a.review.role, duty=due[a.review.name]) for a in self._waiting if a.review][:room]
+        room, offers, roles = goal.sessions_allowed(state, config), list[_Offer](), set[str]()
+
+        def may_start(role: str) -> bool:
+            return goal.may_start(state, role, roles)
+
+        reviewers = {applicant.review.name: applicant for applicant in self._waiting if applicant.review}
+        for duty in due.values():
+            if duty.is_review and room > 0 and may_start(duty.role):
+                offers += [_Offer(reviewers[duty.name], duty.role, duty=duty)] if duty.name in reviewers else []
+                roles.add(duty.role)
+                room -= 1
         others = [duty for duty in due.values() if not duty.is_review]
-        room -= len(due) - len(others)
-        tasks = self._best_tasks()
-        for applicant in islice((a for a in self._waiting if not a.review), max(0, room)):
-            if others:
-                offers.append(_Offer(applicant, others[0].role, duty=others.pop(0)))
-                continue
-            task = next(tasks, None)
-            if not (task or duties.may_name_own_work(state, config)):
+        tasks = (
+            task for task in self._best_tasks() if not duties.is_escalated(state, config, task) or may_start(STRONGER)
+        )
+        for applicant in (a for a in self._waiting if not a.review):
+            if room <= 0:
                 break
-            offers.append(_Offer(applicant, duties.role_for(state, config, applicant.seat, task), task))
+            if first := next((duty for duty in others if may_start(duty.role)), None):
+                others.remove(first)
+                offers.append(_Offer(applicant, first.role, duty=first))
+            elif not may_start(duties.role_of_seat(config, applicant.seat)):
+                continue
+            elif (task := next(tasks, None)) or duties.may_name_own_work(state, config):
+                offers.append(_Offer(applicant, duties.role_for(state, config, applicant.seat, task), task))
+            else:
+                break
+            roles.add(offers[-1].role)
+            room -= 1
         return offers
 
     async def _start_sessions(self, offers: list[_Offer]) -> None:

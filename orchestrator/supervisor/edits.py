@@ -43,10 +43,9 @@ class Edits:
         vars(run.settings).update(vars(written), config=new.model_copy(update={"agents": run.config.agents}))
         if keys := tuple(key for key, value in new if value != getattr(old, key) and key not in ("agents", "spec")):
             usd = new.budget.usd if run.gateway else None
+            retests, routing = _of_tests(old) != _of_tests(new), run.settings.routing
             run.journal.record(
-                Reconfigured(
-                    keys, new.goal.outcome, usd, bool(new.evaluator), new.budget.hours, _of_tests(old) != _of_tests(new)
-                )
+                Reconfigured(keys, new.goal.outcome, usd, bool(new.evaluator), new.budget.hours, retests, routing)
             )
         if new.agents != old.agents:
             run.journal.record(Scaled(new.agents))

@@ -12,6 +12,7 @@ from orchestrator.door.surroundings import surroundings
 from orchestrator.errors import Refusal
 from orchestrator.inside.watch import SMOKE_REPORT_BYTES
 from orchestrator.journal.events import FirstEdited, Outcome, SessionEnded
+from orchestrator.journal.outages import is_quota_wait
 from orchestrator.journal.state import Session
 from orchestrator.rules.faults import Fault
 from orchestrator.supervisor.briefing import briefing
@@ -42,15 +43,17 @@ class LiveSession:
         self.record = record
         self.has_begun = False
         self._run, self._agent = run, run.config.agent_of(record.role)
-        self._cli, self._prompt = cli_for(self._agent, run.settings.mcp_servers), run.plan.agenda.prompt(record.role)
+        self._account = (
+            run.gateway.caller(record).account if run.gateway and record.role in run.settings.providers else None
+        )
+        is_subscription = bool(self._account and self._account.provider.is_subscription)
+        self._cli = cli_for(self._agent, run.settings.mcp_servers, is_subscription)
+        self._prompt = run.plan.agenda.prompt(record.role)
         self._age = self._silence = self._since_result = self._busy_until = 0.0
         self._news = News(run, record)
         self._transcript = Transcript(run.plan.project.logs / record.log, self._cli, run.config.sandbox.log_size)
         label = run.plan.agent_label if self._agent == run.plan.settings.config.agent else self._agent.label
         self._transcript.remark(f"{record.holder}, {label}, on {record.task or record.duty or 'work of its choice'}")
-        self._account = (
-            run.gateway.caller(record).account if run.gateway and record.role in run.settings.providers else None
-        )
         self._notebook = Notebook(run, record)
         calls = Desk(run, dispatcher, record).calls() | self._notebook.calls()
         calls.update(
@@ -115,10 +118,10 @@ class LiveSession:
 
     def tick(self, seconds: float) -> Ending | None:
         """Advance the clocks, which stand still while the session waits for swarm. Says when time is up."""
-        agent, gateway = self._agent, self._run.gateway
+        agent = self._agent
         if self._transcript.is_full:
             return _FLOODED
-        if self.record.queued or self._run.state.are_clocks_stopped or (gateway and gateway.held[self.record.number]):
+        if self._is_waiting:
             self._silence = 0
             return None
         self._age += seconds
@@ -187,7 +190,7 @@ class LiveSession:
         if not has_failed:
             return Outcome.FINISHED, ""
         if result and result.is_context_full:
-            return Outcome.CONTEXT_FULL, "its context was full"
+            return Outcome.CONTEXT_FULL, f"its context was full: {one_line(result.error or '')}"
         if result and result.is_rate_limit and self._run.gateway and self._account:
             fault = Fault(Outcome.RATE_LIMITED, f"{self.record.agent} reports: {one_line(result.error or '')}")
             self._run.gateway.throttle.failed(None, fault, self._account)
@@ -197,6 +200,13 @@ class LiveSession:
         if status < 0 or status - 128 in (signal.SIGKILL, signal.SIGTERM):  # as the shell around the agent reports it
             return Outcome.KILLED, f"by signal {abs(status) % 128}"
         return Outcome.FAILED, f"exit status {status}\n{self._transcript.tail}".strip()
+
+    @property
+    def _is_waiting(self) -> bool:
+        state, gateway = self._run.state, self._run.gateway
+        if self.record.queued or state.is_held or state.disk_low or (gateway and gateway.held[self.record.number]):
+            return True
+        return is_quota_wait(state.outages.blocking(self.record.role))
 
     @property
     def _holds_only_questions(self) -> bool:

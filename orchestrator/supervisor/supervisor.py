@@ -29,6 +29,7 @@ from orchestrator.rules import goal
 from orchestrator.rules.conclusion import achievement, conclusion, must_stop_now
 from orchestrator.rules.reviews import unreviewed
 from orchestrator.sandbox.contract import SOCKET_NAME
+from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.crew import Crew
 from orchestrator.supervisor.disks import watch_disks
 from orchestrator.supervisor.dispatch import Dispatcher
@@ -59,7 +60,7 @@ class Supervisor:
         for number in STOP_SIGNALS:
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 asyncio.get_running_loop().add_signal_handler(number, self._interrupt)
-        with closing(Journal(self._plan.project.journal)) as journal:
+        with kept_awake(), closing(Journal(self._plan.project.journal)) as journal:
             async with self._assembled(journal) as run:
                 dispatcher, edits = Dispatcher(run), Edits(run)
                 edits.list_tasks()
@@ -201,7 +202,7 @@ class Supervisor:
 
 
 def _start_of(plan: Plan) -> RunStarted:
-    config, providers = plan.settings.config, plan.settings.providers.values()
+    config, providers = plan.settings.config, plan.settings.all_providers
     money = (config.budget.usd, all(provider.is_subscription for provider in providers)) if providers else (None, False)
     return RunStarted(
         config.goal.outcome,
@@ -211,6 +212,7 @@ def _start_of(plan: Plan) -> RunStarted:
         *money,
         bool(config.evaluator),
         config.budget.hours,
+        plan.settings.routing,
     )
 
 

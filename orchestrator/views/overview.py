@@ -1,11 +1,13 @@
 """The one projection of the state that `status` and the live view both show."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from orchestrator import ids
-from orchestrator.journal.events import Asked, GoalState, Reverted
+from orchestrator.journal.events import Asked, GoalState, Paused, Reverted
+from orchestrator.journal.outages import first_to_end
 from orchestrator.journal.state import Session, State
 from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules.schedule import statuses
@@ -53,10 +55,24 @@ class Waiting:
     cause: str  # quota, provider or disk
     reason: str
     until: str | None  # in ISO 8601, with this machine's offset
+    roles: tuple[str, ...] = ()  # if the rest of the team works on
 
     @property
     def line(self) -> str:
-        return f"Waiting{f' until {self.until}' if self.until else ''}: {self.reason}"
+        who = f" ({', '.join(self.roles)} only)" if self.roles else ""
+        return f"Waiting{f' until {self.until}' if self.until else ''}{who}: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Fallback:
+    endpoint: str
+    instead_of: str
+    reason: str
+    until: str
+
+    @property
+    def line(self) -> str:
+        return f"Using {self.endpoint} until {self.until}, instead of {self.instead_of}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -104,6 +120,7 @@ class Overview:
     blocked: dict[str, str]
     rescued: dict[str, list[str]]  # refs with unlanded work, and the unfinished tasks that it is for
     kept_workspaces: list[str]
+    fallbacks: list[Fallback] = field(default_factory=list)
 
     @property
     def progress(self) -> str:
@@ -156,16 +173,40 @@ def overview(state: State, running: bool, now: float) -> Overview:
         blocked={task: reason for task, reason in state.blocked.items() if not state.is_done(task)},
         rescued=state.rescued,
         kept_workspaces=[session.kept_at for session in state.sessions.values() if session.kept_at],
+        fallbacks=fallbacks(state) if is_live else [],
     )
 
 
 def waiting(state: State) -> Waiting | None:
+    """What holds the team up or, failing that, some of its roles."""
     if state.disk_low:
         return Waiting("disk", state.disk_low, None)
-    if pause := state.pause:
-        until = datetime.fromtimestamp(pause.until).astimezone().isoformat(timespec="seconds")
-        return Waiting("quota" if pause.is_quota else "provider", pause.reason, until)
+    if state.pause:
+        return _waiting_for(state.pause)
+    outages = state.outages
+    blocked = {role: outages.blocking(role) for role in (outages.routing.endpoints if outages.routing else ())}
+    if first := first_to_end(outage for each in blocked.values() for outage in each if not outage.is_probing):
+        return _waiting_for(first.pause, [role for role, each in blocked.items() if first in each])
     return None
+
+
+def _waiting_for(pause: Paused, roles: Sequence[str] = ()) -> Waiting:
+    return Waiting("quota" if pause.is_quota else "provider", pause.reason, _local_time(pause.until), tuple(roles))
+
+
+def fallbacks(state: State) -> list[Fallback]:
+    """Those that are in use."""
+    outages, found = state.outages.by_endpoint, []
+    for names in state.outages.routing.endpoints.values() if state.outages.routing and outages else ():
+        used = next((name for name in names if name not in outages or outages[name].pause.is_brief), None)
+        if used and used != names[0]:
+            pause = outages[names[0]].pause
+            found.append(Fallback(used, names[0], pause.reason, _local_time(pause.until)))
+    return list(dict.fromkeys(found))
+
+
+def _local_time(time: float) -> str:
+    return datetime.fromtimestamp(time).astimezone().isoformat(timespec="seconds")
 
 
 def question(number: int, asked: Asked) -> Question:

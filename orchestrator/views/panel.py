@@ -48,6 +48,7 @@ def _calls(seen: Overview) -> Iterator[Text]:
     calls = [Text(one_line(question.line), "bold magenta") for question in seen.questions]
     calls += [Text(one_line(f"Not in force: {problem}"), "red") for problem in seen.bad_edits]
     calls += [Text(one_line(seen.waiting.line), "yellow")] if seen.waiting else []
+    calls += [Text(one_line(fallback.line), "yellow") for fallback in seen.fallbacks]
     yield from calls[:CALLS_SHOWN]
     if len(calls) > CALLS_SHOWN or seen.questions:
         more = f"{len(calls) - CALLS_SHOWN} more in `swarm status`. " if len(calls) > CALLS_SHOWN else ""

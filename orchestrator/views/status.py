@@ -33,6 +33,7 @@ def _lines(seen: Overview) -> list[str]:
     lines.append(seen.goal.state.capitalize() + (f": {seen.goal.reason}" if seen.goal.reason else ""))
     lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
     lines += [seen.waiting.line] if seen.waiting else []
+    lines += [fallback.line for fallback in seen.fallbacks]
     lines += [
         f"{one_line(question.line, 600)} (`swarm approve {question.number}`, or `deny`)" for question in seen.questions
     ]

@@ -3,7 +3,7 @@
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 from orchestrator.text import counted, duration
-from orchestrator.views.overview import question, waiting
+from orchestrator.views.overview import fallbacks, question, waiting
 
 
 def tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
@@ -50,10 +50,14 @@ def tell(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
             return None, "reopened", task
         case ev.Retired(tests, reason):
             return None, "retired", f"{counted(len(tests), 'test')}, as {reason}: {', '.join(tests[:3])}"
+        case ev.Paused(endpoint=endpoint) if moves := [one for one in fallbacks(state) if one.instead_of == endpoint]:
+            return None, "fallback", moves[0].line
         case ev.Paused() | ev.DiskLow() if wait := waiting(state):
             return None, "waiting", wait.line.removeprefix("Waiting").lstrip(": ")
-        case ev.Resumed() | ev.DiskFreed():
-            return None, "resumed", "the provider answers again" if isinstance(event, ev.Resumed) else "there is room"
+        case ev.Resumed(endpoint):
+            return None, "resumed", f"{endpoint or 'the provider'} answers again"
+        case ev.DiskFreed():
+            return None, "resumed", "there is room"
         case ev.Slept(since):
             return None, "woke", f"after {duration(state.time - since)}, which no clock counts"
         case ev.BudgetSpent(reason):

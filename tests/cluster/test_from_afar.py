@@ -118,7 +118,7 @@ def test_the_operators_commands_reach_a_run_that_outlives_its_supervisor(laptop,
 def test_the_real_claude_is_paid_for_from_the_secret_and_its_pod_never_has_the_key(laptop, deployment):
     with StandIn(deployment.cluster.network.gateway) as standin:
         standin.commands = ["env > environment", WORK]
-        agent = {"cli": installed("claude"), "model": "claude-sonnet-4-5", "base_url": standin.url}
+        agent = {"cli": installed("claude"), "model": "claude-sonnet-5-5", "base_url": standin.url}
         laptop.configure(None, tasks=verified("a"), agent=agent, sandbox=sandbox_for(deployment))
         manifests = deploy(laptop, deployment)
         assert "swarm cluster keys" in laptop.swarm("run", status=2)

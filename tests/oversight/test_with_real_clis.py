@@ -109,5 +109,5 @@ def test_an_empty_repository_and_a_spec_become_a_finished_project(team, standin)
     assert [end.outcome for end in team.events(ev.SessionEnded)].count(ev.Outcome.KILLED) == 1
     assert report["interventions"] == {"total": 3, "answers": 2, "steers": 1}
     assert set(report["cost"]["by_role"]) == {"planner", "worker", "evaluator", "judge"}
-    assert set(report["cost"]["by_model"]) == {"claude-sonnet-4-5", "claude-haiku-4-5"}
+    assert set(report["cost"]["by_model"]) == {"claude-sonnet-5-5", "claude-haiku-5-5"}
     team.git("pull", "swarm", "main")

@@ -1,9 +1,10 @@
-"""What the gateway knows of each provider that the team uses."""
+"""What the gateway knows of each endpoint that the team uses."""
 
 from dataclasses import dataclass, field
 
 from orchestrator.agents.provider import Provider
 from orchestrator.door.gateway.prices import Prices
+from orchestrator.rules.faults import Cause, Fault
 
 
 @dataclass
@@ -13,6 +14,10 @@ class Account:
     strikes: int = 0  # pauses since one of its calls last went well
     has_heard: bool = False
     answered: set[str] = field(default_factory=set)  # models
+    name: str = ""  # of the endpoint
+    model: str | None = None  # that the user configured for it
+    replies: int = 0
+    unusable: str | None = None  # why no call to it can succeed until the user acts
 
     def without_key(self, text: str) -> str:
         return self.provider.blanked(text.encode(errors="replace")).decode()
@@ -20,3 +25,16 @@ class Account:
     def is_untried(self, model: str, configured: str | None) -> bool:
         """Only a role's own model can stop the run by being unknown, and only until it has answered."""
         return model == configured and model not in self.answered if configured else not self.answered
+
+    def explain(self, fault: Fault, model: str) -> str:
+        """The provider's own words, and what the user can do about them."""
+        payer, address = self.provider.payer, self.provider.address
+        remedies = {
+            Cause.BAD_KEY: f"Check {payer}, and that it may use {model}",
+            Cause.EMPTY_ACCOUNT: f"Check {payer}: its account is out of credit or over its spending limit",
+            Cause.UNKNOWN_MODEL: f"{address} does not know the model {model}. Set `model` to one that it serves",
+            Cause.WRONG_ADDRESS: f"{address} has no such route or model. Check `base_url`, and the model {model}",
+            Cause.OVER_THE_RATE_LIMIT: f"One call is more than the rate limit on {model}. Raise it, or use another",
+            None: f"Check {address}",
+        }
+        return f"{fault.summary.rstrip('.')}. {remedies.get(fault.cause, remedies[None])}."

@@ -1,12 +1,13 @@
 """Reads a model call: the most that it could use, and whether it asks for anything that cannot be metered."""
 
-import json
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 import jiter
+from pydantic_core import to_json
 
 from orchestrator.errors import Refusal
 from orchestrator.text import one_line
@@ -26,10 +27,25 @@ _CAPS = {
     "v1/responses": ("max_output_tokens",),
     "v1/chat/completions": ("max_completion_tokens", "max_tokens"),
 }
-# These reach the network from the provider's side, or bring input that is not in the request.
-_REMOTE_KEYS = ["mcp_servers", "container", "web_search_options"]
-_REMOTE_KEYS += ["previous_response_id", "conversation", "background", "prompt"]
+# These work at the provider's side, bring input that is not in the request, or change who answers or pays.
+_REMOTE_KEYS = ["mcp_servers", "container", "web_search_options", "search_parameters", "plugins"]
+_REMOTE_KEYS += ["previous_response_id", "conversation", "thread", "resumption", "prompt"]
+_REMOTE_KEYS += ["background", "background_options", "storage_routing", "fallbacks", "models", "billing_policy"]
 _REMOTE_TOOLS = re.compile("web_|code_execution|code_interpreter|mcp|file_search|image_generation|advisor")
+# The values at which each setting leaves the list price as it is, or lowers it.
+_AT_LIST_PRICE: dict[str, tuple[object, ...]] = {
+    "service_tier": ("auto", "default", "standard", "standard_only", "flex"),
+    "speed": ("standard",),
+    "inference_geo": ("global",),
+    "reasoning.mode": ("standard",),
+    "prompt_cache_options.ttl": ("30m",),
+    "modalities": (["text"],),
+    "prediction": (),
+}
+_PROMPT_KEYS = ("tools", "system", "instructions", "messages", "input")
+# In compact JSON this can only be a key. Inside a string, its quotes would be escaped.
+_CACHE_MARK = re.compile(rb'"cache_control":\{([^}]*)')
+_SEALED = {"thinking": "signature", "redacted_thinking": "data", "reasoning": "encrypted_content"}
 
 
 class Cache(Enum):
@@ -42,7 +58,7 @@ class Cache(Enum):
 
 @dataclass(frozen=True)
 class Outline:
-    """Enough of a body to tell how much of it the next one repeats."""
+    """Enough of a prompt to tell how much of it the next one repeats."""
 
     size: int
     from_start: tuple[int, ...]
@@ -74,10 +90,15 @@ class Call:
             if not all(type(number) is int and number > 0 for number in (*caps, self._choices)):
                 raise ValueError
             self.max_output: int = max(caps, default=UNCAPPED_OUTPUT) * self._choices
-            attached, self._attached_bytes = self._attachments()
+            attached, attached_bytes = self._attachments()
+            # Written anew, so that how the caller spelled its JSON has no bearing on the cost.
+            prompt = to_json([self._fields.get(key) for key in _PROMPT_KEYS])
+            rest = to_json({key: value for key, value in self._fields.items() if key not in _PROMPT_KEYS})
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise Refusal("a model call must be a JSON object with a `model`, and whole numbers as limits.") from None
-        self.outline = Outline.of(body, attached)
+        self.outline = Outline.of(prompt, attached)
+        self._prompt_tokens, self._other_tokens = len(prompt) - attached_bytes + attached, len(rest)
+        self._cache_marks = _CACHE_MARK.findall(prompt) + _CACHE_MARK.findall(rest)
 
     @property
     def is_free(self) -> bool:
@@ -91,17 +112,36 @@ class Call:
     def cache(self) -> Cache:
         if self.route != "v1/messages":
             return Cache.BRIEF  # OpenAI caches unasked
-        if b"cache_control" not in self._body:
+        if not self._cache_marks:
             return Cache.NONE
-        return Cache.HOUR if b'"1h"' in self._body else Cache.BRIEF
+        return (
+            Cache.HOUR if any(b'"ttl"' in mark and b'"5m"' not in mark for mark in self._cache_marks) else Cache.BRIEF
+        )
 
     @property
     def premium(self) -> str | None:
-        """A setting that multiplies the list price."""
-        tiers = {"service_tier": ("priority", "fast", "scale"), "speed": ("fast",), "inference_geo": ("us",)}
-        return next(
-            (f"{key}: {self._fields[key]}" for key, dear in tiers.items() if self._fields.get(key) in dear), None
-        )
+        """A setting that may raise the list price. A value that is not known to be harmless counts."""
+        for path, usual in _AT_LIST_PRICE.items():
+            key, _, inner = path.partition(".")
+            value = self._fields.get(key)
+            if inner:
+                value = value.get(inner) if isinstance(value, dict) else None
+            if value is not None and value not in usual:
+                return one_line(f"{path}: {value}", 80)
+        return None
+
+    @property
+    def thinking_budget(self) -> int:
+        match self._fields.get("thinking"):
+            case {"budget_tokens": int(budget)}:
+                return budget
+        return 0
+
+    @property
+    def seals(self) -> set[int]:
+        """Hashes of the signed or encrypted reasoning in it, which only the provider that made it can read."""
+        parts = _parts([self._fields.get("messages"), self._fields.get("input")])
+        return {seal for part in parts if (seal := _seal_of(part)) is not None}
 
     @property
     def hides_usage(self) -> bool:
@@ -112,13 +152,13 @@ class Call:
 
     def max_input(self, earlier: tuple[Outline, int] | None) -> int:
         """No token is shorter than a byte. What repeats an `earlier` call is no more tokens than that call was."""
-        tokens = len(self._body) - self._attached_bytes + self.outline.attached
+        tokens = self._prompt_tokens
         if earlier:
             outline, counted = earlier
             added = self.outline.bytes_beyond(outline) + max(0, self.outline.attached - outline.attached)
             tokens = min(tokens, counted + added)
         compacts = "compact" in str(self._fields.get("context_management"))  # the provider then reads it all twice
-        return min(tokens + FRAMING_TOKENS, LARGEST_CONTEXT) * (2 if compacts else 1)
+        return min(tokens + self._other_tokens + FRAMING_TOKENS, LARGEST_CONTEXT) * (2 if compacts else 1)
 
     def body(self, max_output: int) -> bytes:
         """As it came, unless its output has to be lowered or its usage asked for."""
@@ -128,10 +168,16 @@ class Call:
             given = [name for name in names if self._fields.get(name)]
             cap = min(cap, SAFE_CHAT_CAP) if self.route == "v1/chat/completions" and not given else cap
             changes |= dict.fromkeys(given or names[:1], cap)
-            match self._fields.get("thinking"):
-                case {"budget_tokens": int(budget)} if budget >= cap:  # it has to stay below the cap
-                    changes["thinking"] = self._fields["thinking"] | {"budget_tokens": cap // 2}
-        return json.dumps(self._fields | changes).encode() if changes else self._body
+            if self.thinking_budget >= cap:  # it has to stay below the cap
+                changes["thinking"] = self._fields["thinking"] | {"budget_tokens": cap // 2}
+        return to_json(self._fields | changes) if changes else self._body
+
+    def rewritten(self, model: str, without: Collection[int] = ()) -> "Call":
+        """The same call for that model, without the reasoning that has these seals."""
+        if model == self.model and not without:
+            return self
+        kept = {key: _unsealed(self._fields[key], without) for key in ("messages", "input") if key in self._fields}
+        return Call(self.route, to_json(self._fields | kept | {"model": model}))
 
     def _attachments(self) -> tuple[int, int]:
         """The most tokens that images and documents could be, and their bytes, which say nothing about that."""
@@ -165,6 +211,27 @@ def _parts(values: list[Any]) -> list[dict[str, Any]]:
             if "output" in value or "source" in value:
                 values += (value.get("output"), value.get("source"))
     return found
+
+
+def _seal_of(part: object) -> int | None:
+    if isinstance(part, dict) and (key := _SEALED.get(str(part.get("type")))):
+        return hash(str(part.get(key)))
+    return None
+
+
+def _unsealed(items: object, seals: Collection[int]) -> object:
+    """A message that held nothing else goes too."""
+    if not isinstance(items, list):
+        return items
+    kept = []
+    for item in items:
+        if _seal_of(item) in seals:
+            continue
+        if not (isinstance(item, dict) and item.get("content")):
+            kept.append(item)
+        elif content := _unsealed(item["content"], seals):
+            kept.append(item | {"content": content})
+    return kept
 
 
 def _runs_remotely(tool: dict[str, Any]) -> bool:

@@ -1,13 +1,17 @@
 """Reads token counts, and any error, from a provider's reply as it passes."""
 
 import json
-import re
+import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-_WORTH_READING = re.compile(rb'"(?:usage|error|message_stop|response)"|\[DONE]')
-_ENDS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+import jiter
+
+_ENDS = ("message_stop", "response.completed", "response.done", "response.incomplete", "response.failed")
+_PREAMBLE = ("message_start", "ping", "keepalive", "response.created", "response.queued", "response.in_progress")
+_WITHOUT_CONTENT = (*_PREAMBLE, *_ENDS, "message_delta", "error")
+_AT_THE_CAP = ("max_tokens", "max_output_tokens", "length")
 
 
 @dataclass(frozen=True)
@@ -34,58 +38,104 @@ class Meter:
 
     def __init__(self, is_stream: bool) -> None:
         self.bytes_seen = 0
-        self.error: str | None = None  # a stream can start with 200 and still fail
+        self.error: str | None = None  # a reply can start with 200 and still fail
+        self.has_content = False  # whether the model has begun to answer
         self.has_ended = False
-        self.is_final = False  # whether the counts are those of the whole reply
+        self.is_final = False  # whether the output was counted for the whole reply
+        self.is_cut_short = False  # by its limit on output
         self._is_stream = is_stream
         self._unread = bytearray()
         self._counts: dict[str, Any] = {}
+        self._usage = Usage()
 
     def feed(self, chunk: bytes) -> None:
         self.bytes_seen += len(chunk)
         self._unread += chunk
         if self._is_stream and b"\n" in chunk:
             *lines, self._unread = self._unread.split(b"\n")
-            for line in filter(None, lines):
+            for line in lines:
                 self._read(line)
 
     def usage(self) -> Usage:
         self._read(self._unread)
         self._unread = bytearray()
-        counts = self._counts
-        sent = _count(counts, "input_tokens") or _count(counts, "prompt_tokens")
-        output = _count(counts, "output_tokens") or _count(counts, "completion_tokens")
-        if details := counts.get("input_tokens_details", counts.get("prompt_tokens_details")):
-            # OpenAI counts cached tokens within the input. Anthropic counts them beside it.
-            read, written = _count(details, "cached_tokens"), _count(details, "cache_write_tokens")
-            return Usage(max(0, sent - read - written), read, written, output)
-        lasting = _count(counts.get("cache_creation"), "ephemeral_1h_input_tokens")
-        written = max(0, _count(counts, "cache_creation_input_tokens") - lasting)
-        return Usage(sent, _count(counts, "cache_read_input_tokens"), written, output, lasting)
+        return self._usage
 
     def _read(self, line: bytearray) -> None:
-        if not _WORTH_READING.search(line):
-            return
-        text = line.removeprefix(b"data:").strip()
-        self.has_ended |= text == b"[DONE]"
-        with suppress(ValueError, AttributeError):
-            event = json.loads(text)
-            kind = event.get("type")
-            inner = event if kind == "error" else event.get("message") or event.get("response") or event
-            self.has_ended |= kind in _ENDS or not self._is_stream
-            if kind == "error" or inner.get("error"):
-                self.error = json.dumps(inner.get("error") or inner)
-            if usage := inner.get("usage"):
-                self._counts |= {name: count for name, count in usage.items() if count is not None}
-                # Some servers put running totals into every chunk of a chat completion.
-                is_running = any(not choice.get("finish_reason") for choice in event.get("choices") or ())
-                self.is_final = not self._is_stream or not (kind == "message_start" or is_running)
+        text = bytes(line.removeprefix(b"data:").strip())
+        if text == b"[DONE]":
+            self.has_ended = True
+        elif text.startswith(b"{"):
+            with suppress(ValueError, AttributeError, TypeError):
+                self._take(jiter.from_json(text, cache_mode="keys"))
+
+    def _take(self, event: dict[str, Any]) -> None:
+        kind, choices = event.get("type"), event.get("choices") or ()
+        inner = next((event[key] for key in ("message", "response") if isinstance(event.get(key), dict)), event)
+        if kind in ("error", "response.failed") or inner.get("error") or event.get("object") == "error":
+            error = inner.get("error")
+            self.error = self.error or json.dumps(error if isinstance(error, dict) else inner)
+        elif not self.has_content:
+            self.has_content = _is_content(event) if self._is_stream else True
+        finishes = [choice.get("finish_reason") for choice in choices]
+        self.has_ended |= kind in _ENDS or any(finishes) or not self._is_stream
+        self.is_cut_short |= any(reason in _AT_THE_CAP for reason in (*finishes, *_stop_reasons(event, inner)))
+        if isinstance(counts := inner.get("usage"), dict):
+            # Some servers put running totals into every chunk of a chat completion.
+            is_closing = not self._is_stream or (kind not in _PREAMBLE and all(finishes))
+            self._count(counts, is_closing)
+
+    def _count(self, counts: dict[str, Any], is_closing: bool) -> None:
+        """Counts add up as a reply goes on, so a later event may say more of the input, but never less."""
+        merged = self._counts | {name: count for name, count in counts.items() if count is not None}
+        output = max(self._usage.output, _usage_in(counts).output)
+        if (usage := _usage_in(merged)).sent >= self._usage.sent:
+            self._counts, self._usage = merged, usage
+        self._usage = replace(self._usage, output=output)
+        self.is_final |= is_closing and bool(_usage_in(counts).output or not self.has_content)
+
+
+def _is_content(event: dict[str, Any]) -> bool:
+    if "choices" not in event:
+        return event.get("type") not in _WITHOUT_CONTENT
+    deltas = (choice.get("delta") or {} for choice in event["choices"] or ())
+    return any(value for delta in deltas for key, value in delta.items() if key != "role")
+
+
+def _stop_reasons(event: dict[str, Any], inner: dict[str, Any]) -> list[object]:
+    places = ((event.get("delta"), "stop_reason"), (inner, "stop_reason"), (inner.get("incomplete_details"), "reason"))
+    return [place.get(key) for place, key in places if isinstance(place, dict)]
+
+
+def _usage_in(counts: dict[str, Any]) -> Usage:
+    sent = _count(counts, "input_tokens") or _count(counts, "prompt_tokens")
+    read, written = _count(counts, "cache_read_input_tokens"), _count(counts, "cache_creation_input_tokens")
+    details = counts.get("input_tokens_details") or counts.get("prompt_tokens_details")
+    if details or "prompt_tokens" in counts:  # OpenAI counts cached tokens within the input, Anthropic beside it
+        read = _count(details, "cached_tokens") or read
+        written = _count(details, "cache_write_tokens") or written
+        sent = max(0, sent - read - written)
+    lasting = _count(counts.get("cache_creation"), "ephemeral_1h_input_tokens")
+    usage = Usage(sent, read, max(0, written - lasting), 0, lasting)
+    return replace(usage, output=_output_in(counts, usage.sent))
+
+
+def _output_in(counts: dict[str, Any], sent: int) -> int:
+    """Most servers count reasoning within the output. Some count it beside, and then only the total has it all."""
+    output = _count(counts, "output_tokens") or _count(counts, "completion_tokens")
+    details = counts.get("output_tokens_details") or counts.get("completion_tokens_details")
+    total, apart = _count(counts, "total_tokens"), _count(counts, "reasoning_tokens")
+    reasoning = apart or _count(details, "reasoning_tokens")
+    is_beside = reasoning > output or (apart and not total)
+    return max(output + reasoning if is_beside else output, total - sent if sent else 0)
 
 
 def _count(counts: object, name: str) -> int:
     """Where the provider compacted the input first, only the list of iterations has all that it used."""
     if not isinstance(counts, dict):
         return 0
-    count, iterations = counts.get(name), counts.get("iterations")
+    iterations = counts.get("iterations")
     in_all = sum(_count(part, name) for part in iterations) if isinstance(iterations, list) else 0
-    return max(in_all, count if isinstance(count, int) else 0)
+    with suppress(TypeError, ValueError, OverflowError):
+        return max(in_all, math.ceil(float(counts.get(name, 0))))
+    return in_all

@@ -2,18 +2,27 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
+from typing import Any
 
+from orchestrator.agents.provider import Provider
 from orchestrator.config.schema import Api, Price
 from orchestrator.door.gateway.call import Cache
 from orchestrator.door.gateway.meter import Usage
 
+_EXAMPLE = "{input: 2, output: 10, cache_read: 0.2, cache_write: 2.5, cache_write_1h: 4}"
 _STEP = 10_000  # tokens. Long prompts cost more for each token, so rates are looked up for the next step above
 
 
 class Prices:
-    def __init__(self, api: Api, own: Mapping[str, Price]) -> None:
-        self._api, self.own = api, own
+    def __init__(self, api: Api, own: Mapping[str, Price], provider: Provider | None = None) -> None:
+        self.own = own
+        # A cloud or a reseller has a list of its own. Anything else is taken to charge the maker's prices.
+        self._lists: list[dict[str, Any]] = [{"provider_id": api}]
+        if provider:
+            listed = provider.price_list
+            self._lists.insert(0, {"provider_id": listed} if listed else {"provider_api_url": provider.base_url})
         self._rates = lru_cache(maxsize=1024)(self._look_up_rates)
 
     def knows(self, model: str) -> bool:
@@ -25,7 +34,8 @@ class Prices:
     def remedy(self, model: str) -> str:
         return (
             f"no price is known for {model}, so `budget.usd` cannot be kept. Add its dollars per million tokens to "
-            f"swarm.yaml, as in `prices: {{{model}: {{input: 3, output: 15}}}}`."
+            f"swarm.yaml, as in `prices: {{{model}: {_EXAMPLE}}}`. "
+            "Most of an agent's tokens are cache reads, which are metered as `input` unless you price them."
         )
 
     def highest_rates(self, model: str, input_tokens: int, cache: Cache) -> tuple[float, float] | None:
@@ -59,8 +69,8 @@ class Prices:
             cache_write_1h_tokens=usage.cache_write_1h,
             output_tokens=usage.output,
         )
-        try:
-            found = genai_prices.calc_price(counts, model, provider_id=self._api)
-        except LookupError:
-            return None
-        return float(found.total_price) or None  # an entry with no prices in it is not a free model
+        for which in self._lists:
+            with suppress(LookupError):
+                if usd := float(genai_prices.calc_price(counts, model, **which).total_price):
+                    return usd
+        return None  # an entry with no prices in it is not a free model

@@ -22,15 +22,16 @@ def passed_back(answer: aiohttp.ClientResponse, provider: Provider) -> dict[str,
 
 
 async def pass_on(
-    request: web.BaseRequest,
+    request: web.BaseRequest | None,
     answer: aiohttp.ClientResponse,
     response: web.StreamResponse,
     provider: Provider,
     meter: Meter,
     hides_usage: bool,
     on_data: Callable[[], None],
-) -> None:
-    """If the sandbox goes away, the reply is still read to its end, where its cost is."""
+    is_held: Callable[[], bool] = lambda: False,
+) -> bytes:
+    """Returns what `is_held` at the end. If the sandbox goes away, the reply is still read: its cost is at its end."""
 
     async def metered() -> AsyncIterator[bytes]:
         async for chunk in answer.content.iter_any():
@@ -39,11 +40,15 @@ async def pass_on(
             on_data()
             yield chunk
 
-    with suppress(ConnectionError):
-        await response.prepare(request)
+    held: list[bytes] = []
     async for chunk in _without_usage(metered()) if hides_usage else metered():
-        with suppress(ConnectionError):
-            await response.write(chunk)
+        held.append(chunk)
+        if request and not is_held():
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                await response.write(b"".join(held))
+            held.clear()
+    return b"".join(held)
 
 
 def error(status: int, kind: str, message: str) -> web.Response:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import GoalState, Outcome
+from orchestrator.journal.outages import Outage, first_to_end
 from orchestrator.journal.state import State
 from orchestrator.tasks import Origin
 
@@ -105,23 +106,35 @@ def apply_to_money(state: State, event: ev.Event) -> None:
 
 
 def apply_to_pauses(state: State, event: ev.Event) -> None:
+    outages = state.outages
     match event:
-        case ev.Paused():
-            state.pause, state.is_probing, state.may_start_probe = event, False, False
-        case ev.Probing():
-            state.is_probing = state.may_start_probe = True
-        case ev.Resumed():
-            state.pause, state.is_probing, state.may_start_probe = None, False, False
-        case ev.RunStarted():  # the user may have changed the key, so a pause that was on is probed at once
-            state.is_probing = state.may_start_probe = state.pause is not None
-            state.disk_low, state.is_held = None, False
+        case ev.Paused(endpoint=endpoint):
+            outages.by_endpoint[endpoint] = Outage(event)
+        case ev.Probing(endpoint) if outage := outages.by_endpoint.get(endpoint):
+            outage.is_probing = outage.may_start_probe = True
+        case ev.Resumed(endpoint):
+            outages.by_endpoint.pop(endpoint, None)
+        case ev.RunStarted(routing=routing):  # the user may have changed a key, so each outage is probed at once
+            outages.routing, state.disk_low, state.is_held = routing, None, False
+            for outage in outages.by_endpoint.values():
+                outage.is_probing = outage.may_start_probe = True
+        case ev.Reconfigured(routing=routing):
+            outages.routing = routing
+        case ev.SessionStarted(role=role):
+            for outage in outages.blocking(role):
+                outage.may_start_probe = False
+        case ev.SessionEnded():
+            for outage in outages.by_endpoint.values():
+                outage.may_start_probe = outage.is_probing
         case ev.Held() | ev.LetGo():
             state.is_held = isinstance(event, ev.Held)
-        case ev.SessionStarted():
-            state.may_start_probe = False
-        case ev.SessionEnded():
-            state.may_start_probe = state.is_probing
         case ev.DiskLow(reason):
             state.disk_low = reason
         case ev.DiskFreed():
             state.disk_low = None
+        case _:
+            return
+    blocking = outages.blocking_the_team()
+    state.pause = first.pause if (first := first_to_end(blocking)) else None
+    state.is_probing = any(outage.is_probing for outage in blocking)
+    state.may_start_probe = any(outage.may_start_probe for outage in blocking)

@@ -25,7 +25,9 @@ def apply_to_sessions(state: State, event: ev.Event) -> None:
             has_worked = session.tokens and outcome in (Outcome.CONTEXT_FULL, Outcome.OVER_BUDGET)
             if outcome is Outcome.FINISHED or session.landed or session.has_answered or has_worked:
                 state.failures_in_a_row = 0
-            elif not (outcome.is_imposed or (outcome is Outcome.PROVIDER_FAULT and state.pause)):
+            elif not (
+                outcome.is_imposed or (outcome is Outcome.PROVIDER_FAULT and state.outages.blocking(session.role))
+            ):
                 state.failures_in_a_row += 1
                 state.last_failure = f"{session.holder} {outcome}: {detail}"
         case ev.WorkSaved(number):

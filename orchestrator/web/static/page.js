@@ -23,7 +23,7 @@ async function order(name, fields = {}) {
   }
 }
 
-function calls({questions, waiting, bad_edits, blocked}) {
+function calls({questions, waiting, fallbacks, bad_edits, blocked}) {
   const call = (tone, title, ...rest) => html("div", {class: `card call ${tone}`}, html("h2", {}, title), rest);
   const question = ({number, task, text, requests}) => {
     const reply = html("input", {"aria-label": `Your answer to question ${number}`, placeholder: "Your answer", "data-key": `reply ${number}`});
@@ -39,7 +39,9 @@ function calls({questions, waiting, bad_edits, blocked}) {
   const stuck = Object.entries(blocked).slice(0, 3).map(([task, why]) => html("p", {}, html("b", {}, task), ` ${why}`));
   return [
     questions.map(question),
-    waiting && call("waiting", waiting.until ? `Waiting until ${new Date(waiting.until).toLocaleTimeString()}` : "Waiting", html("p", {}, waiting.reason)),
+    waiting && call("waiting", waiting.until ? `Waiting until ${new Date(waiting.until).toLocaleTimeString()}` : "Waiting",
+      waiting.roles.length ? html("p", {}, html("b", {}, `Only ${waiting.roles.join(", ")}`)) : null, html("p", {}, waiting.reason)),
+    fallbacks.map(({endpoint, instead_of, reason}) => call("waiting", `Using ${endpoint}`, html("p", {}, html("b", {}, instead_of), ` is out: ${reason}`))),
     bad_edits.map(problem => call("failed", "An edit is not in force", html("p", {}, problem))),
     stuck.length && call("failed", "Blocked", stuck),
   ];
@@ -87,7 +89,7 @@ function show(board) {
   for (const control of [byId("hold"), ...byId("scale").elements]) control.disabled = !seen.running;
 
   draw("goal", goal, () => [pill(goal.state), html("h1", {}, goal.outcome || board.project), goal.reason && quiet(goal.reason)]);
-  draw("calls", [seen.questions, seen.waiting, seen.bad_edits, seen.blocked], () => calls(seen));
+  draw("calls", [seen.questions, seen.waiting, seen.fallbacks, seen.bad_edits, seen.blocked], () => calls(seen));
   draw("tiles", seen, () => tiles(seen));
   draw("tests", [points, width("tests")], () => overTime(series(1), width("tests"), "done", count));
   draw("spend", [points, width("spend")], () => seen.spend.tokens
