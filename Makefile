@@ -8,7 +8,7 @@ BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test test-thorough test-cluster clis lint chaos lock bench versions
+.PHONY: swarm install test test-thorough test-cluster check-models clis lint chaos lock bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -23,11 +23,16 @@ install: .venv/installed
 test: .venv/installed-test
 	$(PYTEST) -n 4 -m 'not thorough and not cluster' $(ARGS)
 
-test-thorough: .venv/installed-test
-	$(PYTEST) -n 2 -m thorough $(ARGS)
+test-thorough: .venv/installed-test .venv/llama.cpp
+	PATH="$$PATH:$$PWD/.venv/llama.cpp/bin" $(PYTEST) -n 2 -m thorough $(ARGS)
 
 test-cluster: .venv/installed-test .venv/kubernetes
 	PATH="$$PATH:$$PWD/.venv/kubernetes/bin" $(PYTEST) -m cluster $(ARGS)
+
+check-models: .venv/installed-test
+	rm -rf .venv/newest-sdks
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target .venv/newest-sdks anthropic openai
+	PYTHONPATH=.venv/newest-sdks $(PYTEST) tests/providers/test_against_sdks.py -k 'live or prices'
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install
@@ -49,6 +54,7 @@ bench: .venv/installed-test
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
 	$(BIN)/python benchmarks/gateway.py
+	$(BIN)/python benchmarks/budget.py
 	$(BIN)/python benchmarks/long_run.py
 	$(BIN)/python benchmarks/thousand.py
 	$(BIN)/python benchmarks/harness.py
@@ -62,6 +68,11 @@ versions:
 .venv/kubernetes: | $(BIN)/pip
 	micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge \
 		'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd
+
+.venv/llama.cpp: | $(BIN)/pip
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge 'llama.cpp=9222=cpu*'; \
+	fi
 
 $(BIN)/pip: | versions
 	$(PYTHON) -m venv .venv

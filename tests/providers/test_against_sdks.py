@@ -1,4 +1,4 @@
-"""Holds what swarm assumes against the makers' SDKs. `make check-models` repeats this with their newest releases."""
+"""Holds what swarm assumes against the makers' SDKs. `make check-models` repeats the check of models with their newest releases."""
 
 import json
 import re
@@ -35,7 +35,8 @@ def test_every_model_that_the_product_or_its_manual_names_is_live():
     found = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout.splitlines()
 
     assert any(DEFAULT_MODELS["claude"] in line for line in found)
-    assert [line for line in found if re.sub(r".*:|\.$", "", line) not in live_models()] == []
+    live = {model.replace(".", "-") for model in live_models()}  # resellers write 5-5 as 5.5
+    assert [line for line in found if re.sub(r".*:|\.$", "", line).replace(".", "-") not in live] == []
 
 
 @pytest.mark.parametrize(("cli", "api"), [("claude", "anthropic"), ("codex", "openai")])

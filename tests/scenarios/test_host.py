@@ -1,5 +1,7 @@
 """Nothing that a sandbox wrote runs on the host or is read there, and all of it is the user's to delete."""
 
+import asyncio
+import json
 import os
 import shutil
 import stat
@@ -8,12 +10,15 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from orchestrator.journal.events import PushLanded
+from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL
+from orchestrator.sandbox.docker import DockerDisks
 from orchestrator.shipped import shipped
 from tests.conftest import require, thorough, unavailable
-from tests.team import shell
+from tests.team import shell, verified
 
 
 def test_planted_hooks_monitors_and_filters_never_run_on_the_host(team, isolated, tmp_path):
@@ -142,3 +147,31 @@ END
         command = ["setpriv", f"--reuid={uid}", f"--regid={uid}", groups, *command]
     environment = {"PATH": os.environ["PATH"], "HOME": str(home), "PYTHONPATH": packages}
     assert "Achieved" in shell(command, home, environment).stdout
+
+
+def test_a_mac_is_kept_awake_for_as_long_as_the_run_lasts(team):
+    """A script stands in for macOS's `caffeinate`."""
+    program, said = team.stage / "caffeinate", team.stage / "caffeinate.txt"
+    program.write_text(f'#!/bin/sh\necho $$ "$@" > {said}.new; mv {said}.new {said}; exec sleep 100\n')
+    program.chmod(0o755)
+    team.environment["PATH"] += f":{team.stage}"
+    agent = team.configure(tasks=verified("a")).start().puppet()
+    pid, *arguments = team.until(lambda: said.exists() and said.read_text().split())
+
+    assert arguments == ["-i", "-s", "-w", str(team.process.pid)] and psutil.pid_exists(int(pid))
+    agent.finish()
+    team.finish()
+    assert not psutil.pid_exists(int(pid))
+
+
+@pytest.mark.parametrize("version", ["1.41", "1.52", "1.53"])
+def test_workspaces_are_measured_in_every_version_of_dockers_api(standin, monkeypatch, version):
+    """A loopback server stands in for the engine, with each version's shape of `/system/df`."""
+    labels = {PROJECT_LABEL: "ours", DISK_LABEL: "agent-01"}
+    volumes = [{"Labels": found, "UsageData": {"Size": 7}} for found in (labels, labels, None)]
+    usage = {"Volumes": volumes} if version == "1.41" else {"VolumeUsage": {"TotalSize": 21, "Items": volumes}}
+    standin.files = {"/version": json.dumps({"ApiVersion": version}), f"/v{version}/system/df": json.dumps(usage)}
+    monkeypatch.setenv("DOCKER_HOST", standin.url.replace("http", "tcp"))
+
+    assert asyncio.run(DockerDisks("ours").disk_sizes()) == {"agent-01": 14}
+    assert "verbose=true" in standin.requests[-1][0]
