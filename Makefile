@@ -32,7 +32,7 @@ test-cluster: .venv/installed-test .venv/kubernetes
 check-models: .venv/installed-test
 	rm -rf .venv/newest-sdks
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-warn-conflicts --target .venv/newest-sdks anthropic openai
-	PYTHONPATH=.venv/newest-sdks $(PYTEST) tests/providers/test_against_sdks.py -k 'live or prices'
+	PYTHONPATH=.venv/newest-sdks $(PYTEST) tests/agents/test_against_sdks.py -k 'live or prices'
 
 clis: install
 	$(BIN)/python -m orchestrator.agents.install
@@ -44,7 +44,7 @@ lint: .venv/installed-lint
 	$(BIN)/lint-imports
 
 chaos: .venv/installed-test
-	$(BIN)/python -m tests.chaos $(ARGS)
+	$(BIN)/python -m tests.support.chaos $(ARGS)
 
 lock: .venv/installed-lint
 	$(BIN)/uv pip compile --quiet --universal --all-extras --upgrade --no-header --no-annotate --python-version 3.11 \

@@ -15,13 +15,13 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from orchestrator.agents.models import DEFAULT_MODELS
 from orchestrator.journal import events as ev
-from orchestrator.rules.budget import Ask
-from tests.billing_standin import BillingStandIn
-from tests.lone_door import lone_door
-from tests.long_contexts import converse
-from tests.night import script
-from tests.standin import KEY
-from tests.team import Team, verified
+from orchestrator.rules.budget import CallEstimate
+from tests.support.billing_standin import BillingStandIn
+from tests.support.lone_door import lone_door
+from tests.support.long_contexts import converse
+from tests.support.night import script
+from tests.support.standin import KEY
+from tests.support.team import Team, verified
 
 AGENTS, BUDGET = 16, 50
 FASTER = 10  # than a real provider and real tools
@@ -44,8 +44,8 @@ async def scripted(api: str, model: str) -> str:
             waiting, reached = [], None
             while not work.done():
                 await asyncio.sleep(0.05)
-                waiting += [len(door.gateway.held) / AGENTS] if door.state.usd < 0.9 * BUDGET else []
-                reached = reached or (door.state.usd >= 0.9 * BUDGET and time.monotonic() - began)
+                waiting += [len(door.gateway.held) / AGENTS] if door.state.spending.usd < 0.9 * BUDGET else []
+                reached = reached or (door.state.spending.usd >= 0.9 * BUDGET and time.monotonic() - began)
     told, cuts = min(agent.spent_when_told for agent in work.result()), sum(a.saw_a_cut for a in work.result())
     when = f"{reached * FASTER / 60:.0f} min" if reached else "never"
     return f"{when} | {mean(waiting):.0%} | ${told:.2f} | {server.cut_short} | {cuts}"
@@ -66,7 +66,7 @@ def real(cli: str) -> str:
                 break
             spent += event.usd if isinstance(event, ev.Spent) else 0
         outcomes = dict(Counter(str(end.outcome) for end in team.events(ev.SessionEnded)))
-        return f"${spent:.2f} | ${team.state.usd:.2f} | ${server.bill:.2f} | {server.cut_short} | {outcomes}"
+        return f"${spent:.2f} | ${team.state.spending.usd:.2f} | ${server.bill:.2f} | {server.cut_short} | {outcomes}"
 
 
 def main() -> None:
@@ -79,7 +79,7 @@ def main() -> None:
     print("| Model | Reserves | To 90% | Time waiting | Told to wrap up at | Replies cut | Agents that saw one |")
     for api, model in MODELS:
         print(f"| {model} | A fair part | {asyncio.run(scripted(api, model))} |", flush=True)
-        with patch.object(Ask, "preferred_output", property(lambda ask: ask.output)):
+        with patch.object(CallEstimate, "preferred_output", property(lambda ask: ask.output)):
             print(f"| {model} | All that it asks | {asyncio.run(scripted(api, model))} |", flush=True)
 
 

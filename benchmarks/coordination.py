@@ -12,7 +12,7 @@ from pathlib import Path
 import plain_git
 from scripted_team import Record, git, run_team
 
-from orchestrator.config.sandbox import Sandbox
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.journal import events as ev
 from orchestrator.sandbox.choose import choose_kind
 
@@ -170,7 +170,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--sandbox", choices=["auto", "docker", "bubblewrap"], default="auto")
     options = parser.parse_args()
-    kind = choose_kind(Sandbox(kind=options.sandbox), print)
+    kind = choose_kind(SandboxSettings(kind=options.sandbox), print)
     print(f"Scripted agents, no model. {kind}, {os.cpu_count()} cores.\n")
     print("| Measure | swarm | Baseline | Target | |\n| --- | --- | --- | --- | --- |", flush=True)
     for name in options.only:

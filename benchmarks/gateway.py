@@ -16,9 +16,9 @@ from aiohttp import web
 from orchestrator.agents.provider import Provider
 from orchestrator.config.schema import Config
 from orchestrator.door.gateway.forwarding import Gateway
-from orchestrator.door.hosts import Hosts
-from orchestrator.door.passes import Pass, Passes
+from orchestrator.door.host_proxy import HostProxy
 from orchestrator.door.server import Door
+from orchestrator.door.tokens import Permissions, TokenRegistry
 from orchestrator.journal.events import SessionStarted
 from orchestrator.journal.store import Journal
 from orchestrator.settings import Settings
@@ -53,14 +53,16 @@ def door(folder: Path, url: str, tokens: Connection) -> None:
     """The real door, with the real price list and a journal on disk."""
 
     async def serve() -> None:
-        journal, passes = Journal(folder / "journal.db"), Passes()
+        journal, passes = Journal(folder / "journal.db"), TokenRegistry()
         config = Config.model_validate({"agent": {"cli": "claude"}, "budget": {"usd": 10_000}})
         gateway = Gateway(
             Settings(config, providers={"worker": Provider("anthropic", url, "KEY", "dummy")}), journal, print
         )
         journal.record(*(SessionStarted(number, "agent", None, "", "") for number in range(STREAMS)))
-        async with Door(passes, None, Hosts((), journal.record), gateway).open(folder / "door"):
-            tokens.send([passes.issue(Pass(model_for=session)) for session in journal.state.sessions.values()])
+        async with Door(passes, None, HostProxy((), journal.record), gateway).open(folder / "door"):
+            tokens.send(
+                [passes.issue(Permissions(model_for=session)) for session in journal.state.team.sessions.values()]
+            )
             await asyncio.Event().wait()
 
     asyncio.run(serve())

@@ -14,7 +14,7 @@ import light_model
 from light_commits import commits_for
 from light_door import Client, Refused, chunk
 
-from orchestrator.inside.enter import PULSE_SECONDS
+from orchestrator.inside.enter import HEARTBEAT_SECONDS
 
 TASK_SECONDS = 17 * 60  # on average
 TURN_SECONDS = 15  # a model's reply, and then a tool call
@@ -55,19 +55,19 @@ class Crowd:
             door = Client(path, token)
             try:
                 async with asyncio.TaskGroup() as parts:
-                    parts.create_task(self._pulse(door))
+                    parts.create_task(self._heartbeat(door))
                     parts.create_task(self._loop(agent, door))
                     await reader.read()
                     raise Refused("the supervisor removed it")
             except* (Refused, OSError) as errors:
                 self.tally.lost.append(f"{agent}: {errors.exceptions[0]}")
 
-    async def _pulse(self, door: Client) -> None:
-        await asyncio.sleep(self.chance.uniform(0, PULSE_SECONDS))
+    async def _heartbeat(self, door: Client) -> None:
+        await asyncio.sleep(self.chance.uniform(0, HEARTBEAT_SECONDS))
         while True:
             with self._timed("pulse"):
                 await door.call("pulse", limit_hit=None)
-            await asyncio.sleep(PULSE_SECONDS)
+            await asyncio.sleep(HEARTBEAT_SECONDS)
 
     async def _loop(self, agent: str, door: Client) -> None:
         previous = None

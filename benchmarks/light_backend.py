@@ -9,14 +9,14 @@ from pathlib import Path
 from costs import log_children
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands.user_files import UserFiles
-from orchestrator.commands.view import watch_run
 from orchestrator.journal.state import State
+from orchestrator.launch.live_view import watch_run
+from orchestrator.launch.user_files import UserFiles
 from orchestrator.project import Project
-from orchestrator.sandbox.contract import SOCKET_NAME, Exit, Purpose, Sandbox, Spec
+from orchestrator.sandbox.contract import SOCKET_NAME, Exit, Purpose, Sandbox, SandboxSpec
 from orchestrator.sandbox.plain import Plain
 from orchestrator.sandbox.toolkit import toolkit
-from orchestrator.supervisor.plan import Plan, Source
+from orchestrator.supervisor.run_spec import RunSpec, StartingPoint
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Light(Plain):
         super().__init__(project, toolkit(), ())
         self._crowd = crowd
 
-    async def start(self, spec: Spec) -> Sandbox:  # type: ignore[override]
+    async def start(self, spec: SandboxSpec) -> Sandbox:  # type: ignore[override]
         if spec.purpose is not Purpose.WORK:
             return await super().start(spec)
         reader, writer = await asyncio.open_unix_connection(self._crowd)
@@ -51,11 +51,11 @@ class Light(Plain):
 def main() -> None:
     checkout, state = Checkout(Path.cwd()), State()
     project, files = Project.at(checkout.root), UserFiles(checkout, state)
-    source = Source(checkout.root, checkout.branch(), checkout.head())
+    source = StartingPoint(checkout.root, checkout.branch(), checkout.head())
     backend = Light(project, Path(sys.argv[1]))
     log_children(Path(sys.argv[2]))
     with project.locked():
-        watch_run(Plan(project, source, files.settings(state), files, backend, "scripted, no model", print, files))
+        watch_run(RunSpec(project, source, files.settings(state), files, backend, "scripted, no model", print, files))
 
 
 if __name__ == "__main__":

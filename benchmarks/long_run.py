@@ -82,7 +82,7 @@ def project_with(events: int) -> Iterator[Path]:
             ev.RunStarted("", AGENTS, "synthetic", "none"),
         ]
         everything += (event for number in range(1, sessions + 1) for event in session(number, tip, chance))
-        everything.append(ev.RunEnded(ev.GoalState.PAUSED, "stopped"))
+        everything.append(ev.RunEnded(ev.GoalState.STOPPED, "stopped"))
         rows = (
             (time.time() - len(everything) + n, type(e).__name__, to_json(e).decode()) for n, e in enumerate(everything)
         )
@@ -137,7 +137,7 @@ def briefings(sessions: int) -> tuple[float, int]:
         project, config = Project.at(root), load_config(root)
         state, sizes = read_state(project.journal), []
         with closing(Index(project, state)) as index:
-            latest = iter(reversed(state.sessions.values()))
+            latest = iter(reversed(state.team.sessions.values()))
             taken = milliseconds(
                 lambda: sizes.append(len(briefing(state, config, index, next(latest), 8192).encode())), 99
             )

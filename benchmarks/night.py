@@ -1,4 +1,4 @@
-"""The run of tests/night.py at full length, with a real CLI. The provider is a scripted stand-in; there is no model."""
+"""tests/support/night.py at full length, with a real CLI. The provider is a scripted stand-in, with no model."""
 
 import argparse
 import asyncio
@@ -9,8 +9,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from orchestrator.sandbox.choose import sweep
-from tests.night import run_a_night
-from tests.team import Team
+from tests.support.night import run_a_night
+from tests.support.team import Team
 
 
 def main() -> None:

@@ -1,1 +1,40 @@
-"""The supervisor, and the `swarm` and `task` commands."""
+"""swarm runs a team of coding agents on one repository. The names in `__all__` are its API; see docs/api.md."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from orchestrator import _deprecated
+
+if TYPE_CHECKING:
+    from orchestrator.agents.cli import AgentCli, AgentContext, Launch, Reading
+    from orchestrator.api import JournalEntry, events, run, status, stop
+    from orchestrator.errors import SetupError, SwarmError
+    from orchestrator.launch.task_source import TaskSource
+    from orchestrator.sandbox.backend import Backend, BackendContext
+    from orchestrator.sandbox.contract import Exit, Sandbox, SandboxError, SandboxSpec
+    from orchestrator.views.overview import Overview
+
+__all__ = [  # noqa: RUF022
+    # Running a team, and watching it.
+    "run", "stop", "status", "Overview", "events", "JournalEntry", "SwarmError", "SetupError",
+    # Plug-ins: an agent CLI, a sandbox back end, a source of tasks.
+    "AgentCli", "AgentContext", "Launch", "Reading",
+    "Backend", "BackendContext", "Sandbox", "SandboxSpec", "Exit", "SandboxError",
+    "TaskSource",
+]  # fmt: skip
+
+# Each is loaded on first use, since every command imports this package. The lighter modules come first.
+_HOMES = ("errors", "sandbox.contract", "sandbox.backend", "agents.cli", "launch.task_source", "api")
+
+_deprecated.install()
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))
+
+    def __dir__():
+        return [*globals(), *__all__]

@@ -65,14 +65,11 @@ class Project:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Be the project's one writer. Creates the state folders, which keep themselves out of `git status`."""
+        """Be the project's one writer."""
         from filelock import FileLock, Timeout  # slow to load, and `swarm status` does without it
 
         self.check_format()
-        for folder in (self.state, self.logs):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not (folder / ".gitignore").exists():
-                (folder / ".gitignore").write_text("*\n")
+        self.create_folders()
         lock = FileLock(self.state / "lock")
         try:
             lock.acquire(timeout=1)  # long enough to outlast a `swarm status` that is looking at it
@@ -86,6 +83,13 @@ class Project:
             yield
         finally:
             lock.release()
+
+    def create_folders(self) -> None:
+        """They keep themselves out of `git status`."""
+        for folder in (self.state, self.logs):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not (folder / ".gitignore").exists():
+                (folder / ".gitignore").write_text("*\n")
 
     def check_format(self) -> None:
         with suppress(FileNotFoundError):

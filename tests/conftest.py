@@ -9,15 +9,16 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
-from orchestrator.agents import Claude, Codex
+from orchestrator.agents.claude import Claude
+from orchestrator.agents.codex import Codex
 from orchestrator.agents.install import folder_of
 from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
-from tests.cluster.control_plane import PROGRAMS
-from tests.cluster.whole import Cluster, Deployment
-from tests.images import Images
-from tests.standin import StandIn
-from tests.team import Team
+from tests.support.cluster.control_plane import PROGRAMS
+from tests.support.cluster.whole import Cluster, Deployment
+from tests.support.images import Images
+from tests.support.standin import StandIn
+from tests.support.team import Team
 
 # The same cases on every run. `--hypothesis-profile=default` looks for new ones.
 settings.register_profile("repeatable", derandomize=True, deadline=None)

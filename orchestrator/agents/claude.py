@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from orchestrator.agents.cli import PRECEDENCE, Launch, Package, Reading, event_in, hooks, indented
+from orchestrator.agents.cli import PRECEDENCE, AgentContext, Launch, Package, Reading, event_in, hooks, indented
 from orchestrator.config.mcp import McpServer, as_json
 from orchestrator.config.schema import Api
 
@@ -78,6 +78,10 @@ class Claude:
             case {"type": "system", "subtype": "api_retry", "error_status": status}:
                 return Reading(f"retrying after {status or 'a network error'}")
         return Reading("")
+
+
+def create(context: AgentContext) -> Claude:
+    return Claude(context.model, context.mcp_servers, "anthropic", context.is_subscription, context.uses_a_cloud)
 
 
 def _timeout(block: Any) -> float:

@@ -1,9 +1,11 @@
 """What the supervisor needs to know about an agent CLI."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from orchestrator.config.mcp import McpServer
 from orchestrator.config.schema import Api
 
 # Above the project's CLAUDE.md and AGENTS.md, which were written for someone working alone.
@@ -58,15 +60,31 @@ class Reading:
     announces: float = 0  # seconds for which a command that has just started may run
 
 
+@dataclass(frozen=True)
+class AgentContext:
+    """What an agent CLI's factory is given: the role's settings."""
+
+    model: str | None = None
+    command: str | None = None
+    api: Api | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    is_subscription: bool = False
+    uses_a_cloud: bool = False
+
+
 class AgentCli(Protocol):
     @property
-    def api(self) -> Api | None: ...
+    def api(self) -> Api | None:
+        """The model API that it calls through the gateway, if any."""
 
     @property
-    def package(self) -> Package | None: ...
+    def package(self) -> Package | None:
+        """What swarm downloads for it. None if the image has the program already."""
 
     @property
-    def prints_events(self) -> bool: ...
+    def prints_events(self) -> bool:
+        """Whether its output is for machines, so that the raw stream is kept beside the log."""
 
     def launch(self, gateway: str, token: str) -> Launch: ...
 

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import logging
-import threading
 from abc import ABC, abstractmethod
-from collections import deque
+from collections import defaultdict, deque
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
@@ -19,8 +19,11 @@ from orchestrator.config.schema import Agent, Api
 from orchestrator.errors import SetupError
 from orchestrator.text import one_line
 
+LOGIN_SECONDS = 60
+
 _issued: deque[str] = deque(maxlen=8)  # the latest short-lived tokens, which a provider's error might quote
-_renewing = threading.Lock()  # not every library's credentials are thread-safe
+# One thread for each cloud: not every library is thread-safe, and a slow login must hold up nothing else.
+_threads = defaultdict[str, ThreadPoolExecutor](lambda: ThreadPoolExecutor(1, "credentials"))
 
 
 @dataclass(frozen=True)
@@ -48,14 +51,14 @@ class CloudProvider(Provider, ABC):
         return (self.key, *_issued)
 
     async def signed(self, request: ProviderRequest) -> ProviderRequest:
-        return await super().signed(request) if self.key else await asyncio.to_thread(self._signed, request)
-
-    def _signed(self, request: ProviderRequest) -> ProviderRequest:
+        if self.key:
+            return await super().signed(request)
         try:
-            with _renewing:
-                token, headers = self.credential_for(request)
+            async with asyncio.timeout(LOGIN_SECONDS):
+                token, headers = await asyncio.wrap_future(_threads[self.maker].submit(self.credential_for, request))
         except Exception as error:  # each library has errors of its own, and lets its transport's through
-            raise CredentialsError(f"{self.payer} could not be loaded: {one_line(str(error), 400)}") from None
+            cause = one_line(str(error), 400) or "it took too long"
+            raise CredentialsError(f"{self.payer} could not be loaded: {cause}") from None
         if token not in _issued:
             _issued.append(token)
         return request.with_headers(headers)
@@ -100,6 +103,15 @@ class Vertex(CloudProvider):
     @property
     def price_list(self) -> str:
         return "google"
+
+    @property
+    def surcharge(self) -> float:
+        return 1 if self.region == "global" else 1.1
+
+    @property
+    def address(self) -> str:
+        """Each project and region has a quota of its own."""
+        return f"{super().address}/projects/{self.project}/locations/{self.region}"
 
     def authorised(self, headers: dict[str, str]) -> dict[str, str]:
         return headers | {"authorization": f"Bearer {self.key}"}

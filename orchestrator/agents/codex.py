@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.agents.cli import PRECEDENCE, Launch, Package, Reading, event_in, hooks, indented
+from orchestrator.agents.cli import PRECEDENCE, AgentContext, Launch, Package, Reading, event_in, hooks, indented
 from orchestrator.config.mcp import McpServer
 from orchestrator.config.schema import Api
 
@@ -67,6 +67,10 @@ class Codex:
             case {"type": "turn.completed"}:
                 return Reading("", is_result=True)
         return Reading("")
+
+
+def create(context: AgentContext) -> Codex:
+    return Codex(context.model, context.mcp_servers)
 
 
 def _server(server: McpServer) -> dict[str, object]:

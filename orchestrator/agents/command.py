@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.agents.cli import Launch, Reading
+from orchestrator.agents.cli import AgentContext, Launch, Reading
 from orchestrator.config.mcp import McpServer, as_json
 from orchestrator.config.schema import Api
 
@@ -28,3 +28,7 @@ class Command:
 
     def read(self, line: str) -> Reading:
         return Reading(line)
+
+
+def create(context: AgentContext) -> Command:
+    return Command(context.command or "", context.api, context.model, context.mcp_servers)

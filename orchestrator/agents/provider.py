@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 
 from yarl import URL
 
+from orchestrator.cluster_env import unset
 from orchestrator.config.schema import Agent, Api
 from orchestrator.errors import SetupError
-from orchestrator.whereabouts import unset
 
 SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 SHORTEST_SECRET = 12
@@ -63,6 +63,11 @@ class Provider:
     def price_list(self) -> str | None:
         """Its id in genai-prices, where the address alone does not tell."""
         return None
+
+    @property
+    def surcharge(self) -> float:
+        """What listed prices are multiplied by."""
+        return 1
 
     @property
     def variables(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ SECRET = "swarm-keys"
 
 # On the supervisor's volume.
 ROOT = Path("/data/project")
-WISH = Path("/data/wish.json")
+DESIRED_RUN = Path("/data/wish.json")
 OUTPUT = Path("/data/run.txt")
 OUTCOME = Path("/data/outcome")  # its exit status
 

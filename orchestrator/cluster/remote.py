@@ -13,13 +13,14 @@ from pathlib import Path
 
 from orchestrator.checkout import Checkout
 from orchestrator.cluster import NOTHING_SENT, POD, ROOT, SUCCEEDED
-from orchestrator.cluster.parcel import Parcel
+from orchestrator.cluster.upload import Upload
 from orchestrator.config.sandbox import Cluster
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.project import Project
 from orchestrator.text import last_lines
 
-_RESIDENT = ("python3", "-I", "-X", "utf8", "-m", "orchestrator.cluster.resident")
+# `exec_server`, by the name that every deployed image knows.
+_EXEC_SERVER = ("python3", "-I", "-X", "utf8", "-m", "orchestrator.cluster.resident")
 _KUBECTLS_LAST_WORD = re.compile(rb"command terminated with exit code \d+\n")
 
 
@@ -32,7 +33,7 @@ class Remote:
         self.kubectl = ["kubectl", *context, f"--namespace={settings.namespace}"]
 
     def resident(self, *words: str, is_terminal: bool = False) -> list[str]:
-        return [*self._exec(is_terminal), *_RESIDENT, *words]
+        return [*self._exec(is_terminal), *_EXEC_SERVER, *words]
 
     def attend(self, *words: str, has_input: bool = False, is_terminal: bool = False) -> int:
         """In view of the user. With no input of theirs, it gets a pipe that closes when this process ends."""
@@ -72,11 +73,11 @@ class Remote:
         options = ["--quiet", "--force", "--no-verify", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"]
         self.run(["git", "-C", str(self._checkout.root), "push", *options, f"--exec={way}", str(ROOT), *refspecs])
 
-    def send(self, parcel: Parcel) -> None:
-        if parcel.commit:
-            self.push(f"{parcel.commit}:refs/swarm/sent")
-        self.ask("unpack", input=parcel.model_dump_json().encode())
-        self.add_remote(parcel.branch)
+    def send(self, upload: Upload) -> None:
+        if upload.commit:
+            self.push(f"{upload.commit}:refs/swarm/sent")
+        self.ask("unpack", input=upload.model_dump_json().encode())
+        self.add_remote(upload.branch)
 
     def add_remote(self, branch: str) -> None:
         self._checkout.add_remote(Project.at(ROOT).upstream, branch, shlex.join(self._exec()))

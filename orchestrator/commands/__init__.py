@@ -1,41 +1,53 @@
-"""The `swarm` command. Each subcommand's module is loaded only when it is used."""
+"""The `swarm` command: click's side of each subcommand, whose module is loaded only when it is used."""
 
 import io
-import os
+import logging
 import shutil
 import sqlite3
 import sys
 from importlib import import_module
+from pathlib import Path
 
 import click
 
-from orchestrator.commands.routing import routed
+from orchestrator import debug_log
+from orchestrator.commands.routing import repository_root, routed
 from orchestrator.errors import SetupError, SwarmError
+from orchestrator.project import Project
 from orchestrator.text import printable
 
-# Each with its module.
-COMMANDS = {
-    **{
-        name: name
-        for name in (
-            "init",
-            "doctor",
-            "rehearse",
-            "plan",
-            "run",
-            "status",
-            "watch",
-            "logs",
-            "events",
-            "report",
-            "publish",
-        )
-    },
-    **dict.fromkeys(("steer", "pause", "resume", "scale", "approve", "deny", "goal"), "steering"),
-    **dict.fromkeys(("note", "search"), "notes"),
-    **{name: name for name in ("stop", "shell", "clean", "cluster", "demo", "completion")},
+GROUPS = {
+    "Set up": ("init", "doctor", "rehearse", "demo"),
+    "Run": ("plan", "run", "stop"),
+    "Watch": ("status", "watch", "logs", "events", "search", "report"),
+    "Steer": ("steer", "goal", "note", "approve", "deny", "pause", "resume", "scale"),
+    "Finish": ("publish", "clean"),
+    "Other": ("shell", "cluster", "completion"),
 }
+# Each with its module.
+COMMANDS = {name: name for names in GROUPS.values() for name in names}
+COMMANDS |= dict.fromkeys(GROUPS["Steer"], "steering") | dict.fromkeys(("note", "search"), "notes")
 ALWAYS_HERE = ("init", "cluster", "demo", "completion")
+
+_log = logging.getLogger(__name__)
+
+
+def _start_debug_log(context: click.Context, _: click.Parameter, is_on: bool) -> None:
+    if is_on and not context.resilient_parsing and not _log.isEnabledFor(logging.DEBUG):
+        project = Project.at(repository_root() or Path.cwd())
+        project.create_folders()
+        command = next((word for word in sys.argv[1:] if word in COMMANDS), "")
+        debug_log.start(project.state / debug_log.FILE_NAME, command)
+
+
+_debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    envvar=debug_log.VARIABLE,
+    callback=_start_debug_log,
+    help="Write a log for a bug report, with no secrets in it, to .swarm/debug.log.",
+)
 
 
 class _Commands(click.Group):
@@ -48,10 +60,19 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name]}"), cmd_name)
-        return command if cmd_name in ALWAYS_HERE else routed(command)
+        return command if cmd_name in ALWAYS_HERE else _debug_option(routed(command))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, names in GROUPS.items():
+            commands = ((name, command) for name in names if (command := self.get_command(ctx, name)))
+            rows = [(name.ljust(width), one.get_short_help_str(formatter.width - width - 6)) for name, one in commands]
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@_debug_option
 @click.version_option(package_name="swarm")
 def swarm() -> None:
     """Run a team of coding agents on this repository, unattended.
@@ -69,17 +90,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         swarm(prog_name="swarm")
-    except SwarmError as error:
+    except Exception as error:
+        _log.debug("the command failed", exc_info=True)
+        if not isinstance(error, SwarmError | OSError | sqlite3.OperationalError):
+            raise
         click.echo(f"swarm: {printable(str(error))}", err=True)
-        sys.exit(error.exit_code)
-    except (OSError, sqlite3.OperationalError) as error:
-        click.echo(f"swarm: {printable(str(error))}", err=True)
-        sys.exit(1)
-
-
-def say(text: str) -> None:
-    """A closed terminal or pipe must not take a run down with it."""
-    try:
-        click.echo(printable(text))
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(error.exit_code if isinstance(error, SwarmError) else 1)

@@ -13,17 +13,19 @@ from docker.errors import DockerException
 from orchestrator.checkout import Checkout
 from orchestrator.cluster import SECRET, deployment
 from orchestrator.cluster.remote import Remote
-from orchestrator.commands import say
-from orchestrator.commands.forwarding import Forwarder
-from orchestrator.commands.preparing import base_image, check_for_secrets, checked_endpoints, clis_of, mcp_servers_of
+from orchestrator.commands.cluster_forwarding import Forwarder
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.schema import Config
 from orchestrator.config.secrets import read_logins
 from orchestrator.errors import SetupError, SwarmError
+from orchestrator.launch.backends import base_image, clis_of
+from orchestrator.launch.secret_check import check_for_secrets
+from orchestrator.launch.settings import checked_endpoints, mcp_servers_of
 from orchestrator.sandbox import engine
 from orchestrator.sandbox.choose import PLAIN_BASE
 from orchestrator.sandbox.image import ensure_image
 from orchestrator.sandbox.toolkit import toolkit
+from orchestrator.terminal import say
 from orchestrator.text import one_line
 
 

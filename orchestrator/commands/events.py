@@ -1,15 +1,11 @@
 """`swarm events`."""
 
 import json
-import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from orchestrator.checkout import Checkout
-from orchestrator.journal.store import read_rows
-from orchestrator.project import Project
+from orchestrator import api
 from orchestrator.text import one_line
 
 
@@ -23,15 +19,10 @@ def events(as_json: bool, after: int, follow: bool) -> None:
     \b
       swarm events --json -f | jq 'select(.kind == "TaskDone").data.task'
     """
-    project = Project.at(Checkout(Path.cwd()).root)
-    while True:
-        goes_on = follow and project.is_running()
-        for number, seconds, kind, data in read_rows(project.journal, after):
-            after, when = number, datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
-            if as_json:
-                click.echo(json.dumps({"id": number, "time": when, "kind": kind, "data": json.loads(data)}))
-            else:
-                click.echo(f"{number} {when} {kind} {one_line(data, 300)}")
-        if not goes_on:
-            return
-        time.sleep(0.3)
+    for entry in api.events(Path.cwd(), after=after, follow=follow):
+        when = entry.time.isoformat(timespec="milliseconds")
+        if as_json:
+            click.echo(json.dumps({"id": entry.id, "time": when, "kind": entry.kind, "data": entry.data}))
+        else:
+            data = json.dumps(entry.data, ensure_ascii=False, separators=(",", ":"))
+            click.echo(f"{entry.id} {when} {entry.kind} {one_line(data, 300)}")

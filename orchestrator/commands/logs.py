@@ -8,13 +8,14 @@ from pathlib import Path
 import click
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands import say
 from orchestrator.errors import SetupError
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.project import Project
 from orchestrator.tasks import task_key
+from orchestrator.terminal import say
 from orchestrator.text import one_line, printable
-from orchestrator.views.following import Follower
+from orchestrator.views.follower import Follower
 from orchestrator.views.origins import sessions_behind
 
 
@@ -38,7 +39,7 @@ def logs(which: str | None, follow: bool) -> None:
     is_meant = _selection(project, state, which) if which else lambda session: True
     offsets: dict[int, int] = {}  # of the logs that may yet grow
     seen = (
-        min(state.open_sessions, default=len(state.sessions) + 1) - 1
+        min(state.team.open_sessions, default=len(state.team.sessions) + 1) - 1
         if follow and follower.is_running and not which
         else 0
     )
@@ -46,12 +47,14 @@ def logs(which: str | None, follow: bool) -> None:
     while True:
         state = follower.look()
         offsets |= {
-            number: 0 for number in range(seen + 1, len(state.sessions) + 1) if is_meant(state.sessions[number])
+            number: 0
+            for number in range(seen + 1, len(state.team.sessions) + 1)
+            if is_meant(state.team.sessions[number])
         }
-        seen, has_found = len(state.sessions), has_found or bool(offsets)
+        seen, has_found = len(state.team.sessions), has_found or bool(offsets)
         for number in list(offsets):
-            offsets[number] = _print_from(project, state.sessions[number], offsets[number])
-            if number not in state.open_sessions and time.time() > (state.sessions[number].ended or 0) + 2:
+            offsets[number] = _print_from(project, state.team.sessions[number], offsets[number])
+            if number not in state.team.open_sessions and time.time() > (state.team.sessions[number].ended or 0) + 2:
                 del offsets[number]
         if not (follow and follower.is_running):
             break
@@ -60,7 +63,7 @@ def logs(which: str | None, follow: bool) -> None:
         raise SetupError(
             f"no log is of `{one_line(which)}`. Give an agent, a role, a session's number, a task or a commit."
         )
-    if not state.sessions:
+    if not state.team.sessions:
         say("There are no logs yet. `swarm run` starts the team.")
 
 
@@ -71,7 +74,7 @@ def _selection(project: Project, state: State, which: str) -> Callable[[Session]
         tasks = (*session.claimed, *session.covers)
         return which in (session.agent, session.role, str(session.number)) or key in map(task_key, tasks)
 
-    if any(map(is_named, state.sessions.values())):
+    if any(map(is_named, state.team.sessions.values())):
         return is_named
     if makers := sessions_behind(project, state, which.lower()):
         return lambda session: session.number in makers

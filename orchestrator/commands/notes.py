@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands import say
 from orchestrator.commands.steering import order
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal.events import NoteKind
@@ -15,6 +14,7 @@ from orchestrator.memory import evidence
 from orchestrator.memory.pages import byline
 from orchestrator.memory.search import Index
 from orchestrator.project import Project
+from orchestrator.terminal import say
 
 
 @click.command()

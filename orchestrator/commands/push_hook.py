@@ -5,9 +5,9 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from orchestrator.commands import operator
 from orchestrator.errors import Refusal, SwarmError
 from orchestrator.journal.store import Journal, read_state
+from orchestrator.launch import control
 from orchestrator.project import Project, ProjectBusy
 from orchestrator.text import printable
 from orchestrator.upstream.packets import FLUSH, data_length, packet
@@ -24,7 +24,7 @@ def main() -> None:
 
 def _answer(project: Project, commit: str, ref: str) -> str:
     try:
-        branch = read_state(project.journal).branch
+        branch = read_state(project.journal).git.branch
         if ref not in (f"refs/for/{branch}", f"refs/heads/{branch}") or not commit.strip("0"):
             raise Refusal(f"only {branch} takes pushes, and it only moves forward. Push HEAD:refs/for/{branch}.")
         is_new = _land(project, commit)
@@ -45,7 +45,7 @@ def _land(project: Project, commit: str) -> object:
         with project.locked(), closing(Journal(project.journal)) as journal:
             return asyncio.run(land(journal))
     except ProjectBusy:
-        return operator.call(project, "land", commit=commit)
+        return control.call(project, "land", commit=commit)
 
 
 def _read_section() -> list[str]:

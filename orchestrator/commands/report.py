@@ -10,11 +10,11 @@ import click
 from pydantic_core import to_jsonable_python
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands import say
 from orchestrator.errors import SetupError
+from orchestrator.terminal import say
 from orchestrator.text import one_line
 from orchestrator.views import summary
-from orchestrator.views.following import Follower
+from orchestrator.views.follower import Follower
 from orchestrator.views.report import Report
 from orchestrator.views.report import report as report_of
 from orchestrator.web.report import as_html

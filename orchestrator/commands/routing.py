@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
+from orchestrator.cluster_env import is_in_cluster
 from orchestrator.project import Project
-from orchestrator.whereabouts import is_in_cluster
 
 
 def routed(command: click.Command) -> click.Command:
     def callback(**values: Any) -> None:
-        root = next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), None)
+        root = repository_root()
         if root and _may_name_a_cluster(root) and not is_in_cluster() and not Project.at(root).is_running():
             from orchestrator.checkout import Checkout
-            from orchestrator.commands.forwarding import Forwarder
+            from orchestrator.commands.cluster_forwarding import Forwarder
             from orchestrator.config.load import load_config
 
             if (config := load_config(root)).sandbox.kind == "kubernetes":
@@ -27,8 +27,12 @@ def routed(command: click.Command) -> click.Command:
         command.callback(**values)
 
     twin = copy.copy(command)
-    twin.callback = callback
+    twin.callback, twin.params = callback, list(command.params)
     return twin
+
+
+def repository_root() -> Path | None:
+    return next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), None)
 
 
 def _may_name_a_cluster(root: Path) -> bool:

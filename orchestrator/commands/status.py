@@ -8,9 +8,9 @@ from pathlib import Path
 
 import click
 
-from orchestrator.commands import say
 from orchestrator.inside.door import Refused, call_at
 from orchestrator.project import Project
+from orchestrator.terminal import say
 
 
 @click.command()
@@ -50,7 +50,7 @@ def _remembered(project: Project, as_json: bool) -> str | None:
 
 def _worked_out(as_json: bool) -> str:
     from orchestrator.checkout import Checkout
-    from orchestrator.views.following import Follower
+    from orchestrator.views.follower import Follower
     from orchestrator.views.overview import overview
     from orchestrator.views.status import remember, rendered
 

@@ -5,13 +5,14 @@ from pathlib import Path
 import click
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands import operator, say
 from orchestrator.config.load import load_config
 from orchestrator.config.schema import MAX_AGENTS
 from orchestrator.journal.events import NoteKind
 from orchestrator.journal.store import read_state
+from orchestrator.launch import control
 from orchestrator.project import Project
 from orchestrator.rules.goal import in_force
+from orchestrator.terminal import say
 
 question_argument = click.argument("question", type=int, required=False)
 
@@ -20,7 +21,7 @@ def order(name: str, **arguments: object) -> None:
     root = Checkout(Path.cwd()).root
     if not Project.at(root).journal.exists():
         load_config(root)  # so that no state is made in a repository that does not use swarm
-    say(operator.order(Project.at(root), name, **arguments))
+    say(control.control(Project.at(root), name, **arguments))
 
 
 @click.command()

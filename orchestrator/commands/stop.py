@@ -1,15 +1,13 @@
 """`swarm stop`."""
 
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands import operator, say
-from orchestrator.errors import SwarmError
+from orchestrator.launch.control import stop_the_run
 from orchestrator.project import Project
+from orchestrator.terminal import say
 
 
 @click.command()
@@ -24,8 +22,5 @@ def stop() -> None:
         say("No run is up.")
         return
     say("Stopping. The agents' work is being saved.")
-    while project.is_running():
-        with suppress(SwarmError):  # it is still starting, or already ending
-            operator.call(project, "stop")
-        time.sleep(0.2)
+    stop_the_run(project)
     say("Stopped. `swarm run` resumes.")

@@ -10,10 +10,11 @@ from rich.console import Console, Group
 from rich.live import Live
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands import operator, say
 from orchestrator.config.load import load_config
+from orchestrator.launch import control
 from orchestrator.project import Project
-from orchestrator.views.following import Follower
+from orchestrator.terminal import say
+from orchestrator.views.follower import Follower
 from orchestrator.views.overview import overview
 from orchestrator.views.panel import panel
 
@@ -35,7 +36,7 @@ def watch(web: bool, port: int) -> None:
         from orchestrator.web.server import serve  # it brings an HTTP server along
 
         load_config(root)
-        serve(root, port, partial(operator.order, Project.at(root)), say)
+        serve(root, port, partial(control.control, Project.at(root)), say)
         return
     project, console = Project.at(root), Console(highlight=False)
     follower = Follower(root)

@@ -24,6 +24,10 @@ class EndpointSettings(Section):
 
     def applied_to(self, base: E) -> E:
         """`base` with the keys that are given here. A new address inherits nothing of the old one's cloud."""
+        if base.cloud and self.base_url and not (self.cloud or self.key_env):
+            raise ValueError(
+                f"beside this `base_url`, repeat `cloud: {base.cloud}` or give another provider's `key_env`"
+            )
         moves = self.cloud or self.base_url
         dropped = ["base_url", "cloud", "region", "project"] if moves else []
         dropped += ["key_env"] if moves and (self.cloud or base.cloud) else []
@@ -35,7 +39,7 @@ class EndpointSettings(Section):
             raise ValueError("`cloud: bedrock` needs `region`, such as `region: us-east-1`")
         if self.cloud == "vertex" and not self.project:
             raise ValueError("`cloud: vertex` needs `project`, the id of your Google Cloud project")
-        if self.cloud == "vertex" and api != "anthropic":
+        if self.cloud == "vertex" and api == "openai":
             raise ValueError("`cloud: vertex` serves Anthropic's API. Use it with `cli: claude` or `api: anthropic`")
         if self.cloud == "azure" and not self.base_url:
             raise ValueError("`cloud: azure` needs `base_url`, such as https://NAME.openai.azure.com/openai/v1")

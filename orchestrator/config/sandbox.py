@@ -1,8 +1,8 @@
 """The keys under `sandbox`: what agents and tests run in, and what they can reach."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from orchestrator.config.values import (
     Bytes,
@@ -18,8 +18,13 @@ from orchestrator.config.values import (
     short_for,
     switch,
 )
+from orchestrator.plugins import BACKENDS
 
 SandboxKind = Literal["auto", "docker", "bubblewrap", "kubernetes", "none"]
+
+
+def _known_kind(kind: str) -> str:
+    return BACKENDS.check(kind, besides=get_args(SandboxKind))
 
 
 class Secret(Section):
@@ -74,8 +79,9 @@ class Cluster(Section):
     require_policy: bool = True
 
 
-class Sandbox(Section):
-    kind: SandboxKind = "auto"
+class SandboxSettings(Section):
+    kind: Annotated[str, AfterValidator(_known_kind)] = "auto"
+    options: dict[str, JsonValue] = {}  # for a plug-in
     kubernetes: Cluster = Cluster()
     image: Text | None = None
     dockerfile: Annotated[Dockerfile | None, short_for("path")] = None

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from orchestrator.config.endpoint import EndpointSettings, Fallbacks
-from orchestrator.config.sandbox import Sandbox
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.values import (
     Bytes,
     Dollars,
@@ -22,11 +22,13 @@ from orchestrator.config.values import (
     percentage,
     short_for,
 )
+from orchestrator.plugins import AGENTS, TASK_SOURCES
 from orchestrator.roles import BUILT_IN_ROLES, EVALUATOR, JUDGE, PLANNER, STRONGER, WORKER
 
 MAX_AGENTS = 1000
 
 Api = Literal["anthropic", "openai"]
+CliName = Annotated[str, AfterValidator(lambda name: AGENTS.check(name))]
 
 
 class Goal(Section):
@@ -44,7 +46,7 @@ class Goal(Section):
 
 
 class Agent(EndpointSettings):
-    cli: Literal["claude", "codex", "command"]
+    cli: CliName
     command: Text | None = None
     api: Api | None = None
     fallback: Fallbacks = ()
@@ -52,6 +54,7 @@ class Agent(EndpointSettings):
     stall: Seconds = 10 * 60
     linger: Seconds = 10
     mcp: Texts = ()  # names in .mcp.json
+    options: dict[str, JsonValue] = {}  # for a plug-in
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -73,12 +76,16 @@ class Agent(EndpointSettings):
                 raise ValueError("`cli: command` needs `command`, such as `command: sh agent.sh`")
             if (self.base_url or self.key_env or self.cloud or self.fallback) and not self.api:
                 raise ValueError("`base_url`, `key_env`, `cloud` and `fallback` need `api: anthropic` or `api: openai`")
+        elif self.cli not in AGENTS.built_in:
+            pass  # a plug-in may use any of the keys
         elif self.command or self.api:
             raise ValueError(f"`command` and `api` belong to `cli: command`; remove them for `cli: {self.cli}`")
         elif any(choice.model in ("sonnet", "opus", "haiku") for choice in self.choices):
             raise ValueError("`model` must be a full id, such as claude-sonnet-5-5: an alias can fall back to others")
+        if self.options and self.cli in AGENTS.built_in:
+            raise ValueError(f"`options` are for a plug-in; remove them for `cli: {self.cli}`")
         for choice in self.choices:
-            choice.check_cloud("anthropic" if self.cli == "claude" else self.api)
+            choice.check_cloud({"claude": "anthropic", "codex": "openai"}.get(self.cli, self.api))
         for fallback in self.fallback:
             fallback.check_as_fallback_of(self)
 
@@ -86,19 +93,22 @@ class Agent(EndpointSettings):
 class Role(EndpointSettings):
     """How its sessions differ from `agent`'s."""
 
-    cli: Literal["claude", "codex", "command"] | None = None
+    cli: CliName | None = None
     command: Text | None = None
     api: Api | None = None
     fallback: Fallbacks | None = None
     timeout: Seconds | None = None
     stall: Seconds | None = None
     mcp: Texts | None = None
+    options: dict[str, JsonValue] | None = None
     prompt: RepositoryPath | None = None
 
     def over(self, agent: Agent) -> Agent:
         """A model, an endpoint and a key go with their CLI, and fallbacks with their provider."""
         if self.cli not in (None, agent.cli):
-            agent = agent.model_copy(update=dict.fromkeys([*EndpointSettings.model_fields, "command", "api"]))
+            agent = agent.model_copy(
+                update=dict.fromkeys([*EndpointSettings.model_fields, "command", "api"]) | {"options": {}}
+            )
         role = self.applied_to(agent)
         if self.fallback is not None:
             return role
@@ -146,6 +156,12 @@ def _role_name(name: str) -> str:
     return name
 
 
+class TaskSourceSettings(Section):
+    name: Annotated[str, AfterValidator(lambda name: TASK_SOURCES.check(name))]
+    every: Seconds = 60
+    options: dict[str, JsonValue] = {}
+
+
 class Notify(Section):
     run: Text
     after: Seconds = 15 * 60  # how long a pause has to be
@@ -156,7 +172,7 @@ class Briefing(Section):
     size: Annotated[Bytes, Field(ge=4096, le=1024**2)] = 8 * 1024
 
 
-class Memory(Section):
+class MemorySettings(Section):
     notes: bool = True
     files: bool = True
     search: bool = True
@@ -165,7 +181,7 @@ class Memory(Section):
     reminders: int = Field(default=2, ge=0, le=20)
 
 
-class Gate(Section):
+class GateSettings(Section):
     enabled: bool = True
     timeout: Seconds = 30 * 60
     wait: Seconds = 60
@@ -240,6 +256,7 @@ class Price(Section):
 class Config(Section):
     goal: Annotated[Goal, short_for("outcome")] = Goal()
     tasks: RepositoryPath = "feature_list.json"
+    task_source: Annotated[TaskSourceSettings | None, short_for("name")] = None
     prompt: RepositoryPath = "AGENT_PROMPT.md"
     spec: RepositoryPath | None = None
     agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
@@ -253,19 +270,20 @@ class Config(Section):
         Briefing()
     )
     memory: Annotated[
-        Memory, BeforeValidator(lambda on: dict.fromkeys(Memory.model_fields, 0) if on is False else _on_or_off(on))
-    ] = Memory()
+        MemorySettings,
+        BeforeValidator(lambda on: dict.fromkeys(MemorySettings.model_fields, 0) if on is False else _on_or_off(on)),
+    ] = MemorySettings()
     questions: bool = True
     notify: Annotated[Notify | None, short_for("run")] = None
     smoke: Text | None = None
-    sandbox: Sandbox = Sandbox()
+    sandbox: SandboxSettings = SandboxSettings()
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness
     hidden: Hidden = Hidden()
     ratchets: Annotated[tuple[Ratchet, ...], AfterValidator(_distinct)] = ()
     protected: Texts = ()
     unprotected: Texts = ()  # of those that are by default
     retired: Texts = ()
-    gate: Gate = Gate()
+    gate: GateSettings = GateSettings()
     budget: Budget = Budget()
     prices: dict[str, Price] = {}
     attempts: int = Field(default=4, ge=1)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from yarl import URL
 
+from orchestrator.cluster_env import unset
 from orchestrator.config.sandbox import Credential
 from orchestrator.errors import SetupError
-from orchestrator.whereabouts import unset
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from aiohttp import StreamReader, web
 
-from orchestrator.door.passes import Answer, Push, Verdict
+from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.state import State
 from orchestrator.text import last_lines, one_line, printable
@@ -66,8 +66,8 @@ class GitService:
         git leaves out only what lies behind a commit that both sides have. A stale clone lacks the tip, so it is also
         offered what it has fetched and pushed. Otherwise it would send the whole history.
         """
-        others = b"".join(packet(f"{commit} .have\n") for commit in (self._state.base, *has) if commit)
-        return _offer("git-receive-pack", packet(f"{self._state.tip} .have\0{_CAPABILITIES}\n") + others + FLUSH)
+        others = b"".join(packet(f"{commit} .have\n") for commit in (self._state.git.base, *has) if commit)
+        return _offer("git-receive-pack", packet(f"{self._state.git.tip} .have\0{_CAPABILITIES}\n") + others + FLUSH)
 
     async def receive(
         self, request: web.BaseRequest, judge: Callable[[Push], Awaitable[Verdict]], has: deque[str]
@@ -79,7 +79,7 @@ class GitService:
             if any(push.commit for push in pushes):
                 await self._store(request.content)
         except Refusal as refusal:
-            return _report([(push, Verdict(Answer.REFUSED, str(refusal))) for push in pushes])
+            return _report([(push, Verdict(PushStatus.REFUSED, str(refusal))) for push in pushes])
         return _report([(push, await self._judge(push, judge, has)) for push in pushes])
 
     async def _judge(self, push: Push, judge: Callable[[Push], Awaitable[Verdict]], has: deque[str]) -> Verdict:
@@ -89,7 +89,7 @@ class GitService:
             has.extend([push.commit] if push.commit and push.commit not in has else [])
             return await judge(push)
         except Refusal as refusal:
-            return Verdict(Answer.REFUSED, str(refusal))
+            return Verdict(PushStatus.REFUSED, str(refusal))
 
     async def _store(self, stream: StreamReader) -> None:
         """`--strict` checks each object, and that all it points to is here, before any commit can be seen."""
@@ -156,7 +156,7 @@ def _report(verdicts: list[tuple[Push, Verdict]]) -> web.Response:
     """Messages go on side band 2, which git prints after `remote:`. The status goes on band 1."""
     messages = "".join(f"{printable(verdict.message)}\n" for _, verdict in verdicts)
     lines = [
-        f"ok {push.ref}\n" if verdict.answer is Answer.ACCEPTED else f"ng {push.ref} {verdict.answer.value}\n"
+        f"ok {push.ref}\n" if verdict.answer is PushStatus.ACCEPTED else f"ng {push.ref} {verdict.answer.value}\n"
         for push, verdict in verdicts
     ]
     status = b"".join(map(packet, ["unpack ok\n", *lines])) + FLUSH

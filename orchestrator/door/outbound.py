@@ -37,7 +37,7 @@ def proxy_for(scheme: str, host: str) -> URL | None:
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
-def check_the_way_out() -> None:
+def check_proxy_and_certificates() -> None:
     for scheme in ("http", "https"):
         try:
             is_usable = (proxy := proxy_for(scheme, "example.invalid")) is None or proxy.scheme in ("http", "https")

@@ -1,4 +1,4 @@
-"""Listens on the door's socket, checks each request's token, and routes it."""
+"""Listens on the door's socket, checks each request's token, and routes it. `routes.py` lists the routes."""
 
 import asyncio
 import base64
@@ -8,6 +8,7 @@ import os
 import resource
 import sqlite3
 import sys
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from functools import cache
@@ -21,10 +22,11 @@ from pydantic_core import to_json
 
 from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
-from orchestrator.door.hosts import Hosts
-from orchestrator.door.limits import Quota, TooMuch, Traffic
-from orchestrator.door.passes import Call, Pass, Passes
-from orchestrator.door.turnstile import Turnstile
+from orchestrator.door.host_proxy import HostProxy
+from orchestrator.door.rate_limits import LimitExceeded, TokenBucket
+from orchestrator.door.routes import traffic_of
+from orchestrator.door.timed_semaphore import TimedSemaphore
+from orchestrator.door.tokens import Handler, Permissions, TokenRegistry
 from orchestrator.errors import Refusal, SwarmError
 from orchestrator.text import one_line, printable
 
@@ -33,13 +35,12 @@ MOST_FETCHES = 8  # in a Pod, the cores that are counted are the node's
 MAX_OPEN_FILES = 10_240 if sys.platform == "darwin" else 65_536  # an agent takes three, and in a cluster ten
 
 _log = logging.getLogger(__name__)
-_LARGE_CALLS = {"/call/report": Traffic.REPORT, "/call/attach": Traffic.EVIDENCE}
 
 
 class Door:
-    def __init__(self, passes: Passes, git: GitService, hosts: Hosts, gateway: Gateway | None) -> None:
-        self._passes, self._git, self._hosts, self._gateway = passes, git, hosts, gateway
-        self._fetches = Turnstile(min(MOST_FETCHES, 2 * (os.cpu_count() or 1)), FETCH_SECONDS)
+    def __init__(self, tokens: TokenRegistry, git: GitService, hosts: HostProxy, gateway: Gateway | None) -> None:
+        self._tokens, self._git, self._hosts, self._gateway = tokens, git, hosts, gateway
+        self._fetches = TimedSemaphore(min(MOST_FETCHES, 2 * (os.cpu_count() or 1)), FETCH_SECONDS)
 
     @asynccontextmanager
     async def open(self, socket: Path) -> AsyncIterator[None]:
@@ -48,7 +49,7 @@ class Door:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_OPEN_FILES)), hard))
 
         def request(message: RawRequestMessage, *parts: Any) -> web.BaseRequest:
-            size = _traffic(message.method, message.path).value.size or 1  # the others are streamed
+            size = traffic_of(message.method, message.path).value.size or 1  # the others are streamed
             return web.BaseRequest(message, *parts, loop=loop, client_max_size=size)  # type: ignore[misc]
 
         server = web.Server(self._handle, request_factory=request, access_log=None, logger=_log)
@@ -62,24 +63,31 @@ class Door:
             await runner.cleanup()
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        began, response = time.monotonic(), await self._answer(request)
+        if _log.isEnabledFor(logging.DEBUG) and (request.path != "/call/pulse" or response.status != 200):
+            route = one_line(request.path, 60) if request.raw_path.startswith("/") else "to an allowed host"
+            _log.debug("%s %s: %d in %.3f s", request.method, route, response.status, time.monotonic() - began)
+        return response
+
+    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         is_for_proxy = request.method == "CONNECT" or not request.raw_path.startswith("/")
-        holder = self._passes.find(_proxy_token(request) if is_for_proxy else _token(request))
-        if is_for_proxy and holder is None:  # some clients send their password only when asked
+        permissions = self._tokens.find(_proxy_token(request) if is_for_proxy else _token(request))
+        if is_for_proxy and permissions is None:  # some clients send their password only when asked
             return web.Response(
                 status=407, headers={"Proxy-Authenticate": 'Basic realm="swarm"', "Connection": "close"}
             )
         try:
-            if holder is None:
+            if permissions is None:
                 raise Refusal("this token is not valid: its session has ended.")
-            holder.on_use()
-            traffic = _traffic(request.method, request.raw_path)
-            with holder.quotas.setdefault(traffic, Quota(traffic.value)).taken(request.content_length):
+            permissions.on_use()
+            traffic = traffic_of(request.method, request.raw_path)
+            with permissions.quotas.setdefault(traffic, TokenBucket(traffic.value)).taken(request.content_length):
                 if not is_for_proxy:
-                    return await self._route(request, holder)
-                if not holder.hosts:
+                    return await self._route(request, permissions)
+                if not permissions.hosts:
                     raise Refusal("this token may not reach any host.")
-                return await self._hosts.forward(request, holder.tell)
-        except TooMuch as excess:
+                return await self._hosts.forward(request, permissions.tell)
+        except LimitExceeded as excess:
             return web.Response(status=excess.status, text=f"{excess}\n")
         except Refusal as refusal:
             return web.Response(status=403, text=printable(str(refusal)) + "\n")
@@ -88,39 +96,28 @@ class Door:
         except (SwarmError, OSError, sqlite3.OperationalError) as error:  # such as a full disk
             return web.Response(status=503, text=f"swarm cannot do that now: {one_line(str(error))}\n")
 
-    async def _route(self, request: web.BaseRequest, holder: Pass) -> web.StreamResponse:
+    async def _route(self, request: web.BaseRequest, permissions: Permissions) -> web.StreamResponse:
         match request.raw_path.partition("?")[0].split("/", 2)[1:]:
-            case ["call", name] if name in holder.calls:
-                return await _call(holder.calls[name], await request.read())
-            case ["git", "info/refs"] if request.query.get("service") == "git-receive-pack" and holder.push:
-                return self._git.offer_push(holder.has)
-            case ["git", "git-receive-pack"] if holder.push:
-                return await self._git.receive(request, holder.push, holder.has)
-            case ["git", "info/refs"] if request.query.get("service") == "git-upload-pack" and holder.fetch:
+            case ["call", name] if name in permissions.calls:
+                return await _call(permissions.calls[name], await request.read())
+            case ["git", "info/refs"] if request.query.get("service") == "git-receive-pack" and permissions.push:
+                return self._git.offer_push(permissions.has)
+            case ["git", "git-receive-pack"] if permissions.push:
+                return await self._git.receive(request, permissions.push, permissions.has)
+            case ["git", "info/refs"] if request.query.get("service") == "git-upload-pack" and permissions.fetch:
                 return await self._git.offer_fetch(request)
-            case ["git", "git-upload-pack"] if holder.fetch:
-                async with nullcontext() if holder.goes_first else self._fetches.passed():
-                    return await self._git.upload(request, holder.has)
-            case ["output"] if holder.output:
-                await holder.output(request.content.iter_any())
+            case ["git", "git-upload-pack"] if permissions.fetch:
+                async with nullcontext() if permissions.goes_first else self._fetches.passed():
+                    return await self._git.upload(request, permissions.has)
+            case ["output"] if permissions.output:
+                await permissions.output(request.content.iter_any())
                 return web.json_response(None)
-            case ["model", route] if holder.model_for is not None and self._gateway:
-                return await self._gateway.forward(request, route, holder.model_for, holder.on_use)
+            case ["model", route] if permissions.model_for is not None and self._gateway:
+                return await self._gateway.forward(request, route, permissions.model_for, permissions.on_use)
         raise Refusal(f"this token may not use {one_line(request.path)}. Its session may have ended.")
 
 
-def _traffic(method: str, path: str) -> Traffic:
-    if method == "CONNECT" or not path.startswith("/") or path == "/output":
-        return Traffic.STREAM
-    route, _, query = path.partition("?")
-    if route.startswith("/git/"):
-        return (
-            Traffic.PUSH if route == "/git/git-receive-pack" or query == "service=git-receive-pack" else Traffic.FETCH
-        )
-    return Traffic.MODEL if route.startswith("/model/") else _LARGE_CALLS.get(route, Traffic.CALL)
-
-
-async def _call(call: Call, body: bytes) -> web.Response:
+async def _call(call: Handler, body: bytes) -> web.Response:
     """A call's JSON body is checked against the signature of the method that answers it."""
     try:
         arguments = _arguments_of(getattr(call, "__func__", call)).model_validate_json(body or b"{}")

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.gate.baseline import Baseline
-from orchestrator.gate.examiner import Examiner, Scope
-from orchestrator.gate.inquiry import BadCache, Fault, Flaky, Inquiry, Rotten
-from orchestrator.gate.outset import Outset
-from orchestrator.gate.trials import Trials
+from orchestrator.gate.commit_tester import CommitTester, Scope
+from orchestrator.gate.epoch import Epoch
+from orchestrator.gate.stack_tester import StackTester
+from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Regression, Triage
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from orchestrator.rules import ratchet, reverts, verdicts
-from orchestrator.rules.verdicts import Objection
+from orchestrator.rules.verdicts import GateFailure
 from orchestrator.sandbox.contract import SandboxError
 from orchestrator.text import last_lines
 from orchestrator.upstream.writer import Writer
@@ -23,67 +23,72 @@ class Audit:
         self,
         journal: Journal,
         writer: Writer,
-        examiner: Examiner,
-        inquiry: Inquiry,
-        trials: Trials,
+        tester: CommitTester,
+        triage: Triage,
+        stack_tester: StackTester,
         baseline: Baseline,
         gates_round: asyncio.Lock,
     ) -> None:
         self._journal, self._state, self._writer = journal, journal.state, writer
-        self._examiner, self._trials, self._baseline, self._gates_round = examiner, trials, baseline, gates_round
-        self._inquiry = inquiry
-        self._outset = Outset(journal.state)  # of the present audit
+        self._tester, self._stack_tester, self._baseline, self._gates_round = (
+            tester,
+            stack_tester,
+            baseline,
+            gates_round,
+        )
+        self._triage = triage
+        self._epoch = Epoch(journal.state)  # of the present audit
 
     async def serve(self) -> None:
         while True:
-            await self._journal.until(lambda: self._state.unaudited)
-            self._outset = Outset(self._state)
-            await self._audit(self._state.tip, list(self._state.unaudited))
+            await self._journal.until(lambda: self._state.tests.unaudited)
+            self._epoch = Epoch(self._state)
+            await self._audit(self._state.git.tip, list(self._state.tests.unaudited))
 
     async def _audit(self, commit: str, pushes: Sequence[ev.Sampled]) -> None:
         """Landings go on meanwhile. They are left to the next audit."""
         state = self._state
-        retired = self._trials.retired_by(())
-        required, flaky = state.passing.keys() - retired, set(state.quarantined)
-        report = await self._examiner.run(commit, Scope())
-        while not self._outset.is_stale:
-            steadied = flaky - state.quarantined.keys()  # on a later tree
-            required = (required & state.passing.keys()) - steadied
-            objection = verdicts.objection(state, sorted(required), (), report)
-            if not objection:
-                newer = steadied | {test for push in state.unaudited[len(pushes) :] for test in push.brought}
+        retired = self._stack_tester.retired_by(())
+        required, flaky = state.tests.passing.keys() - retired, set(state.tests.quarantined)
+        report = await self._tester.run(commit, Scope())
+        while not self._epoch.is_stale:
+            steadied = flaky - state.tests.quarantined.keys()  # on a later tree
+            required = (required & state.tests.passing.keys()) - steadied
+            failure = verdicts.failure(state, sorted(required), (), report)
+            if not failure:
+                newer = steadied | {test for push in state.tests.unaudited[len(pushes) :] for test in push.brought}
                 self._journal.record(*self._baseline.adopt(report, retired, newer), ev.Verified(commit, len(pushes)))
                 self._baseline.assign_tasks()
-                self._trials.excused.clear()
+                self._stack_tester.excused.clear()
                 return
-            if (conceded := await self._look_into(commit, pushes, objection)) is None:
+            if (conceded := await self._look_into(commit, pushes, failure)) is None:
                 return
             required.difference_update(conceded)
 
-    async def _look_into(self, commit: str, pushes: Sequence[ev.Sampled], objection: Objection) -> Sequence[str] | None:
+    async def _look_into(self, commit: str, pushes: Sequence[ev.Sampled], failure: GateFailure) -> Sequence[str] | None:
         """The tests that are beyond a revert's help, or None if the audit has to start again."""
-        tests, base, suspects = reverts.search_range(pushes, objection.lost)
-        finding = await self._inquiry.weigh(base, commit, tests, Scope())
+        tests, base, suspects = reverts.search_range(pushes, failure.lost)
+        finding = await self._triage.weigh(base, commit, tests, Scope())
         match finding:
-            case Flaky() if not self._outset.is_stale:
-                self._baseline.quarantine(finding.tests, objection.broken)
+            case Flaky() if not self._epoch.is_stale:
+                self._baseline.quarantine(finding.tests, failure.broken)
                 return finding.tests
-            case Rotten():
+            case FailsOnBase():
                 return finding.tests
             case BadCache():
-                self._examiner.is_cold = True
-            case Fault():
-                fault = replace(finding, tests=finding.tests[:1])  # the others may be another push's doing
-                line = await asyncio.to_thread(self._without_reverted, suspects, list(self._state.reverts))
-                suspects, count = list(line), await self._inquiry.first_with(fault, [base, *line.values()])
-                if suspects and await self._revert(suspects[count - 1], fault, objection):
+                self._tester.is_cold = True
+            case Regression():
+                regression = replace(finding, tests=finding.tests[:1])  # the others may be another push's doing
+                line = await asyncio.to_thread(self._without_reverted, suspects, list(self._state.tests.reverts))
+                suspects, count = list(line), await self._triage.first_with(regression, [base, *line.values()])
+                if suspects and await self._revert(suspects[count - 1], regression, failure):
                     return None
-                if objection.breakdown and not self._outset.is_stale:
+                if failure.breakdown and not self._epoch.is_stale:
                     raise SandboxError(
                         "the whole suite no longer runs, and the push that broke it cannot be reverted. "
-                        f"Mend it, and `git push swarm`.\n{last_lines(objection.breakdown, 12)}"
+                        f"Mend it, and `git push swarm`.\n{last_lines(failure.breakdown, 12)}"
                     )
-                return fault.tests
+                return regression.tests
         return None
 
     def _without_reverted(self, pushes: Sequence[ev.Sampled], reverts: Sequence[ev.Reverted]) -> dict[ev.Sampled, str]:
@@ -98,41 +103,41 @@ class Audit:
                         line[push] = repository.commit(merge.tree, [line[push]], "Try a revert")
         return line
 
-    async def _revert(self, push: ev.Sampled, fault: Fault, objection: Objection) -> bool:
+    async def _revert(self, push: ev.Sampled, regression: Regression, failure: GateFailure) -> bool:
         """False if the fault has to stay, since later work depends on the push. It then becomes a task."""
         state, repository = self._state, self._writer.repository
         async with self._gates_round:
-            tip = state.tip
-            if not fault.shows_in(await self._examiner.run(tip, fault.scope, fault.rounds)):
+            tip = state.git.tip
+            if not regression.shows_in(await self._tester.run(tip, regression.scope, regression.rounds)):
                 return True  # it has been mended since, or the sandbox was to blame
             merge = await asyncio.to_thread(repository.revert, tip, push.onto, push.tried)
             if merge.conflicts:
                 return False
             tried = await asyncio.to_thread(repository.commit, merge.tree, [tip], "Try a revert")
-            if (mended := await self._mended_by(tried, tip, push, fault)) is None:
+            if (mended := await self._mended_by(tried, tip, push, regression)) is None:
                 return False
-            async with self._writer.turn:
-                if not self._outset.is_stale:
-                    own = {test: why for test, why in objection.broken.items() if test in mended}
-                    gone = tuple(test for test in objection.missing if test in mended)
-                    found = replace(objection, broken=own, missing=gone)
-                    await self._writer.advance(
+            async with self._writer.transaction() as transaction:
+                if not self._epoch.is_stale:
+                    own = {test: why for test, why in failure.broken.items() if test in mended}
+                    gone = tuple(test for test in failure.missing if test in mended)
+                    found = replace(failure, broken=own, missing=gone)
+                    await transaction.advance(
                         f"Revert: {push.subject}\n\n{reverts.reason(found)}",
                         [ev.Sampled(push.session, f"Revert: {push.subject}", tip, tried, is_revertible=False)],
-                        layout=await self._writer.with_code_of(tried),
+                        layout=await transaction.with_code_of(tried),
                         announce=lambda commit: reverts.consequences(state, push, found, commit),
                     )
         return True
 
-    async def _mended_by(self, reverted: str, tip: str, push: ev.Sampled, fault: Fault) -> set[str] | None:
+    async def _mended_by(self, reverted: str, tip: str, push: ev.Sampled, regression: Regression) -> set[str] | None:
         """None unless the fault is gone, and nothing that passes on the tip is lost but what came with the push."""
-        brought = {test for other in self._state.unaudited for test in other.brought}
-        scope = Scope((self._trials.sample(set()) | brought) - set(push.brought))
+        brought = {test for other in self._state.tests.unaudited for test in other.brought}
+        scope = Scope((self._stack_tester.sample(set()) | brought) - set(push.brought))
         before, after, again = await asyncio.gather(
-            self._examiner.run(tip, scope),
-            self._examiner.run(reverted, scope),
-            self._examiner.run(reverted, fault.scope, fault.rounds),
+            self._tester.run(tip, scope),
+            self._tester.run(reverted, scope),
+            self._tester.run(reverted, regression.scope, regression.rounds),
         )
         held = before.passed.intersection(scope.tests or ())
-        is_worse = ratchet.regressions(held, after, self._state.quarantined).tests
-        return None if is_worse or fault.shows_in(again) else again.passed
+        is_worse = ratchet.regressions(held, after, self._state.tests.quarantined).tests
+        return None if is_worse or regression.shows_in(again) else again.passed

@@ -8,7 +8,7 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from orchestrator.rules import measures, ratchet, verdicts
 from orchestrator.rules.failures import failure_tasks, flaky_tasks
-from orchestrator.rules.ratchet import Report
+from orchestrator.rules.ratchet import SuiteReport
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from test_harness.selection import Patterns
@@ -23,42 +23,48 @@ _patterns = lru_cache(maxsize=1)(Patterns)
 class Baseline:
     def __init__(self, settings: Settings, journal: Journal) -> None:
         self._settings, self._journal, self._state = settings, journal, journal.state
-        self._latest = Report()  # of the whole suite
+        self._latest = SuiteReport()  # of the whole suite
 
     @property
     def _retired(self) -> Patterns:
         return _patterns(self._settings.config.retired)
 
     def adopt(
-        self, report: Report, by_commits: Collection[str] = (), newer: Collection[str] = (), is_afresh: bool = False
+        self,
+        report: SuiteReport,
+        by_commits: Collection[str] = (),
+        newer: Collection[str] = (),
+        is_afresh: bool = False,
     ) -> list[ev.Event]:
         """The events that make a run of the whole suite the branch's own. No test leaves the ratchet without one."""
         state, self._latest = self._state, report
         named = [result.id for result in report.results if ratchet.is_retired(result, self._retired)]
-        by_user = {*named, *(test for test in state.passing if test in self._retired)} if self._retired else set()
-        lost = ratchet.regressions(sorted(state.passing.keys() - by_user - set(newer)), report, state.quarantined)
-        rotten = [test for test in lost.tests if test not in by_commits]
+        by_user = {*named, *(test for test in state.tests.passing if test in self._retired)} if self._retired else set()
+        lost = ratchet.regressions(
+            sorted(state.tests.passing.keys() - by_user - set(newer)), report, state.tests.quarantined
+        )
+        fails_on_base = [test for test in lost.tests if test not in by_commits]
         reasons = {
-            BY_THE_USER: sorted(by_user - state.retired.keys()),
+            BY_THE_USER: sorted(by_user - state.tests.retired.keys()),
             BY_A_COMMIT: [test for test in lost.tests if test in by_commits],
-            BY_THEMSELVES: rotten,
+            BY_THEMSELVES: fails_on_base,
         }
-        values = measures.new_baselines(self._settings.config.ratchets, report, {} if is_afresh else state.values)
+        values = measures.new_baselines(self._settings.config.ratchets, report, {} if is_afresh else state.tests.values)
         return [
             *(ev.Retired(tuple(tests), reason) for reason, tests in reasons.items() if tests),
             ratchet.measured(state, report, self._retired, values, newer),
-            *self._reopened(rotten, lost.broken),
+            *self._reopened(fails_on_base, lost.broken),
         ]
 
-    def brought_by(self, tasks: Sequence[Task], report: Report) -> dict[str, str]:
+    def brought_by(self, tasks: Sequence[Task], report: SuiteReport) -> dict[str, str]:
         """What finishing these tasks adds to the ratchet at once, when the whole suite has not run. Ids to files."""
         results = (result for task in tasks for result in verdicts.results_of(task, report))
         passed = (r for r in results if r.status == "passed" and not ratchet.is_retired(r, self._retired))
-        return {result.id: result.file or "" for result in passed if result.id not in self._state.passing}
+        return {result.id: result.file or "" for result in passed if result.id not in self._state.tests.passing}
 
     def quarantine(self, tests: Sequence[str], reasons: Mapping[str, str]) -> None:
         """One that came and went, and did not simply fail, has to leave the ratchet: nothing could be asked of it."""
-        tests = [test for test in tests if test in self._state.passing]
+        tests = [test for test in tests if test in self._state.tests.passing]
         failed = {test: reasons[test] for test in tests if test in reasons}
         events: list[ev.Event] = [ev.Quarantined(failed)] if failed else []
         if vanished := tuple(test for test in tests if test not in failed):
@@ -71,11 +77,17 @@ class Baseline:
         if not self._settings.config.failure_tasks:
             tasks = ()
         if set(tasks) != {
-            self._state.tasks[name] for name in self._state.gates_tasks if name in self._state.unfinished
+            self._state.backlog.tasks[name]
+            for name in self._state.backlog.gates_tasks
+            if name in self._state.backlog.unfinished
         }:
             self._journal.record(ev.FailuresAssigned(tasks))
 
     def _reopened(self, tests: Sequence[str], reasons: Mapping[str, str]) -> Iterator[ev.Event]:
         for test in tests:
-            if ids.is_a(ids.VERIFY, test) and test in reasons and not self._state.tasks[ids.name_in(test)].marked_done:
+            if (
+                ids.is_a(ids.VERIFY, test)
+                and test in reasons
+                and not self._state.backlog.tasks[ids.name_in(test)].marked_done
+            ):
                 yield ev.TaskReopened(ids.name_in(test), f"It was done, and no longer is: {reasons[test]}")

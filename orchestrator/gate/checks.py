@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from orchestrator import ids
-from orchestrator.gate.runner import Job, Runs
+from orchestrator.gate.runner import Job, JobRunner
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from orchestrator.rules import goal, reviews
@@ -16,18 +16,18 @@ SKILL_SECONDS = 60
 
 
 class Checks:
-    def __init__(self, settings: Settings, journal: Journal, runner: Runs) -> None:
+    def __init__(self, settings: Settings, journal: Journal, runner: JobRunner) -> None:
         self._settings, self._journal, self._state, self._runner = settings, journal, journal.state, runner
 
     def due(self) -> Task | None:
-        is_early = goal.awaits_a_plan(self._state) or not self._state.is_listed
+        is_early = goal.awaits_a_plan(self._state) or not self._state.backlog.is_listed
         return None if is_early else reviews.due_check(self._state, self._settings.config)
 
     async def try_task(self, task: Task) -> None:
         """A check that passes is done at no cost, and joins the ratchet. One that fails goes to an agent."""
-        resets = self._state.resets
-        failures = await self._failures(self._state.tip, {task.id: task.verify} if task.verify else {})
-        if resets != self._state.resets or self.due() != task:
+        resets = self._state.tests.resets
+        failures = await self._failures(self._state.git.tip, {task.id: task.verify} if task.verify else {})
+        if resets != self._state.tests.resets or self.due() != task:
             return
         if failures:
             self._journal.record(ev.CheckTried(task.id, f"`{one_line(task.verify or '')}` fails:\n{failures[task.id]}"))
@@ -35,9 +35,9 @@ class Checks:
             self._journal.record(ev.CheckTried(task.id, None), ev.Sighted({ids.id_of(ids.VERIFY, task.id): ""}))
 
     async def try_goal(self) -> None:
-        resets, commands = self._state.resets, self._settings.config.goal.verify
-        failures = await self._failures(self._state.tip, {command: command for command in commands})
-        if (resets, commands) == (self._state.resets, self._settings.config.goal.verify):
+        resets, commands = self._state.tests.resets, self._settings.config.goal.verify
+        failures = await self._failures(self._state.git.tip, {command: command for command in commands})
+        if (resets, commands) == (self._state.tests.resets, self._settings.config.goal.verify):
             lines = (f"`{one_line(name)}`: {last_lines(output, 4)}" for name, output in failures.items())
             self._journal.record(ev.GoalChecked(tuple(lines)))
 
@@ -56,7 +56,7 @@ class Checks:
         state, tried = self._state, None
 
         def version() -> object:
-            return state.code_version, tuple(state.memory.skills.values())
+            return state.git.code_version, tuple(state.memory.skills.values())
 
         def is_due() -> object:
             return state.memory.skills and self._settings.config.memory.skills and version() != tried
@@ -68,7 +68,7 @@ class Checks:
                 path: f"test -e {shlex.quote(f'./{path}')} && timeout {SKILL_SECONDS} sh -c {shlex.quote(skill.check)}"
                 for path, skill in skills.items()
             }
-            failures = await self._failures(state.tip, commands)
+            failures = await self._failures(state.git.tip, commands)
             passing = {
                 path
                 for path, skill in skills.items()

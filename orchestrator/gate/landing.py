@@ -5,24 +5,24 @@ from itertools import pairwise
 
 from orchestrator.config.schema import Config
 from orchestrator.gate.baseline import Baseline
-from orchestrator.gate.trials import Stack, Trial
+from orchestrator.gate.stack_tester import Stack, StackResult
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 from orchestrator.rules import plans, verdicts
-from orchestrator.upstream.writer import Writer
+from orchestrator.upstream.writer import Transaction
 
 
 async def land(
     config: Config,
-    writer: Writer,
+    transaction: Transaction,
     state: State,
     baseline: Baseline,
     stack: Stack,
-    trial: Trial,
+    trial: StackResult,
     retired: Collection[str],
 ) -> set[str]:
-    """Returns the tasks that are now done. The caller holds the writer's turn."""
-    layout = await writer.with_code_of(stack.commits[-1])
+    """Returns the tasks that are now done."""
+    layout = await transaction.with_code_of(stack.commits[-1])
     done = {event.task: event for request in stack.requests for event in verdicts.finished(state, request)}
     events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in stack.requests]
     events += done.values()
@@ -36,12 +36,12 @@ async def land(
             tasks = [task for task in request.finishes if task.id in done]
             brought = baseline.brought_by(tasks, trial.report)
             events += [ev.Sighted(passing=brought)] if brought else []
-            if stack.changed or state.unaudited:
+            if stack.changed or state.tests.unaudited:
                 names = tuple(task.id for task in tasks)
                 events.append(
                     ev.Sampled(request.session, request.subject, onto, tried, names, tuple(brought), request.retires)
                 )
-    await writer.advance(
+    await transaction.advance(
         verdicts.landing_message(state, stack.requests),
         events,
         layout=layout,

@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+from orchestrator.concurrency import BackgroundTasks
 from orchestrator.config.hidden import HiddenFile
-from orchestrator.door.passes import Pass, Passes
-from orchestrator.door.surroundings import surroundings
-from orchestrator.rules.ratchet import Report
-from orchestrator.sandbox.contract import Backend, Exit, SandboxError, Spec, running
-from orchestrator.sandbox.pulse import Pulse
+from orchestrator.door.routes import Holder, permissions_for
+from orchestrator.door.sandbox_environment import sandbox_environment
+from orchestrator.door.tokens import TokenRegistry
+from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.sandbox.contract import Exit, ManagedBackend, SandboxError, SandboxSpec, running
+from orchestrator.sandbox.heartbeat import Heartbeat
 from orchestrator.settings import Settings
 from orchestrator.text import duration, last_lines
 
@@ -35,8 +37,8 @@ class Job:
     may_warm: bool = False  # if its tree lands, later jobs can start from what it built
 
 
-class Runs(Protocol):
-    async def run(self, job: Job) -> list[Report]:
+class JobRunner(Protocol):
+    async def run(self, job: Job) -> list[SuiteReport]:
         """One report for each round, and at least one."""
 
     def keep_warm(self) -> None:
@@ -45,35 +47,36 @@ class Runs(Protocol):
     async def close(self) -> None: ...
 
 
-class _Worker:
-    """The door's side of one sandbox."""
+class GateApi:
+    """Answers `swarm-check`, in one of the gate's sandboxes."""
 
-    def __init__(self, passes: Passes, orders: dict[str, object], hidden: Sequence[HiddenFile], pulse: Pulse) -> None:
-        self._passes, self._orders, self._hidden, self.pulse = passes, orders, hidden, pulse
+    def __init__(
+        self, tokens: TokenRegistry, instructions: dict[str, object], hidden: Sequence[HiddenFile], heartbeat: Heartbeat
+    ) -> None:
+        self._tokens, self._instructions, self._hidden, self.heartbeat = tokens, instructions, hidden, heartbeat
         self.has_begun = False
         self.may_begin = asyncio.Event()  # once its services are ready
-        self.findings: asyncio.Future[list[Report]] = asyncio.get_running_loop().create_future()
-        calls = {"job": self.job, "hidden": self.hidden, "report": self.report, "pulse": pulse.beat}
-        self.token = passes.issue(Pass(calls, fetch=True, goes_first=True))  # type: ignore[arg-type]
-        self._hosts_token = passes.issue(Pass(hosts=True))
+        self.findings: asyncio.Future[list[SuiteReport]] = asyncio.get_running_loop().create_future()
+        self.token = tokens.issue(permissions_for(Holder.GATE, self, heartbeat, goes_first=True))
+        self._hosts_token = tokens.issue(permissions_for(Holder.GATE_TESTS))
 
     async def job(self) -> dict[str, object]:
         await self.may_begin.wait()
         self.has_begun = True
-        return self._orders | {"hosts_token": self._hosts_token}
+        return self._instructions | {"hosts_token": self._hosts_token}
 
     async def hidden(self) -> list[tuple[str, str, bool]]:
         """A sandbox that has these can no longer reach any host."""
-        self._passes.revoke(self._hosts_token)
+        self._tokens.revoke(self._hosts_token)
         return [(file.path, base64.b64encode(file.content).decode(), file.is_executable) for file in self._hidden]
 
-    async def report(self, first: Report, later: list[Report]) -> None:
+    async def report(self, first: SuiteReport, later: list[SuiteReport]) -> None:
         if not self.findings.done():
             self.findings.set_result([first, *later])
 
     def dismiss(self) -> None:
-        self._passes.revoke(self.token)
-        self._passes.revoke(self._hosts_token)
+        self._tokens.revoke(self.token)
+        self._tokens.revoke(self._hosts_token)
 
 
 @dataclass(frozen=True)
@@ -93,18 +96,19 @@ class Runner:
         self,
         settings: Settings,
         branch: str,
-        backend: Backend,
-        passes: Passes,
+        backend: ManagedBackend,
+        tokens: TokenRegistry,
         door: Path,
         hidden: Sequence[HiddenFile],
     ) -> None:
-        self._settings, self._branch, self._backend, self._passes, self._door = settings, branch, backend, passes, door
+        self._settings, self._branch, self._backend, self._tokens, self._door = settings, branch, backend, tokens, door
         self._hidden = hidden
         self._warm: _Attempt | None = None
         self._candidate: _Attempt | None = None
         self._attempts: list[_Attempt] = []
+        self._lives = BackgroundTasks()
 
-    async def run(self, job: Job) -> list[Report]:
+    async def run(self, job: Job) -> list[SuiteReport]:
         if job.rounds == 1 or not self._settings.config.sandbox.sidecars:
             return await self._run(job)
         # A service in a container of its own starts clean only in a new sandbox.
@@ -113,73 +117,71 @@ class Runner:
             reports += await self._run(replace(job, rounds=1))
         return reports
 
-    async def _run(self, job: Job) -> list[Report]:
+    async def _run(self, job: Job) -> list[SuiteReport]:
         if job.may_warm:
             self._candidate = None
         if not (job.checks or job.measures or (self._suites(job) and (job.tests != [] or job.patterns))):
-            return [Report()]
+            return [SuiteReport()]
         for pause in PAUSES:
             await asyncio.sleep(pause)
-            pulse = Pulse(self._settings.config.sandbox.frozen_after)
-            worker = _Worker(self._passes, self._orders(job), self._hidden if job.is_hidden else (), pulse)
-            life = self._start(job, worker).life
+            heartbeat = Heartbeat(self._settings.config.sandbox.frozen_after)
+            api = GateApi(self._tokens, self._instructions(job), self._hidden if job.is_hidden else (), heartbeat)
+            life = self._start(job, api).life
             await self._remove_spent_disks()
-            endings: list[asyncio.Future[Any]] = [worker.findings, life]
+            endings: list[asyncio.Future[Any]] = [api.findings, life]
             await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-            if worker.findings.done():
-                return worker.findings.result()
+            if api.findings.done():
+                return api.findings.result()
             if (exit := life.result()) is None:
                 return [
-                    Report(
+                    SuiteReport(
                         breakdown=f"the tests ran past `gate.timeout` ({duration(self._settings.config.gate.timeout)})."
                     )
                 ]
         assert exit
-        if not worker.has_begun:
+        if not api.has_begun:
             raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output, 12)}")
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
-        return [Report(breakdown=f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}")]
+        return [SuiteReport(breakdown=f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}")]
 
     def keep_warm(self) -> None:
         self._warm = self._candidate or self._warm
 
     async def close(self) -> None:
-        for attempt in self._attempts:
-            attempt.life.cancel()
-        await asyncio.gather(*(attempt.life for attempt in self._attempts), return_exceptions=True)
+        await self._lives.cancel()
 
     def _suites(self, job: Job) -> Sequence[object]:
         return self._settings.config.hidden.tests if job.is_hidden else self._settings.config.tests
 
-    def _orders(self, job: Job) -> dict[str, object]:
+    def _instructions(self, job: Job) -> dict[str, object]:
         seconds = min(ROUND_SECONDS * job.rounds, self._settings.config.gate.timeout / 3)
-        return vars(job) | surroundings(self._settings) | {"suites": self._suites(job), "seconds": seconds}
+        return vars(job) | sandbox_environment(self._settings) | {"suites": self._suites(job), "seconds": seconds}
 
-    def _start(self, job: Job, worker: _Worker) -> _Attempt:
+    def _start(self, job: Job, api: GateApi) -> _Attempt:
         disk, seed = f"gate-{secrets.token_hex(4)}", None if job.is_cold else self._warm
-        attempt = _Attempt(disk, seed.disk if seed else None, asyncio.create_task(self._live(disk, seed, worker)))
+        attempt = _Attempt(disk, seed.disk if seed else None, self._lives.start(self._live(disk, seed, api)))
         self._attempts.append(attempt)
         if job.may_warm:
             self._candidate = attempt
         return attempt
 
-    async def _live(self, disk: str, seed: _Attempt | None, worker: _Worker) -> Exit | None:
-        environment = self._settings.config.sandbox.env | {"SWARM_TOKEN": worker.token, "SWARM_BRANCH": self._branch}
+    async def _live(self, disk: str, seed: _Attempt | None, api: GateApi) -> Exit | None:
+        environment = self._settings.config.sandbox.env | {"SWARM_TOKEN": api.token, "SWARM_BRANCH": self._branch}
         try:
             if seed:
                 await asyncio.shield(seed.life)  # nothing may still be writing to it
-            spec = Spec(
+            spec = SandboxSpec(
                 disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None, has_services=True
             )
             async with running(self._backend, spec) as sandbox, asyncio.timeout(self._settings.config.gate.timeout):
-                worker.may_begin.set()
-                return await worker.pulse.watch(sandbox)
+                api.may_begin.set()
+                return await api.heartbeat.watch(sandbox)
         except TimeoutError:
             return None
         except SandboxError as error:  # the engine may only have stumbled
             return Exit(1, str(error))
         finally:
-            worker.dismiss()
+            api.dismiss()
 
     async def _remove_spent_disks(self) -> None:
         living = [attempt for attempt in self._attempts if not attempt.life.done()]
@@ -190,5 +192,5 @@ class Runner:
         await asyncio.gather(*map(self._backend.remove_disk, spent), return_exceptions=True)
 
 
-def _are_alike(one: Report, other: Report) -> bool:
+def _are_alike(one: SuiteReport, other: SuiteReport) -> bool:
     return not other.breakdown and (one.passed, one.failed_checks.keys()) == (other.passed, other.failed_checks.keys())

@@ -14,7 +14,7 @@ from contextlib import suppress
 from orchestrator.inside.door import Refused, call, connect
 from orchestrator.inside.limits import times_hit
 
-PULSE_SECONDS = 2
+HEARTBEAT_SECONDS = 2
 PULSES_MISSED = 3
 
 
@@ -30,18 +30,18 @@ def main() -> int:
     child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     threading.Thread(target=_accept, args=(listener,), daemon=True).start()
     if "SWARM_TOKEN" in os.environ:
-        threading.Thread(target=_pulse, daemon=True).start()
+        threading.Thread(target=_heartbeat, daemon=True).start()
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if "SWARM_TOKEN" in os.environ and times_hit("processes"):
         _report()
     return status if status >= 0 else 128 - status
 
 
-def _pulse() -> None:
+def _heartbeat() -> None:
     """The supervisor notices a frozen sandbox by this, and a sandbox a dead supervisor."""
     missed = 0
     while missed < PULSES_MISSED:
-        time.sleep(PULSE_SECONDS)
+        time.sleep(HEARTBEAT_SECONDS)
         missed = 0 if _report() else missed + 1
     print("swarm: the supervisor is gone", file=sys.stderr, flush=True)
     os.killpg(0, signal.SIGKILL)

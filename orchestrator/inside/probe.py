@@ -16,10 +16,10 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.inside import services
+from orchestrator.inside.agent_monitor import smoke
 from orchestrator.inside.door import call
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.task import QUEUED
-from orchestrator.inside.watch import smoke
 from orchestrator.inside.workspace import own_file, read
 
 ROUNDS, ROUNDS_SECONDS = 3, 120

@@ -13,7 +13,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from orchestrator.inside import checkpoint, door, limits, network, rescue, services, watch, workspace
+from orchestrator.inside import agent_monitor, checkpoint, door, limits, network, rescue, services, workspace
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, read, write
 
@@ -56,7 +56,7 @@ def run(command: list[str]) -> None:
     """Run the agent, sending its output to the supervisor, and report how it exited."""
     before = limits.hits()
     if os.environ.get("SWARM_DOCTOR"):
-        threading.Thread(target=watch.keep_peak_memory, daemon=True).start()
+        threading.Thread(target=agent_monitor.keep_peak_memory, daemon=True).start()
     with door.post("/output", "Transfer-Encoding: chunked") as log:
         setup = os.environ.get("SWARM_SETUP")
         if setup and (mark := workspace.pending_setup(setup)):
@@ -66,9 +66,9 @@ def run(command: list[str]) -> None:
                 _send(log, b"swarm: `sandbox.setup` failed. The agent starts anyway, and may be able to mend it.\n")
         if problem := services.start(json.loads(read(own_file("services.json"))), os.environ):
             _send(log, f"swarm: {problem}\n".encode(errors="replace"))
-        if os.environ.get("SWARM_SMOKE") and (report := watch.smoke(os.environ["SWARM_SMOKE"])):
+        if os.environ.get("SWARM_SMOKE") and (report := agent_monitor.smoke(os.environ["SWARM_SMOKE"])):
             _send(log, f"{report}\n".encode())
-        threading.Thread(target=watch.report_first_edit, daemon=True).start()
+        threading.Thread(target=agent_monitor.report_first_edit, daemon=True).start()
         if ref := os.environ.get("SWARM_CHECKPOINT_REF"):
             keep = checkpoint.Checkpoints(ref, read(own_file("commit")).strip()).keep
             threading.Thread(target=keep, args=(float(os.environ["SWARM_CHECKPOINT_SECONDS"]),), daemon=True).start()

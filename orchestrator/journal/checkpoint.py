@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 from contextlib import suppress
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
 from pathlib import Path
@@ -28,19 +29,15 @@ class _Unpickler(pickle.Unpickler):
     """It builds the state's own data and nothing else, since a cloned repository could bring such a file along."""
 
     def find_class(self, module: str, name: str) -> Any:
-        is_ours = module in _DATA_MODULES and name.isidentifier()
+        is_ours = (module.startswith(f"{__package__}.") or module == tasks.__name__) and name.isidentifier()
         if name in _PLAIN.get(module, ()) or is_ours:
             found = super().find_class(module, name)
-            if isinstance(found, type) and found.__module__ == module:
+            is_data = isinstance(found, type) and (
+                is_dataclass(found) or issubclass(found, Enum | tuple) or not is_ours
+            )
+            if is_data and found.__module__ == module:
                 return found
         raise pickle.UnpicklingError(name)
-
-
-_DATA_MODULES = {
-    f"orchestrator.journal.{name}"
-    for name in ("events", "history", "memory", "outages", "oversight", "spending", "state")
-}
-_DATA_MODULES.add(tasks.__name__)
 
 
 def load(journal: Path) -> State | None:

@@ -16,6 +16,7 @@ class Outage:
 @dataclass
 class Outages:
     routing: Routing | None = None
+    agents: int = 0
     by_endpoint: dict[str, Outage] = field(default_factory=dict)
 
     def blocking(self, role: str) -> list[Outage]:
@@ -27,8 +28,16 @@ class Outages:
 
     def blocking_the_team(self) -> list[Outage]:
         """The same, for when no role that takes ordinary tasks can work."""
-        each = [self.blocking(role) for role in (self.routing.workers if self.routing else ("",))]
+        if not self.by_endpoint:
+            return []
+        workers = self.routing.workers if self.routing else {"": 0}
+        each = [self.blocking(role) for role, size in workers.items() if size <= self.agents]
         return [outage for outages in each for outage in outages] if all(each) else []
+
+    @property
+    def team_wait(self) -> Paused | None:
+        """Of those, the one that ends first."""
+        return first.pause if (first := first_to_end(self.blocking_the_team())) else None
 
 
 def first_to_end(outages: Iterable[Outage]) -> Outage | None:

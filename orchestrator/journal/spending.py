@@ -19,6 +19,9 @@ class Spending:
     by_model: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     before_rewrite: dict[str, float] = field(default_factory=dict)  # spent under a task's id on some other work
     _minutes: deque[tuple[int, float]] = field(default_factory=lambda: deque(maxlen=BURN_MINUTES + 1))
+    usd: float = 0
+    tokens: int = 0
+    budget_spent: str | None = None
 
     def on_task(self, task: str | None) -> float:
         return self.by_task.get(task or "", 0) - self.before_rewrite.get(task or "", 0)

@@ -17,7 +17,7 @@ from orchestrator.journal.effects import apply
 from orchestrator.journal.events import Event, GoalState, Interrupted, Slept
 from orchestrator.journal.state import State
 
-FORMAT = 2  # it only adds events and fields to format 1
+FORMAT = 3  # each only adds events and fields to the one before
 SLEEP_SECONDS = 5
 
 _KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
@@ -32,8 +32,8 @@ COMMIT;
 class Journal:
     """The writing side. Only the holder of the project's lock opens one."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self.state = path, read_state(path)
+    def __init__(self, path: Path, known: State | None = None) -> None:
+        self._path, self.state = path, read_state(path, known)
         self.listeners: list[Callable[[Event], None]] = []
         self.failure: SwarmError | None = None
         self._changed = asyncio.Event()
@@ -43,7 +43,7 @@ class Journal:
         if _format(self._database) == 0:
             self._database.executescript(_SCHEMA)
         self._database.execute(f"PRAGMA user_version = {FORMAT}")
-        if self.state.goal_state is GoalState.PURSUING:  # whoever wrote last has lost the lock without a word
+        if self.state.goal.state is GoalState.PURSUING:  # whoever wrote last has lost the lock without a word
             self.record(Interrupted())
 
     def record(self, *events: Event) -> None:
@@ -126,8 +126,9 @@ def read_rows(path: Path, after: int) -> Iterator[tuple[int, float, str, str]]:
     return _select(path, "id, time, kind, data FROM events WHERE id > ? ORDER BY id", after)
 
 
-def read_state(path: Path) -> State:
-    state = checkpoint.load(path) or State()
+def read_state(path: Path, known: State | None = None) -> State:
+    """A state that is `known` from an earlier reading is brought up to date, in place."""
+    state = known or checkpoint.load(path) or State()
     if not has_event(path, state.events, state.time):
         state = State()  # it was of another journal
     stored = state.events

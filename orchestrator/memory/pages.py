@@ -26,7 +26,7 @@ def pages(state: State) -> dict[str, str]:
     progress = ["# Progress", _PREFACE]
     boxes = [
         f"- [{'x' if found[id] == 'done' else ' '}] {id}: {one_line(task.title)}"
-        for id, task in state.tasks.items()
+        for id, task in state.backlog.tasks.items()
         if id in found
     ]
     progress += ["## Tasks", "\n".join(boxes)] if boxes else []

@@ -96,12 +96,14 @@ class Index:
                 label = f"note {notes}, {kind}, by {note.author}{_on(task)}"
                 yield _Entry(notes, label, text, kind is ev.NoteKind.DECISION)
             case ev.Reviewed(number, passes, findings, tasks):
-                word, role = "PASS" if passes else "NEEDS_WORK", self._state.sessions[number].role
+                word, role = "PASS" if passes else "NEEDS_WORK", self._state.team.sessions[number].role
                 yield _Entry(-place, f"{word} from the {role}{_on(', '.join(tasks))}", findings)
             case ev.PushRefused(number, _, message):
-                yield _Entry(-place, f"the gate, to session {number}{_on(self._state.sessions[number].task)}", message)
+                yield _Entry(
+                    -place, f"the gate, to session {number}{_on(self._state.team.sessions[number].task)}", message
+                )
             case ev.SessionEnded(number, outcome, detail):
-                session = self._state.sessions[number]
+                session = self._state.team.sessions[number]
                 log = file_tail(self._project.logs / session.log, LOG_TAIL)
                 yield _Entry(-place, f"session {number}{_on(session.task)}, {outcome}", f"{detail}\n{log}")
 

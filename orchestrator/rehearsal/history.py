@@ -16,13 +16,13 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class History:
+class CommitRange:
     base: str
     head: str
     commits: tuple[Commit, ...]  # oldest first
 
 
-def read_history(checkout: Checkout, last: int) -> History:
+def read_history(checkout: Checkout, last: int) -> CommitRange:
     """Along first parents, so a merge counts as one change. Commits that change nothing are left out."""
     ids = (
         checkout.git.rev_list("--first-parent", "--reverse", f"-{last + 1}", "HEAD").split() if checkout.head() else []
@@ -35,4 +35,4 @@ def read_history(checkout: Checkout, last: int) -> History:
             commits.append(Commit(child, subject.encode(errors="replace").decode(), changed))
     if not commits:
         raise SetupError("there is nothing to replay: a rehearsal needs two commits or more. Try `swarm doctor`.")
-    return History(ids[0], ids[-1], tuple(commits))
+    return CommitRange(ids[0], ids[-1], tuple(commits))

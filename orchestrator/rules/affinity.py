@@ -25,8 +25,8 @@ class Crowding:
         self._paths: set[str] = set()
         self._endings: set[str] = set()
         self._stems: set[str] = set()
-        for name in (*state.claims, *taken):
-            self.add(state.tasks.get(name) or Task(name, name))
+        for name in (*state.backlog.claims, *taken):
+            self.add(state.backlog.tasks.get(name) or Task(name, name))
 
     def add(self, task: Task) -> None:
         for path in _files(self._state, task):
@@ -60,7 +60,7 @@ def in_turn(state: State, ready: Iterator[Task], ranks: Mapping[str, Rank], choi
 
 def _files(state: State, task: Task) -> set[str]:
     """Those that its text names, and those that pushes for it have changed."""
-    return {*_named_in(task.title), *_named_in(task.details), *state.touched.get(task.id, ())}
+    return {*_named_in(task.title), *_named_in(task.details), *state.backlog.touched.get(task.id, ())}
 
 
 @lru_cache(maxsize=_CACHED)

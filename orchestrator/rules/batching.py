@@ -19,9 +19,9 @@ def patience(work_seconds: Sequence[float], suite_seconds: float) -> float:
 
 def is_everyone_here(state: State, config: Config) -> bool:
     """Every agent waits at the gate, or has nothing to do."""
-    if not all(session.queued for session in state.open_sessions.values()):
+    if not all(session.queued for session in state.team.open_sessions.values()):
         return False
-    if len(state.open_sessions) >= config.agents or not sessions_allowed(state, config) or state.pause:
+    if len(state.team.open_sessions) >= config.agents or not sessions_allowed(state, config) or state.outages.team_wait:
         return True
-    is_being_freed = any(not state.sessions[claim.session].queued for claim in state.claims.values())
-    return not is_being_freed and not any(is_ready(state, task) for task in state.unfinished.values())
+    is_being_freed = any(not state.team.sessions[claim.session].queued for claim in state.backlog.claims.values())
+    return not is_being_freed and not any(is_ready(state, task) for task in state.backlog.unfinished.values())

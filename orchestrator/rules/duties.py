@@ -44,16 +44,16 @@ def may_name_own_work(state: State, config: Config) -> bool:
     return names_own_work(state, config) and not (goal.awaits_the_judge(state, config) or goal.awaits_a_plan(state))
 
 
-def role_of_seat(config: Config, seat: int) -> str:
+def role_of_slot(config: Config, slot: int) -> str:
     """Seats count from 1. The roles that have a share of the team take the first."""
     for name, role in config.roles.items():
-        if (seat := seat - role.agents) <= 0:
+        if (slot := slot - role.agents) <= 0:
             return name
     return WORKER
 
 
-def role_for(state: State, config: Config, seat: int, task: str | None) -> str:
-    return STRONGER if is_escalated(state, config, task) else role_of_seat(config, seat)
+def role_for(state: State, config: Config, slot: int, task: str | None) -> str:
+    return STRONGER if is_escalated(state, config, task) else role_of_slot(config, slot)
 
 
 def is_escalated(state: State, config: Config, task: str | None) -> bool:
@@ -75,12 +75,12 @@ def _needed(state: State, config: Config) -> Iterator[Duty]:
     elif has_planner(config) and _has_run_dry(state, config):
         yield Duty(PLANNER, FURTHER_PLAN if state.planning.plans or goal.listed(state) else FIRST_PLAN)
     for task in state.planning.too_hard if config.planner else ():
-        if task in state.blocked and task in state.unfinished:
+        if task in state.backlog.blocked and task in state.backlog.unfinished:
             yield Duty(PLANNER, SPLIT + task, (task,))
 
 
 def _has_run_dry(state: State, config: Config) -> bool:
-    if state.unfinished or state.claims or state.unaudited or reviews.unreviewed(state, config):
+    if state.backlog.unfinished or state.backlog.claims or state.tests.unaudited or reviews.unreviewed(state, config):
         return False
     return not (
         goal.awaits_the_gate(state, config) or goal.unverified(state, config) or goal.is_achieved(state, config)
@@ -89,7 +89,11 @@ def _has_run_dry(state: State, config: Config) -> bool:
 
 def _standing(state: State, config: Config) -> Iterator[Duty]:
     """Each runs once when it is woken, however that goes, and never holds up the end of a run."""
-    if not config.roles or goal.awaits_a_plan(state) or not (state.unfinished or may_name_own_work(state, config)):
+    if (
+        not config.roles
+        or goal.awaits_a_plan(state)
+        or not (state.backlog.unfinished or may_name_own_work(state, config))
+    ):
         return
     for name, role in config.roles.items():
         if not role.agents and state.duties.landings - state.duties.woken.get(name, 0) >= role.every:

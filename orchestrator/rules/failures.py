@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from orchestrator import ids
 from orchestrator.journal.state import State
-from orchestrator.rules.ratchet import Cause, Report
+from orchestrator.rules.ratchet import Cause, SuiteReport
 from orchestrator.tasks import Origin, Task
 from orchestrator.text import counted, one_line
 from test_harness.selection import Patterns
@@ -19,21 +19,25 @@ _FIX_HIDDEN = Task("fix-hidden", "Make the hidden tests pass", _UNSEEN, tests=(i
 _STEADY_HIDDEN = Task("flaky-hidden", "Steady the hidden tests", _UNSEEN, tests=(ids.HIDDEN,), origin=Origin.FLAKY)
 
 
-def failure_tasks(state: State, report: Report) -> tuple[Task, ...]:
+def failure_tasks(state: State, report: SuiteReport) -> tuple[Task, ...]:
     """A task for each cause, leaving out the tests that an unfinished task already answers for."""
-    if not state.failing:
+    if not state.tests.failing:
         return ()
-    planned = [task for task in state.unfinished.values() if not task.is_from_the_gate]
+    planned = [task for task in state.backlog.unfinished.values() if not task.is_from_the_gate]
     if any(task.origin is Origin.LISTED and not task.tests for task in planned):
         return ()  # Any failing test might be that task's, so the rest waits until it is done.
 
     # A claimed task keeps its tests while any fails, even if half a fix has changed the reason.
-    held = [task for task in state.unfinished.values() if task.origin is Origin.FAILURE and task.id in state.claims]
-    tasks = {task.id: task for task in held if state.failing.intersection(task.tests)}
+    held = [
+        task
+        for task in state.backlog.unfinished.values()
+        if task.origin is Origin.FAILURE and task.id in state.backlog.claims
+    ]
+    tasks = {task.id: task for task in held if state.tests.failing.intersection(task.tests)}
     taken = {test for task in tasks.values() for test in task.tests}
     spoken_for = Patterns(pattern for task in planned for pattern in task.tests)
     taken |= {result.id for result in report.results if result.suite in spoken_for.patterns}
-    free = {test for test in state.failing - taken if test not in spoken_for}
+    free = {test for test in state.tests.failing - taken if test not in spoken_for}
     for cause in report.causes:
         if tests := [test for test in cause.tests if test in free]:
             task = _task(cause, tests)
@@ -44,7 +48,7 @@ def failure_tasks(state: State, report: Report) -> tuple[Task, ...]:
 
 
 def flaky_tasks(state: State) -> tuple[Task, ...]:
-    return tuple(dict.fromkeys(_flaky_task(test, reason) for test, reason in state.quarantined.items()))
+    return tuple(dict.fromkeys(_flaky_task(test, reason) for test, reason in state.tests.quarantined.items()))
 
 
 def _task(cause: Cause, tests: Sequence[str]) -> Task:

@@ -12,7 +12,7 @@ USUAL_SPEC = "SPEC.md"
 
 def in_force(written: Config, state: State) -> Config:
     """The settings as `swarm goal` and `swarm plan` have left them."""
-    goal, change, planning = written.goal, state.goal_change, state.planning
+    goal, change, planning = written.goal, state.goal.change, state.planning
     if change and change.replaces == goal.digest:
         changed = {"outcome": change.outcome, "conditions": goal.conditions and (change.outcome, *goal.conditions)}
         goal = goal.model_copy(update=changed) if change.outcome else Goal()
@@ -29,13 +29,15 @@ def awaits_a_plan(state: State) -> bool:
 
 def is_work_finished(state: State, config: Config) -> bool:
     """Every task is done and evaluated, and the suite is green. Only the goal's own checks can still say no."""
-    is_left = state.failing or state.unfinished or state.unaudited or reviews.unreviewed(state, config)
-    return state.is_measured and state.is_listed and not (is_left or awaits_a_plan(state))
+    is_left = (
+        state.tests.failing or state.backlog.unfinished or state.tests.unaudited or reviews.unreviewed(state, config)
+    )
+    return state.tests.is_measured and state.backlog.is_listed and not (is_left or awaits_a_plan(state))
 
 
 def commands_agree(state: State, config: Config) -> bool:
     """All that commands can decide speaks for the goal."""
-    checks_pass = not config.goal.verify or state.goal_failures == ()
+    checks_pass = not config.goal.verify or state.goal.failures == ()
     return is_work_finished(state, config) and checks_pass and not unverified(state, config)
 
 
@@ -45,7 +47,7 @@ def is_achieved(state: State, config: Config) -> bool:
     if reviews.conditions(config):
         return bool((verdict := reviews.judgement(state, config)) and verdict.passes)
     has_evidence = listed(state) or state.tests_passing or config.goal.verify  # an agent's own tasks prove nothing
-    return bool(has_evidence) and not state.is_goal_new
+    return bool(has_evidence) and not state.goal.is_new
 
 
 def awaits_the_judge(state: State, config: Config) -> bool:
@@ -61,18 +63,26 @@ def unverified(state: State, config: Config) -> list[str]:
 
 def awaits_the_gate(state: State, config: Config) -> bool:
     """Nothing can be decided until the branch has been measured, or the goal's checks have run."""
-    if not state.is_measured:
+    if not state.tests.is_measured:
         return True
-    return bool(config.goal.verify and state.goal_failures is None and is_work_finished(state, config))
+    return bool(config.goal.verify and state.goal.failures is None and is_work_finished(state, config))
 
 
 def sessions_allowed(state: State, config: Config) -> int:
     """How many may start now."""
-    is_over = state.budget_spent or state.fruitless >= config.budget.no_progress or is_achieved(state, config)
-    if is_over or state.disk_low or state.is_held or not state.is_listed or awaits_the_gate(state, config):
+    is_over = (
+        state.spending.budget_spent or state.team.fruitless >= config.budget.no_progress or is_achieved(state, config)
+    )
+    if (
+        is_over
+        or state.team.disk_low
+        or state.team.is_paused
+        or not state.backlog.is_listed
+        or awaits_the_gate(state, config)
+    ):
         return 0
-    left = max(0, min(config.budget.sessions - len(state.sessions), config.agents - len(state.open_sessions)))
-    if state.pause and all(state.outages.blocking(role) for role in config.team):
+    left = max(0, min(config.budget.sessions - len(state.team.sessions), config.agents - len(state.team.open_sessions)))
+    if state.outages.team_wait and all(state.outages.blocking(role) for role in config.team):
         return min(left, sum(outage.may_start_probe for outage in state.outages.by_endpoint.values()))
     return left
 
@@ -87,4 +97,4 @@ def may_start(state: State, role: str, beside: Collection[str] = ()) -> bool:
 
 
 def listed(state: State) -> list[Task]:
-    return [task for task in state.tasks.values() if task.origin is Origin.LISTED]
+    return [task for task in state.backlog.tasks.values() if task.origin is Origin.LISTED]

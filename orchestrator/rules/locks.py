@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Claimed, ClaimRefused
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.rules.schedule import MAX_CLAIMS, claim_problem, task_id_for
 from orchestrator.tasks import LOCK_FOLDER, LOCK_SUFFIX, MAX_LOCK_NAME, task_key, task_named_by
 from orchestrator.text import one_line
@@ -44,7 +45,7 @@ def read_intent(state: State, session: Session, changes: Sequence[LockChange], h
         if change.after and (not change.name.isprintable() or len(change.name.encode()) > MAX_LOCK_NAME):
             raise Refusal(f"a lock's name must be printable UTF-8, of {MAX_LOCK_NAME} bytes at most. Rename {path}.")
         task = task_id_for(state, task_named_by(change.name))
-        held = state.claims.get(task)
+        held = state.backlog.claims.get(task)
         if held and held.session == session.number:
             if change.after:
                 intent.claims.append(Claimed(task, session.number, change.name, change.after))
@@ -58,8 +59,8 @@ def read_intent(state: State, session: Session, changes: Sequence[LockChange], h
             (refused_again if (change.name, change.after) in session.refused_locks else intent.refused).append(refusal)
         elif held and change.after != held.blob and (change.name, change.before) not in session.refused_locks:
             raise Refusal(
-                f"{path} belongs to {state.sessions[held.session].holder}. "
-                f"Put it back: `git checkout origin/{state.branch} -- {LOCK_FOLDER}`, and commit."
+                f"{path} belongs to {state.team.sessions[held.session].holder}. "
+                f"Put it back: `git checkout origin/{state.git.branch} -- {LOCK_FOLDER}`, and commit."
             )
 
     # A lock that was refused before does not spoil a push that has anything else to offer.

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from orchestrator import ids
 from orchestrator.config.schema import Ratchet
-from orchestrator.rules.ratchet import Report, Result
+from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.text import last_lines, one_line
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -22,21 +22,21 @@ def number_in(line: str) -> float | None:
     return numbers[0] if len(numbers) == 1 and math.isfinite(numbers[0]) else None
 
 
-def judged(ratchet: Ratchet, report: Report, baselines: Mapping[str, float]) -> Result:
+def judged(ratchet: Ratchet, report: SuiteReport, baselines: Mapping[str, float]) -> CaseResult:
     test = id_of(ratchet)
     if test in report.failed_checks:
-        return Result(test, "failed", f"its command failed: {last_lines(report.failed_checks[test], 1)}")
+        return CaseResult(test, "failed", f"its command failed: {last_lines(report.failed_checks[test], 1)}")
     line = report.readings.get(test, "")
     if (value := number_in(line)) is None:
-        return Result(test, "failed", f"its last line must hold one plain number, and is '{one_line(line, 80)}'")
+        return CaseResult(test, "failed", f"its last line must hold one plain number, and is '{one_line(line, 80)}'")
     if test in baselines and _loss(ratchet, baselines[test], value) > _slack(ratchet, baselines[test]):
-        return Result(
+        return CaseResult(
             test, "failed", f"{value:.10g} is more than {ratchet.tolerance} worse than {baselines[test]:.10g}"
         )
-    return Result(test, "passed")
+    return CaseResult(test, "passed")
 
 
-def new_baselines(ratchets: Sequence[Ratchet], report: Report, baselines: Mapping[str, float]) -> dict[str, float]:
+def new_baselines(ratchets: Sequence[Ratchet], report: SuiteReport, baselines: Mapping[str, float]) -> dict[str, float]:
     """A baseline never loosens, so small losses cannot add up. A gain within the tolerance may be luck."""
     found = {}
     for ratchet in ratchets:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Noted, NoteKind, NoteRevoked
 from orchestrator.journal.memory import USER
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.text import printable
 
 MAX_TEXT = 4000

@@ -8,7 +8,8 @@ from orchestrator.config.task_list import parse_tasks
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal.events import Asked, Event, Planned
 from orchestrator.journal.oversight import FIRST_PLAN, SPLIT
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
 from orchestrator.rules.goal import USUAL_SPEC
 from orchestrator.tasks import Origin, Task, task_key
@@ -46,7 +47,7 @@ def new_tasks(state: State, config: Config, session: Session, before: Reader, af
     if session.duty == FIRST_PLAN:
         mistakes += _first_mistakes(config, new, after)
     elif session.duty.startswith(SPLIT):
-        mistakes += _split_mistakes(session.covers[0], new, [*state.tasks.values(), *listed])
+        mistakes += _split_mistakes(session.covers[0], new, [*state.backlog.tasks.values(), *listed])
     if mistakes:
         raise Refusal(sent_back(mistakes))
     return new
@@ -57,7 +58,7 @@ def landed(state: State, session: int, tasks: Sequence[Task]) -> list[Event]:
     if not tasks:
         return []
     planned = Planned(session, tuple(task.id for task in tasks))
-    is_first = state.sessions[session].duty == FIRST_PLAN
+    is_first = state.team.sessions[session].duty == FIRST_PLAN
     return [planned, Asked(session, None, "Start the team on this plan?")] if is_first else [planned]
 
 
@@ -90,7 +91,7 @@ def _task_mistakes(state: State, config: Config, new: Sequence[Task]) -> Iterato
             yield f"{task.id} is marked as passing. Every new task starts with `passes: false`."
         if not (task.verify or (config.evaluator and task.details)):
             yield f"{task.id} has no `verify` command" + (", and no `steps` to evaluate." if config.evaluator else ".")
-        if (taken := state.task_ids.get(task_key(task.id))) and taken not in state.planning.unaccepted:
+        if (taken := state.backlog.task_ids.get(task_key(task.id))) and taken not in state.planning.unaccepted:
             yield f"the id {task.id} is taken. Choose another."
 
 

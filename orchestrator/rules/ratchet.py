@@ -13,7 +13,7 @@ from test_harness.selection import Patterns
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CaseResult:
     id: str
     status: Literal["passed", "failed", "skipped"]
     reason: str | None = None
@@ -29,10 +29,10 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Report:
+class SuiteReport:
     """What was found on one tree. A test that ran more than once has its worst result."""
 
-    results: tuple[Result, ...] = ()
+    results: tuple[CaseResult, ...] = ()
     causes: tuple[Cause, ...] = ()
     seconds: float = 0
     failed_checks: dict[str, str] = field(default_factory=dict)  # verify commands and the like: name to output
@@ -55,7 +55,7 @@ class Regressions:
         return [*self.broken, *self.missing]
 
 
-def over_rounds(rounds: Sequence[Report]) -> Report:
+def over_rounds(rounds: Sequence[SuiteReport]) -> SuiteReport:
     """One report for several runs of the same tests on the same tree."""
     if len(rounds) == 1:
         return rounds[0]
@@ -63,7 +63,7 @@ def over_rounds(rounds: Sequence[Report]) -> Report:
     always = set.intersection(*passes)
     results = [result for report in rounds for result in report.results]
     worst = {result.id: result for result in results if result.id in always or result.status != "passed"}
-    return Report(
+    return SuiteReport(
         tuple(worst.values()),
         failed_checks={name: output for report in rounds for name, output in report.failed_checks.items()},
         breakdown=next((report.breakdown for report in rounds if report.breakdown), None),
@@ -71,7 +71,7 @@ def over_rounds(rounds: Sequence[Report]) -> Report:
     )
 
 
-def regressions(required: Collection[str], report: Report, quarantined: Container[str] = ()) -> Regressions:
+def regressions(required: Collection[str], report: SuiteReport, quarantined: Container[str] = ()) -> Regressions:
     """A quarantined test may fail, but it may not vanish."""
     results = {result.id: result for result in report.results}
     lost = [test for test in required if test not in results or results[test].status != "passed"]
@@ -80,13 +80,13 @@ def regressions(required: Collection[str], report: Report, quarantined: Containe
     return Regressions(broken, tuple(test for test in lost if test not in failed))
 
 
-def new_failures(state: State, report: Report) -> dict[str, str]:
+def new_failures(state: State, report: SuiteReport) -> dict[str, str]:
     """Failing tests that the branch has never seen. They block nothing, but explain why others vanished."""
     failures = (result for result in report.results if _failed(result) and not ids.is_command(result.id))
     return {
         result.id: result.reason or "failed"
         for result in failures
-        if not any(result.id in known for known in (state.passing, state.failing, state.retired))
+        if not any(result.id in known for known in (state.tests.passing, state.tests.failing, state.tests.retired))
     }
 
 
@@ -95,37 +95,37 @@ def retirable(state: State, patterns: Sequence[str], protection: Protection) -> 
 
     def is_protected(test: str, file: str) -> bool:
         if ids.is_a(ids.VERIFY, test):
-            return state.tasks[ids.name_in(test)].origin is Origin.LISTED
+            return state.backlog.tasks[ids.name_in(test)].origin is Origin.LISTED
         return ids.is_reserved(test) or (protection.covers(file) if file else bool(protection.patterns))
 
     if not (named := Patterns(patterns)):
         return set()
-    return {test for test, file in state.passing.items() if test in named and not is_protected(test, file)}
+    return {test for test, file in state.tests.passing.items() if test in named and not is_protected(test, file)}
 
 
-def is_retired(result: Result, retired: Patterns) -> bool:
+def is_retired(result: CaseResult, retired: Patterns) -> bool:
     return bool(retired) and (result.id in retired or result.suite in retired.patterns)
 
 
 def measured(
-    state: State, report: Report, retired: Patterns, values: Mapping[str, float], newer: Collection[str] = ()
+    state: State, report: SuiteReport, retired: Patterns, values: Mapping[str, float], newer: Collection[str] = ()
 ) -> Measured:
     """The whole suite's results as a change. The `newer` tests have been seen on a later tree, and are left alone."""
     results = [r for r in report.results if not is_retired(r, retired) and r.id not in newer]
     passing = {
         result.id: result.file or ""
         for result in results
-        if result.status == "passed" or (_failed(result) and result.id in state.quarantined)
+        if result.status == "passed" or (_failed(result) and result.id in state.tests.quarantined)
     }
     failing = {r.id for r in results if _failed(r) and r.id not in passing and not ids.is_command(r.id)}
     return Measured(
         seconds=report.seconds,
-        passing={test: file for test, file in passing.items() if state.passing.get(test) != file},
-        failing=tuple(sorted(failing - state.failing)),
-        gone=tuple(sorted({*state.passing, *state.failing} - {*passing, *failing, *newer})),
+        passing={test: file for test, file in passing.items() if state.tests.passing.get(test) != file},
+        failing=tuple(sorted(failing - state.tests.failing)),
+        gone=tuple(sorted({*state.tests.passing, *state.tests.failing} - {*passing, *failing, *newer})),
         values=dict(values),
     )
 
 
-def _failed(result: Result) -> bool:
+def _failed(result: CaseResult) -> bool:
     return result.status == "failed"

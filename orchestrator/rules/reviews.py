@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from orchestrator.config.schema import Config
 from orchestrator.errors import Refusal
 from orchestrator.journal import events as ev
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.roles import JUDGE
-from orchestrator.rules.endings import after_a_try
 from orchestrator.rules.schedule import task_id_for, waits_for
+from orchestrator.rules.session_end import after_a_try
 from orchestrator.tasks import Task
 from orchestrator.text import one_line
 
@@ -24,25 +25,29 @@ def evaluations(state: State, config: Config) -> dict[str, list[str]]:
     if config.evaluator.when == "task":
         return {f"review:task:{task}": [task] for task in state.reviews.waiting}
     is_by_milestone = config.evaluator.when == "milestone"
-    under_way = {task.milestone for task in state.unfinished.values()} if is_by_milestone else set()
+    under_way = {task.milestone for task in state.backlog.unfinished.values()} if is_by_milestone else set()
     found: dict[str, list[str]] = {}
-    for task in (state.tasks[name] for name in state.reviews.waiting):
+    for task in (state.backlog.tasks[name] for name in state.reviews.waiting):
         if is_by_milestone and task.milestone:
             if task.milestone not in under_way:
                 found.setdefault(f"review:milestone:{task.milestone}", []).append(task.id)
-        elif not state.unfinished:
+        elif not state.backlog.unfinished:
             found.setdefault("review:end", []).append(task.id)
     return found
 
 
 def due_check(state: State, config: Config) -> Task | None:
     """A milestone's check or the smoke check, once all before it is done, audited and evaluated."""
-    if state.unaudited:
+    if state.tests.unaudited:
         return None
     waiting = unreviewed(state, config) if config.evaluator and config.evaluator.when != "end" else {}
-    untried = (state.unfinished.get(name) for name in state.checks if name not in state.failed_checks)
+    untried = (
+        state.backlog.unfinished.get(name) for name in state.backlog.checks if name not in state.backlog.failed_checks
+    )
     for task in filter(None, untried):
-        if task.id not in state.claims and not (waits_for(state, task) or any(n in waiting for n in task.depends_on)):
+        if task.id not in state.backlog.claims and not (
+            waits_for(state, task) or any(n in waiting for n in task.depends_on)
+        ):
             return task
     return None
 
@@ -54,12 +59,12 @@ def conditions(config: Config) -> tuple[str, ...]:
 
 def judges_duty(state: State, config: Config) -> str:
     """A verdict holds for one goal and one state of the code."""
-    return f"judge:{config.goal.digest}:{state.code_version}"
+    return f"judge:{config.goal.digest}:{state.git.code_version}"
 
 
 def judgement(state: State, config: Config) -> ev.Reviewed | None:
     last = state.reviews.judgement
-    return last if last and state.sessions[last.session].duty == judges_duty(state, config) else None
+    return last if last and state.team.sessions[last.session].duty == judges_duty(state, config) else None
 
 
 def verdict(

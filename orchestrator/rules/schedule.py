@@ -28,8 +28,8 @@ def ranks(tasks: Mapping[str, Task]) -> dict[str, Rank]:
 
 
 def is_ready(state: State, task: Task) -> bool:
-    taken = state.is_done(task.id) or task.id in state.claims or task.id in state.blocked
-    is_untried = task.origin is Origin.CHECK and task.id not in state.failed_checks
+    taken = state.is_done(task.id) or task.id in state.backlog.claims or task.id in state.backlog.blocked
+    is_untried = task.origin is Origin.CHECK and task.id not in state.backlog.failed_checks
     return not (taken or is_untried or task.id in state.questions.held_up or waits_for(state, task))
 
 
@@ -40,9 +40,9 @@ def has_planner(config: Config) -> bool:
 
 def names_own_work(state: State, config: Config) -> bool:
     """With no task list, no planner and no other task left to do, agents choose for themselves."""
-    if state.unfinished or has_planner(config):
+    if state.backlog.unfinished or has_planner(config):
         return False
-    return all(task.origin is not Origin.LISTED for task in state.tasks.values())
+    return all(task.origin is not Origin.LISTED for task in state.backlog.tasks.values())
 
 
 def parallelism(tasks: Mapping[str, Task]) -> tuple[float, int]:
@@ -62,25 +62,25 @@ def depths(tasks: Mapping[str, Task], length: Callable[[Task], int]) -> dict[str
 
 def task_id_for(state: State, name: str) -> str:
     """The id of the task that `name` spells, or `name` itself for work that an agent has thought of."""
-    return state.task_ids.get(task_key(name), name)
+    return state.backlog.task_ids.get(task_key(name), name)
 
 
 def claim_problem(state: State, session: int, task_id: str) -> str | None:
     """Why this session cannot have the task, if it cannot."""
     if problem := id_problem(task_id):
         return f"the task's name {problem}"
-    if state.sessions[session].duty:
-        return f"the {state.sessions[session].role} role claims no tasks"
-    if claim := state.claims.get(task_id):
-        return None if claim.session == session else f"{task_id} is held by {state.sessions[claim.session].holder}"
+    if state.team.sessions[session].duty:
+        return f"the {state.team.sessions[session].role} role claims no tasks"
+    if claim := state.backlog.claims.get(task_id):
+        return None if claim.session == session else f"{task_id} is held by {state.team.sessions[claim.session].holder}"
     if state.is_done(task_id):
         return f"{task_id} is already done"
-    if task_id in state.blocked:
-        return f"{task_id} is blocked: {state.blocked[task_id]}"
+    if task_id in state.backlog.blocked:
+        return f"{task_id} is blocked: {state.backlog.blocked[task_id]}"
     if task_id in state.questions.held_up:
         return f"{task_id} waits for the user's answer"
-    if task_id in state.tasks and not is_ready(state, state.tasks[task_id]):
-        return f"{task_id} waits for {', '.join(waits_for(state, state.tasks[task_id])[:5]) or 'the gate'}"
+    if task_id in state.backlog.tasks and not is_ready(state, state.backlog.tasks[task_id]):
+        return f"{task_id} waits for {', '.join(waits_for(state, state.backlog.tasks[task_id])[:5]) or 'the gate'}"
     if len(state.claims_of(session)) >= MAX_CLAIMS:
         return f"you already hold {MAX_CLAIMS} tasks, the most that a session may"
     return None
@@ -88,17 +88,19 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
 
 def statuses(state: State) -> dict[str, Status]:
     """Every task's status, agents' own included. A task is blocked when one that it needs is."""
-    found: dict[str, Status] = dict.fromkeys(state.tasks, "done")
-    found.update((name, "open") for name in state.unfinished)
-    for task in _prerequisites_first(state.unfinished) if state.blocked else state.unfinished.values():
-        if task.id in state.claims:
+    found: dict[str, Status] = dict.fromkeys(state.backlog.tasks, "done")
+    found.update((name, "open") for name in state.backlog.unfinished)
+    for task in (
+        _prerequisites_first(state.backlog.unfinished) if state.backlog.blocked else state.backlog.unfinished.values()
+    ):
+        if task.id in state.backlog.claims:
             found[task.id] = "claimed"
-        elif task.id in state.blocked or any(found.get(name) == "blocked" for name in task.depends_on):
+        elif task.id in state.backlog.blocked or any(found.get(name) == "blocked" for name in task.depends_on):
             found[task.id] = "blocked"
-    for check in set(state.checks) - state.failed_checks:  # it is work only once it has failed
+    for check in set(state.backlog.checks) - state.backlog.failed_checks:  # it is work only once it has failed
         del found[check]
-    found.update((name, "claimed") for name in state.claims if name not in state.tasks)
-    found.update((name, "done") for name in state.done if name not in state.tasks)
+    found.update((name, "claimed") for name in state.backlog.claims if name not in state.backlog.tasks)
+    found.update((name, "done") for name in state.backlog.done if name not in state.backlog.tasks)
     return found
 
 
@@ -106,7 +108,7 @@ def waits_for(state: State, task: Task) -> list[str]:
     """A broken project is mended before new work, and a task that has been split follows its parts."""
     is_exempt = task.id == SMOKE or task.id in state.planning.parts.get(SMOKE, ())
     needs = (*task.depends_on, *state.planning.parts.get(task.id, ()), *(() if is_exempt else (SMOKE,)))
-    return [name for name in needs if name in state.unfinished]
+    return [name for name in needs if name in state.backlog.unfinished]
 
 
 def _prerequisites_first(tasks: Mapping[str, Task]) -> list[Task]:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from orchestrator import ids
 from orchestrator.journal.events import TaskDone
 from orchestrator.journal.state import State
-from orchestrator.rules.ratchet import Report, Result, new_failures, regressions
+from orchestrator.rules.ratchet import CaseResult, SuiteReport, new_failures, regressions
 from orchestrator.tasks import Origin, Task
 from test_harness.selection import Patterns
 
 
 @dataclass(frozen=True)
-class Request:
+class LandingRequest:
     """A push that waits to land."""
 
     session: int
@@ -25,7 +25,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Objection:
+class GateFailure:
     broken: dict[str, str] = field(default_factory=dict)  # passed on the branch, and fail here
     missing: tuple[str, ...] = ()  # passed on the branch, and did not run here
     unfinished: dict[str, dict[str, str]] = field(default_factory=dict)  # task to its tests that do not pass
@@ -45,14 +45,14 @@ class Objection:
         return [*self.unverified, *self.unfinished]
 
 
-def objection(
-    state: State, required: Collection[str], finishing: Sequence[Task], report: Report, retires: Sequence[str] = ()
-) -> Objection:
+def failure(
+    state: State, required: Collection[str], finishing: Sequence[Task], report: SuiteReport, retires: Sequence[str] = ()
+) -> GateFailure:
     if report.breakdown:
-        return Objection(breakdown=report.breakdown)
-    lost, retired = regressions(required, report, state.quarantined), Patterns(retires)
+        return GateFailure(breakdown=report.breakdown)
+    lost, retired = regressions(required, report, state.tests.quarantined), Patterns(retires)
     outputs = {task.id: report.failed_checks.get(ids.id_of(ids.VERIFY, task.id)) for task in finishing}
-    return Objection(
+    return GateFailure(
         broken={test: reason for test, reason in lost.broken.items() if not _is_echo(test, reason, lost.broken)},
         missing=lost.missing,
         unfinished={task.id: tests for task in finishing if (tests := _not_passing(state, task, report, retired))},
@@ -76,18 +76,18 @@ def tests_of(task: Task) -> Patterns:
     return Patterns(ids=task.tests) if is_exact else Patterns(task.tests)
 
 
-def results_of(task: Task, report: Report) -> list[Result]:
+def results_of(task: Task, report: SuiteReport) -> list[CaseResult]:
     named, verify = tests_of(task), ids.id_of(ids.VERIFY, task.id)
     if not (named or task.verify):
         return []
     return [r for r in report.results if r.id in named or r.suite in named.patterns or r.id == verify]
 
 
-def _not_passing(state: State, task: Task, report: Report, retired: Patterns) -> dict[str, str]:
+def _not_passing(state: State, task: Task, report: SuiteReport, retired: Patterns) -> dict[str, str]:
     if not is_judged_by_tests(task):
         return {}
     results = [result.id for result in results_of(task, report)]
-    lost = regressions(results, report, state.quarantined)
+    lost = regressions(results, report, state.tests.quarantined)
     # A broken build or module has no result of its own once it is mended, but the tests within it have.
     excused = {*results, *(test for test in task.tests if task.is_from_the_gate and test in retired)}
     absent = Patterns(test for test in task.tests if test not in excused)
@@ -96,16 +96,16 @@ def _not_passing(state: State, task: Task, report: Report, retired: Patterns) ->
     return lost.broken | dict.fromkeys(lost.missing, "skipped") | unknown
 
 
-def finished(state: State, request: Request) -> list[TaskDone]:
+def finished(state: State, request: LandingRequest) -> list[TaskDone]:
     """A task that was released or rewritten while its push waited is no longer that push's to finish."""
     held = {claim.task for claim in state.claims_of(request.session)}
     return [
         TaskDone(task.id, request.session, verified=bool(task.verify or task.tests))
         for task in request.finishes
-        if task.id in held and task.asks_the_same_as(state.tasks.get(task.id, task))
+        if task.id in held and task.asks_the_same_as(state.backlog.tasks.get(task.id, task))
     ]
 
 
-def landing_message(state: State, requests: Sequence[Request]) -> str:
+def landing_message(state: State, requests: Sequence[LandingRequest]) -> str:
     subject = f"Land: {requests[0].subject}" if len(requests) == 1 else f"Land {len(requests)} pushes"
-    return "\n".join([subject, "", *(f"{state.sessions[r.session].holder}: {r.subject}" for r in requests)])
+    return "\n".join([subject, "", *(f"{state.team.sessions[r.session].holder}: {r.subject}" for r in requests)])

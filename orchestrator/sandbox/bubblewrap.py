@@ -11,13 +11,13 @@ from pathlib import Path
 
 import psutil
 
-from orchestrator.config.sandbox import Sandbox as SandboxSettings
+from orchestrator.concurrency import BackgroundTasks, at_most
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.project import Project
 from orchestrator.sandbox import contract, host
-from orchestrator.sandbox.contract import Exit, Spec
+from orchestrator.sandbox.contract import Exit, SandboxSpec
 from orchestrator.sandbox.local import Child, LocalDisks
 from orchestrator.text import one_line
-from orchestrator.waiting import at_most
 
 _WATCH_INTERVAL = 0.25
 
@@ -42,8 +42,8 @@ def _isolation() -> list[str]:
     return [shutil.which("bwrap") or "bwrap", *options]
 
 
-class Bubble(Child):
-    """Without root there are no cgroups to be had, so the limits are kept by looking."""
+class BubblewrapSandbox(Child):
+    """Without root there are no cgroups to be had, so the limits are kept by polling."""
 
     exhausted: str | None = None
 
@@ -91,9 +91,9 @@ class Bubblewrap(LocalDisks):
     def __init__(self, project: Project, settings: SandboxSettings, tools: Path, clis: Sequence[Path]) -> None:
         super().__init__(project)
         self._settings, self._tools, self._clis = settings, tools, clis
-        self._watchers: set[asyncio.Task[None]] = set()
+        self._watchers = BackgroundTasks()
 
-    async def start(self, spec: Spec) -> Bubble:
+    async def start(self, spec: SandboxSpec) -> BubblewrapSandbox:
         disk = self._disk(spec.disk)
         lent: dict[str, Path | None] = {contract.TOOLS: self._tools, contract.DOOR: spec.door}
         lent |= {f"{contract.CLI}/{cli.name}": cli for cli in self._clis}
@@ -105,10 +105,8 @@ class Bubblewrap(LocalDisks):
         command += ["--remount-ro", "/", "--chdir", contract.WORKSPACE]
         command += [f"{contract.TOOLS}/bin/swarm-enter", *spec.command]
         environment = {"PATH": host.PATH, "LANG": "C.UTF-8"} | contract.isolated_environment(spec)
-        # The kernel's limit stops a fork bomb between two looks. It counts threads too, and does not bind root.
+        # The kernel's limit stops a fork bomb between two polls. It counts threads too, and does not bind root.
         environment |= {"SWARM_PYTHON": host.host_python(), "SWARM_MAX_PROCESSES": str(2 * self._settings.processes)}
-        bubble = Bubble(*await self._spawn(spec.name, command, environment, disk))
-        watcher = asyncio.create_task(bubble.watch(self._settings))
-        self._watchers.add(watcher)
-        watcher.add_done_callback(self._watchers.discard)
-        return bubble
+        sandbox = BubblewrapSandbox(*await self._spawn(spec.name, command, environment, disk))
+        self._watchers.start(sandbox.watch(self._settings))
+        return sandbox

@@ -1,31 +1,32 @@
 """Picks the back end that the settings and this machine allow, and gets it ready."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from docker.errors import DockerException
 
-from orchestrator.config.sandbox import Sandbox as SandboxSettings
+from orchestrator.cluster_env import is_in_cluster
+from orchestrator.config.sandbox import SandboxKind, SandboxSettings
 from orchestrator.errors import SetupError
+from orchestrator.plugins import BACKENDS
 from orchestrator.project import Project
 from orchestrator.sandbox import bubblewrap, docker, engine
-from orchestrator.sandbox.contract import Backend, SandboxError
+from orchestrator.sandbox.backend import BackendContext, WithDefaults
+from orchestrator.sandbox.contract import ManagedBackend, SandboxError
 from orchestrator.sandbox.image import Clis, ensure_image, present
 from orchestrator.sandbox.local import LocalDisks
 from orchestrator.sandbox.plain import Plain
 from orchestrator.sandbox.toolkit import toolkit
+from orchestrator.terminal import Say
 from orchestrator.text import one_line
-from orchestrator.whereabouts import is_in_cluster
 
 if TYPE_CHECKING:
     from orchestrator.sandbox.kubernetes.pods import Pods
 
 # The built-in image borrows this machine's programs, which a VM or a cluster cannot see.
 PLAIN_BASE = "python:3.12-slim"
-
-Say = Callable[[str], None]
 
 
 def choose_kind(settings: SandboxSettings, say: Say, is_harmless: bool = False) -> str:
@@ -41,6 +42,8 @@ def choose_kind(settings: SandboxSettings, say: Say, is_harmless: bool = False) 
         why := engine.problem() if settings.kind in ("auto", "docker") else f"`kind` is {settings.kind}"
     ):
         raise SetupError(f"`sandbox.{needs_images}` needs Docker, but {why}.")
+    if settings.kind not in get_args(SandboxKind):
+        return settings.kind
     if settings.kind == "none":
         if settings.services:
             raise SetupError("with `kind: none`, all agents' services would share this machine's ports. Use a sandbox.")
@@ -60,8 +63,12 @@ def choose_kind(settings: SandboxSettings, say: Say, is_harmless: bool = False) 
     raise SetupError("\n".join([*problems, "`sandbox.kind: none` runs agents unconfined, with all of your access."]))
 
 
-def open_backend(kind: str, project: Project, settings: SandboxSettings, clis: Clis, say: Say) -> Backend:
+def open_backend(kind: str, project: Project, settings: SandboxSettings, clis: Clis, say: Say) -> ManagedBackend:
     tools = toolkit()
+    if kind not in get_args(SandboxKind):
+        limits = (settings.image, settings.memory, settings.processes)
+        context = BackendContext(project.id, project.state / "backend", tools, clis(None), *limits, settings.options)
+        return WithDefaults(kind, BACKENDS.load(kind)(context))
     if kind == "none":
         return Plain(project, tools, clis(None))
     if kind == "bubblewrap":
@@ -79,16 +86,16 @@ def open_backend(kind: str, project: Project, settings: SandboxSettings, clis: C
         raise SandboxError(f"the image could not be built: {one_line(str(error), 400)}. Check `docker info`.") from None
 
 
-def open_cluster(project: Project, settings: SandboxSettings, clis: Collection[str], say: Say) -> Backend:
+def open_cluster(project: Project, settings: SandboxSettings, clis: Collection[str], say: Say) -> ManagedBackend:
     """Its image is built beforehand. `clis` are the folders that it must have."""
     from orchestrator.sandbox.kubernetes.backend import Kubernetes  # it needs the `kubernetes` extra
 
     return Kubernetes(project.id, settings, clis, say)
 
 
-async def sweep(project: Project, keep: Collection[str] = ()) -> None:
+async def sweep(project: Project, keep: Collection[str] = (), further: Iterable[ManagedBackend] = ()) -> None:
     """Remove the project's sandboxes and disks from every back end, apart from the disks in `keep`."""
-    places: list[LocalDisks | docker.DockerDisks | Pods] = [LocalDisks(project)]
+    places: list[LocalDisks | docker.DockerDisks | Pods | ManagedBackend] = [LocalDisks(project), *further]
     places += [] if engine.problem() else [docker.DockerDisks(project.id)]
     if is_in_cluster():
         from orchestrator.sandbox.kubernetes import pods

@@ -1,6 +1,7 @@
-"""What every back end offers. tests/test_sandbox_contract.py holds them all to it."""
+"""What every back end offers. tests/sandbox/test_contract.py holds them all to it."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from enum import Enum
 from pathlib import Path
 from typing import Protocol
 
+from orchestrator.concurrency import BackgroundTasks
 from orchestrator.errors import SwarmError
 
 UID = 1000
@@ -23,6 +25,9 @@ OUTPUT_KEPT = 8 * 1024
 PROJECT_LABEL = "swarm.project"
 DISK_LABEL = "swarm.disk"
 
+_log = logging.getLogger(__name__)
+_starting = BackgroundTasks()
+
 
 class Purpose(Enum):
     """Matters where room can run out, or a disk be lost."""
@@ -33,7 +38,7 @@ class Purpose(Enum):
 
 
 @dataclass(frozen=True)
-class Spec:
+class SandboxSpec:
     name: str
     command: Sequence[str]
     disk: str  # a workspace and a home, created on first use, which outlive the sandbox
@@ -42,6 +47,10 @@ class Spec:
     seed: str | None = None  # another disk, readable at $SWARM_SEED
     has_services: bool = False  # whether it gets the services that have an image. `start` returns when they are ready
     purpose: Purpose = Purpose.CHECK
+
+    @property
+    def socket(self) -> Path:
+        return self.door / SOCKET_NAME
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,9 @@ class Sandbox(Protocol):
         """Returns when all of its processes are gone, even frozen ones."""
 
 
-class Backend(Protocol):
+class ManagedBackend(Protocol):
+    """All that the supervisor asks of a back end. A plug-in needs only the four methods of `backend.Backend`."""
+
     @property
     def kind(self) -> str: ...
 
@@ -86,10 +97,10 @@ class Backend(Protocol):
     def opened(self) -> AbstractAsyncContextManager[object]:
         """Everything else is used inside this."""
 
-    async def prepare(self, spec: Spec) -> None:
+    async def prepare(self, spec: SandboxSpec) -> None:
         """Waits until there is a place to start it. This may take long, and can be cancelled."""
 
-    async def start(self, spec: Spec) -> Sandbox: ...
+    async def start(self, spec: SandboxSpec) -> Sandbox: ...
 
     async def remove_sandboxes(self) -> None:
         """All of this project's, whoever started them, and no other project's."""
@@ -114,30 +125,32 @@ class Backend(Protocol):
 
 
 class OnOneMachine:
-    """The part of `Backend` that only a cluster has work to do for."""
+    """The part of `ManagedBackend` that only a cluster has work to do for."""
 
     loses_disks = False
 
     def opened(self) -> AbstractAsyncContextManager[object]:
         return nullcontext()
 
-    async def prepare(self, spec: Spec) -> None:
+    async def prepare(self, spec: SandboxSpec) -> None:
         pass
 
 
 @asynccontextmanager
-async def running(backend: Backend, spec: Spec, is_prepared: bool = False) -> AsyncIterator[Sandbox]:
+async def running(backend: ManagedBackend, spec: SandboxSpec, is_prepared: bool = False) -> AsyncIterator[Sandbox]:
     """A sandbox that is gone afterwards, even if the caller is cancelled while it starts."""
     if not is_prepared:
         await backend.prepare(spec)
-    starting = asyncio.ensure_future(backend.start(spec))
+    _log.debug("starting %s on the disk %s", spec.name, spec.disk)
+    starting = _starting.start(backend.start(spec))
     try:
         yield await asyncio.shield(starting)
     finally:
         await asyncio.shield((await starting).remove())
+        _log.debug("removed %s", spec.name)
 
 
-def isolated_environment(spec: Spec) -> dict[str, str]:
+def isolated_environment(spec: SandboxSpec) -> dict[str, str]:
     return {**spec.environment, **isolated_places(SEED if spec.seed else ""), "SWARM_SOCKET": f"{DOOR}/{SOCKET_NAME}"}
 
 

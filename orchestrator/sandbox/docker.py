@@ -14,9 +14,9 @@ from docker import DockerClient
 from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
-from orchestrator.config.sandbox import Sandbox as SandboxSettings
+from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL, Capacity, OnOneMachine, Spec
+from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL, Capacity, OnOneMachine, SandboxSpec
 from orchestrator.sandbox.engine import Container, Engine, Facts
 from orchestrator.sandbox.image import Image
 from orchestrator.sandbox.relay import Attachment
@@ -74,7 +74,7 @@ class Docker(DockerDisks):
         self._relay: tuple[Container, Attachment] | None = None
         self._relay_turn = asyncio.Lock()
 
-    async def start(self, spec: Spec) -> Container | WithSidecars:
+    async def start(self, spec: SandboxSpec) -> Container | WithSidecars:
         def start(client: DockerClient) -> str:
             container = client.containers.create(
                 entrypoint=[f"{contract.TOOLS}/bin/swarm-enter"],
@@ -182,7 +182,7 @@ class Docker(DockerDisks):
             "use_config_proxy": False,  # the user's proxy settings can hold a password
         }
 
-    def _mounts(self, spec: Spec) -> list[Mount]:
+    def _mounts(self, spec: SandboxSpec) -> list[Mount]:
         mounts = [self._mount(target, spec.disk, part) for part, target in _PARTS.items()]
         if spec.seed:
             mounts += [self._mount(f"{contract.SEED}/{part}", spec.seed, part, read_only=True) for part in _PARTS]

@@ -5,7 +5,9 @@ import io
 import os
 import tarfile
 import tempfile
+import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +23,7 @@ from orchestrator.shipped import cache_folder, shipped
 from orchestrator.text import last_lines, one_line
 
 REPOSITORY = "swarm-sandbox"
+KEPT_SECONDS = 14 * 86400
 
 Clis = Callable[[str | None], Sequence[Path]]  # the agent CLIs' folders, for a CPU or for this machine's
 
@@ -43,6 +46,7 @@ def ensure_image(
     inputs = (found.get("Id") or host.system_links(), recipe, tools.name, sorted(cli.name for cli in clis))
     tag = f"{REPOSITORY}:{hashlib.sha256(repr(inputs).encode()).hexdigest()[:16]}"
     with FileLock(cache_folder() / "tools" / f"{tag.partition(':')[2]}.lock"):
+        _last_use(tag).touch()
         if not client.api.images(tag, quiet=True):
             say(f"Building the sandbox image on {base}" if base else "Building the built-in sandbox image")
             with tempfile.TemporaryFile() as context:
@@ -51,7 +55,23 @@ def ensure_image(
                 remedy = "Use a base that has sh, git and Python 3.10 or later."
                 arguments = {"BASE": found.get("Id", "scratch"), "UID": str(UID)}
                 build(client, context, what, remedy, arguments, tag=tag, target="layered" if base else "built-in")
+            prune_images(client)
     return Image(tag, PYTHON, ()) if base else Image(tag, host.host_python(), tuple(host.lent_paths()))
+
+
+def prune_images(client: DockerClient) -> None:
+    """Removes the sandbox images that nobody has asked for lately. The engine keeps any that a container uses."""
+    for image in client.api.images(REPOSITORY):
+        for tag in (tag for tag in image["RepoTags"] or () if tag.startswith(f"{REPOSITORY}:")):
+            used = _last_use(tag).stat().st_mtime if _last_use(tag).exists() else image["Created"]
+            if time.time() - used > KEPT_SECONDS:
+                with suppress(APIError):
+                    client.api.remove_image(tag)
+                    _last_use(tag).unlink(missing_ok=True)
+
+
+def _last_use(tag: str) -> Path:
+    return cache_folder() / "tools" / f"{tag.partition(':')[2]}.used"
 
 
 def present(client: DockerClient, name: str, remedy: str, say: Callable[[str], None]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrator.project import Project
-from orchestrator.sandbox.contract import SOCKET_NAME, Spec
+from orchestrator.sandbox.contract import SOCKET_NAME, SandboxSpec
 from orchestrator.sandbox.host import host_python
 from orchestrator.sandbox.local import Child, LocalDisks
 
@@ -17,7 +17,7 @@ class Plain(LocalDisks):
         super().__init__(project)
         self._tools, self._clis = tools, clis
 
-    async def start(self, spec: Spec) -> Child:
+    async def start(self, spec: SandboxSpec) -> Child:
         disk = self._disk(spec.disk)
         environment = {
             "PATH": os.environ.get("PATH", os.defpath),

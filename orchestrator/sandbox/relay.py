@@ -10,6 +10,7 @@ from typing import Any
 from docker.errors import DockerException
 from docker.utils.socket import STDOUT, frames_iter
 
+from orchestrator.concurrency import BackgroundTasks, alongside
 from orchestrator.inside.relay import Relay
 from orchestrator.sandbox.contract import SandboxError
 from orchestrator.text import last_lines
@@ -26,7 +27,8 @@ class Attachment:
         self._loop, self._frames, self._errors = asyncio.get_running_loop(), asyncio.StreamReader(), b""
         self._sender = ThreadPoolExecutor(1, "relay")
         self._relay = Relay(lambda frame: self._sender.submit(self._socket.sendall, frame), str(door))
-        self._serving = asyncio.create_task(self._relay.serve(self._frames))
+        self._tasks = BackgroundTasks()
+        self._serving = self._tasks.start(self._relay.serve(self._frames))
         threading.Thread(target=self._receive, daemon=True).start()
 
     @property
@@ -34,11 +36,10 @@ class Attachment:
         return not self._serving.done()
 
     async def ready(self) -> None:
-        waiting = asyncio.create_task(self._relay.is_ready.wait())
-        await asyncio.wait([waiting, self._serving], timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-        waiting.cancel()
+        async with alongside(self._relay.is_ready.wait()) as (ready,):
+            await asyncio.wait([ready, self._serving], timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not self._relay.is_ready.is_set():
-            self._serving.cancel()
+            await self._tasks.cancel()
             raise SandboxError(f"the relay does not start. {last_lines(self._errors.decode(errors='replace'), 3)}")
 
     def _receive(self) -> None:

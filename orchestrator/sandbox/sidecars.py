@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from docker import DockerClient
 from docker.types import LogConfig
 
-from orchestrator.config.sandbox import Sandbox as SandboxSettings
-from orchestrator.config.sandbox import Service
+from orchestrator.concurrency import alongside
+from orchestrator.config.sandbox import SandboxSettings, Service
 from orchestrator.sandbox.contract import Exit, SandboxError
 from orchestrator.sandbox.engine import Container
 from orchestrator.text import duration, last_lines, one_line
@@ -32,10 +32,10 @@ class WithSidecars:
             await self._await_ready(name, service)
 
     async def wait(self) -> Exit:
-        names = {asyncio.create_task(c.wait()): name for name, c in {"": self.main, **self.sidecars}.items()}
-        done, waiting = await asyncio.wait(names, return_when=asyncio.FIRST_COMPLETED)
-        for task in waiting:
-            task.cancel()
+        containers = {"": self.main, **self.sidecars}
+        async with alongside(*(container.wait() for container in containers.values())) as exits:
+            done, _ = await asyncio.wait(exits, return_when=asyncio.FIRST_COMPLETED)
+        names = dict(zip(exits, containers, strict=True))
         first = min(done, key=names.__getitem__)
         exit = first.result()
         return replace(exit, output=f"{exit.output}\nThe service `{names[first]}` ended.") if names[first] else exit

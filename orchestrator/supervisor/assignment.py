@@ -3,7 +3,8 @@
 from orchestrator import ids
 from orchestrator.config.schema import Config
 from orchestrator.journal.oversight import FIRST_PLAN, SPLIT
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules import reviews
 from orchestrator.rules.goal import USUAL_SPEC
@@ -23,7 +24,7 @@ def describe(task: Task) -> str:
 
 def assignment(state: State, config: Config, session: Session) -> list[str]:
     """The instructions come before the tasks' text, which may be cut."""
-    tasks = [describe(state.tasks[name]) for name in session.covers if name in state.tasks]
+    tasks = [describe(state.backlog.tasks[name]) for name in session.covers if name in state.backlog.tasks]
     if session.role == EVALUATOR:
         return [*_evaluating(config, session), *tasks]
     if session.role == JUDGE:
@@ -35,15 +36,20 @@ def assignment(state: State, config: Config, session: Session) -> list[str]:
     if session.task is None:
         return ["None is assigned. Choose the most useful next step, and claim it with `task claim NAME`."]
     claimed = f"It is claimed for you in {LOCK_FOLDER}/{lock_name(session.task)}. `task show` prints it in full.\n"
-    return [claimed, describe(state.tasks[session.task]) if session.task in state.tasks else session.task]
+    return [
+        claimed,
+        describe(state.backlog.tasks[session.task]) if session.task in state.backlog.tasks else session.task,
+    ]
 
 
 def evidence(state: State, config: Config) -> list[str]:
     """What has been measured on the branch, with no agent's word in it."""
-    visible = sorted(test for test in state.failing if not ids.is_reserved(test))[:10]
-    lines = [f"- {state.tests_passing} tests pass and {len(state.failing)} fail. {one_line(' '.join(visible), 300)}"]
-    lines += [f"- The goal's check fails: {one_line(failure, 400)}" for failure in state.goal_failures or ()]
-    return lines + (["- The goal's checks pass."] if config.goal.verify and state.goal_failures == () else [])
+    visible = sorted(test for test in state.tests.failing if not ids.is_reserved(test))[:10]
+    lines = [
+        f"- {state.tests_passing} tests pass and {len(state.tests.failing)} fail. {one_line(' '.join(visible), 300)}"
+    ]
+    lines += [f"- The goal's check fails: {one_line(failure, 400)}" for failure in state.goal.failures or ()]
+    return lines + (["- The goal's checks pass."] if config.goal.verify and state.goal.failures == () else [])
 
 
 def _evaluating(config: Config, session: Session) -> list[str]:

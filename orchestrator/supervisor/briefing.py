@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from itertools import chain, islice
 
 from orchestrator.config.schema import Config
+from orchestrator.journal.backlog import Handover
 from orchestrator.journal.events import NoteKind
 from orchestrator.journal.memory import Note
 from orchestrator.journal.oversight import SPLIT
-from orchestrator.journal.state import Handover, Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.memory.search import Index
 from orchestrator.roles import JUDGE, PLANNER
 from orchestrator.rules import budget
@@ -85,9 +87,9 @@ def _skills(state: State, config: Config) -> list[str]:
 
 
 def _from_memory(state: State, config: Config, index: Index, session: Session) -> list[_Section]:
-    task = state.tasks.get(session.subject or "")
-    handover = state.handovers.get(session.task or session.duty, Handover())
-    tried = state.handovers.get(session.covers[0], Handover()) if session.duty.startswith(SPLIT) else handover
+    task = state.backlog.tasks.get(session.subject or "")
+    handover = state.backlog.handovers.get(session.task or session.duty, Handover())
+    tried = state.backlog.handovers.get(session.covers[0], Handover()) if session.duty.startswith(SPLIT) else handover
     on_task = list(islice(reversed(state.memory.by_task[session.subject].values()), 3)) if session.subject else []
     before = (state.memory.by_task[name].values() for name in (task.depends_on[:ITEMS] if task else ()))
     found = index.decisions_about(f"{task.title} {task.details}", ITEMS // 2) if task and config.memory.notes else []
@@ -128,19 +130,26 @@ def _done(state: State, session: Session) -> list[str]:
     def grounds(name: str) -> str:
         if review := state.reviews.passed.get(name):
             return f"the evaluator passed it: {one_line(state.reviews.verdicts[review].findings, 120)}"
-        if name not in state.done:
+        if name not in state.backlog.done:
             return "the user marked it"
-        return "its check passed" if state.done[name] else "unverified"
+        return "its check passed" if state.backlog.done[name] else "unverified"
 
-    task = state.tasks.get(session.subject or "")
-    names = dict.fromkeys([*(task.depends_on[:ITEMS] if task else ()), *islice(reversed(state.done), ITEMS)])
-    total = f"{len(state.tasks) - len(state.unfinished)} of {len(state.tasks)} tasks." if state.tasks else ""
-    return [total, *(f"- {name}: {grounds(name)}" for name in names if name in state.tasks and state.is_done(name))]
+    task = state.backlog.tasks.get(session.subject or "")
+    names = dict.fromkeys([*(task.depends_on[:ITEMS] if task else ()), *islice(reversed(state.backlog.done), ITEMS)])
+    total = (
+        f"{len(state.backlog.tasks) - len(state.backlog.unfinished)} of {len(state.backlog.tasks)} tasks."
+        if state.backlog.tasks
+        else ""
+    )
+    return [
+        total,
+        *(f"- {name}: {grounds(name)}" for name in names if name in state.backlog.tasks and state.is_done(name)),
+    ]
 
 
 def _holders(state: State, session: Session) -> list[str]:
-    others = (claim for claim in state.claims.values() if claim.session != session.number)
-    return [f"- {claim.task}: {state.sessions[claim.session].agent}" for claim in others]
+    others = (claim for claim in state.backlog.claims.values() if claim.session != session.number)
+    return [f"- {claim.task}: {state.team.sessions[claim.session].agent}" for claim in others]
 
 
 def _limits(state: State, config: Config, session: Session) -> list[str]:
@@ -149,8 +158,10 @@ def _limits(state: State, config: Config, session: Session) -> list[str]:
     money = min((limit.limit - limit.spent for limit in limits if limit.key != "tokens"), default=None)
     left = duration(max(0, seconds)) + ("" if money is None else f" and {dollars(max(0, money))}")
     return [
-        f"- You are {session.agent}, on the branch `{state.branch}`, with {left} left.",
-        f"- On the branch {state.tests_passing} tests pass and {len(state.failing)} fail." if config.tests else "",
+        f"- You are {session.agent}, on the branch `{state.git.branch}`, with {left} left.",
+        f"- On the branch {state.tests_passing} tests pass and {len(state.tests.failing)} fail."
+        if config.tests
+        else "",
         "- The gate also runs hidden tests, and tells only how many fail." if config.hidden.tests else "",
         *(f"- The gate keeps {r.name} from getting worse: `{one_line(r.run, 100)}`" for r in config.ratchets),
     ]

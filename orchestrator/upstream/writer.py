@@ -1,14 +1,14 @@
 """The only code that moves the shared branch."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
 
 from orchestrator.errors import Refusal, SwarmError
 from orchestrator.journal.events import BranchMoved, Claimed, Event, Released, TaskDone, UserPushed, WorkRescued
-from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
+from orchestrator.journal.team import Session
 from orchestrator.text import one_line
 from orchestrator.upstream.git import GitError
 from orchestrator.upstream.publishing import on_the_teams_terms
@@ -18,35 +18,11 @@ from orchestrator.upstream.rescue_refs import add_to_rescue
 MOVES_BETWEEN_REPACKS = 200  # one that brings many claims or pushes counts for as many
 
 
-class Writer:
-    """Hold `turn` from looking at the state until `advance` returns.
+class Transaction:
+    """The right to move the branch. Nobody else can meanwhile, so what was read of the state inside it still holds."""
 
-    Objects are synced first, then the journal, then the ref. So the journal is never behind the branch, and after a
-    crash `recover` only has to finish the last move.
-    """
-
-    def __init__(self, repository: Repository, journal: Journal) -> None:
-        self.repository = repository
-        self.turn = asyncio.Lock()
-        self._journal = journal
-        self._state = journal.state
-        self._ref = f"refs/heads/{self._state.branch}"
-        self._rescuing = asyncio.Lock()
-        self._moves = 0
-        self._layout = repository.split(self._state.tip)
-
-    async def recover(self) -> None:
-        found, expected = self.repository.resolve(self._ref), self._state.tip
-        if found is None or self.repository.contains(expected, found):
-            self.repository.move(self._ref, expected, found)
-        elif self.repository.contains(found, expected):
-            self._journal.record(BranchMoved(found), UserPushed(found))
-            self._layout = self.repository.split(found)
-        else:
-            raise SwarmError(
-                f"{self._ref} in the upstream was rewritten by hand. Put it back with `git --git-dir "
-                f"{self.repository.git.directory} update-ref {self._ref} {expected}`, and use `git push swarm`."
-            )
+    def __init__(self, writer: "Writer") -> None:
+        self._writer: Writer | None = writer
 
     async def advance(
         self,
@@ -61,9 +37,115 @@ class Writer:
 
         `announce` gives further events, for those that need the new commit's id.
         """
-        assert self.turn.locked()
+        return await self._open._advance(message, events, layout=layout, merged=merged, announce=announce)
+
+    async def write(self, message: str, files: Mapping[str, bytes], events: Sequence[Event] = ()) -> None:
+        """Commit swarm's own files."""
+        await self._open._write(message, files, events)
+
+    async def with_code_of(self, tree: str) -> Layout:
+        """The tip's layout with an agent's code. Nothing of that tree's lock folder or notes' folder is taken."""
+        return await self._open._with_code_of(tree)
+
+    def close(self) -> None:
+        self._writer = None
+
+    @property
+    def _open(self) -> "Writer":
+        assert self._writer, "this transaction is over"
+        return self._writer
+
+
+class Writer:
+    """The branch moves only inside a `transaction`.
+
+    Objects are synced first, then the journal, then the ref. So the journal is never behind the branch, and after a
+    crash `recover` only has to finish the last move.
+    """
+
+    def __init__(self, repository: Repository, journal: Journal) -> None:
+        self.repository = repository
+        self._lock = asyncio.Lock()
+        self._journal = journal
+        self._state = journal.state
+        self._ref = f"refs/heads/{self._state.git.branch}"
+        self._rescuing = asyncio.Lock()
+        self._moves = 0
+        self._layout = repository.split(self._state.git.tip)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        async with self._lock:
+            with closing(Transaction(self)) as transaction:
+                yield transaction
+
+    async def recover(self) -> None:
+        found, expected = self.repository.resolve(self._ref), self._state.git.tip
+        if found is None or self.repository.contains(expected, found):
+            self.repository.move(self._ref, expected, found)
+        elif self.repository.contains(found, expected):
+            self._journal.record(BranchMoved(found), UserPushed(found))
+            self._layout = self.repository.split(found)
+        else:
+            raise SwarmError(
+                f"{self._ref} in the upstream was rewritten by hand. Put it back with `git --git-dir "
+                f"{self.repository.git.directory} update-ref {self._ref} {expected}`, and use `git push swarm`."
+            )
+
+    async def keep_packed(self) -> None:
+        """Until cancelled. git's readers and writers go on meanwhile."""
+        while True:
+            await self._journal.until(lambda: self._moves >= MOVES_BETWEEN_REPACKS)
+            self._moves = 0
+            with suppress(GitError):  # it only costs time, and the next one may work
+                await asyncio.to_thread(self.repository.repack)
+
+    async def land_for_user(self, commit: str, as_it_is: bool = False) -> bool:
+        """Merge without a gate: the user may change anything. False if the branch already had it."""
+        async with self.transaction() as transaction:
+            if await asyncio.to_thread(self.repository.contains, self._state.git.tip, commit):
+                return False
+            theirs = await asyncio.to_thread(on_the_teams_terms, self.repository, commit, self._state.git.tip)
+            merge = await asyncio.to_thread(self.repository.merge, self._state.git.tip, theirs)
+            if merge.conflicts and not as_it_is:
+                raise Refusal(
+                    f"your commits conflict with the team's in {one_line(', '.join(merge.conflicts))}. "
+                    f"Run `git pull --no-rebase --allow-unrelated-histories swarm {self._state.git.branch}`, "
+                    "resolve, and try again."
+                )
+            layout = await asyncio.to_thread(self.repository.split, commit if as_it_is else merge.tree)
+            await transaction.advance("Merge the user's push", [UserPushed(commit)], layout=layout, merged=[commit])
+            return True
+
+    async def rescue(self, session: Session, commit: str) -> None:
+        async with self._rescuing:
+            await asyncio.to_thread(add_to_rescue, self.repository, session.rescue_ref, commit, self._state.git.tip)
+        if session.rescue_ref not in self._state.backlog.rescued:
+            self._journal.record(WorkRescued(session.number, session.rescue_ref))
+
+    async def checkpoint(self, session: Session, commit: str) -> None:
+        """Each replaces the last. In the rescue ref, which drops nothing, they would conflict with each other."""
+        await asyncio.to_thread(self.repository.git, "update-ref", session.checkpoint_ref, commit)
+
+    async def settle_checkpoint(self, session: Session, is_needed: bool) -> None:
+        """Removes it, having added it to the rescue ref if there is no better copy."""
+        if is_needed and (commit := await asyncio.to_thread(self.repository.resolve, session.checkpoint_ref)):
+            has_finished = session.claimed and all(map(self._state.is_done, session.claimed))
+            if not (has_finished or await asyncio.to_thread(self.repository.contains, self._state.git.tip, commit)):
+                await self.rescue(session, commit)
+        await asyncio.to_thread(self.repository.git, "update-ref", "-d", session.checkpoint_ref)
+
+    async def _advance(
+        self,
+        message: str,
+        events: Sequence[Event] = (),
+        *,
+        layout: Layout | None = None,
+        merged: Sequence[str] = (),
+        announce: Callable[[str], Sequence[Event]] = lambda commit: (),
+    ) -> str:
         layout = replace(layout or self._layout, locks=self._locks_after(events))
-        old = self._state.tip
+        old = self._state.git.tip
 
         def build() -> str:
             return self.repository.commit(self.repository.join(layout), [old, *merged], message)
@@ -81,67 +163,21 @@ class Writer:
             raise self._journal.fail(f"the branch cannot be moved: {error}") from None
         return new
 
-    async def keep_packed(self) -> None:
-        """Until cancelled. git's readers and writers go on meanwhile."""
-        while True:
-            await self._journal.until(lambda: self._moves >= MOVES_BETWEEN_REPACKS)
-            self._moves = 0
-            with suppress(GitError):  # it only costs time, and the next one may work
-                await asyncio.to_thread(self.repository.repack)
-
-    async def with_code_of(self, tree: str) -> Layout:
-        """An agent's tree, of which nothing in the lock folder or the notes' folder is taken."""
+    async def _with_code_of(self, tree: str) -> Layout:
         code = (await asyncio.to_thread(self.repository.split, tree)).code
         return replace(self._layout, code=with_notes_of(self._layout.code, code))
 
-    async def write(self, message: str, files: Mapping[str, bytes], events: Sequence[Event] = ()) -> None:
-        """Commit swarm's own files. The caller holds the turn."""
-
+    async def _write(self, message: str, files: Mapping[str, bytes], events: Sequence[Event] = ()) -> None:
         def build() -> Layout:
-            tree = self._state.tip
+            tree = self._state.git.tip
             for path, content in files.items():
                 tree = self.repository.tree_with(tree, path, self.repository.store(content))
             return self.repository.split(tree)
 
-        await self.advance(message, events, layout=await asyncio.to_thread(build))
-
-    async def land_for_user(self, commit: str, as_it_is: bool = False) -> bool:
-        """Merge without a gate: the user may change anything. False if the branch already had it."""
-        async with self.turn:
-            if await asyncio.to_thread(self.repository.contains, self._state.tip, commit):
-                return False
-            theirs = await asyncio.to_thread(on_the_teams_terms, self.repository, commit, self._state.tip)
-            merge = await asyncio.to_thread(self.repository.merge, self._state.tip, theirs)
-            if merge.conflicts and not as_it_is:
-                raise Refusal(
-                    f"your commits conflict with the team's in {one_line(', '.join(merge.conflicts))}. "
-                    f"Run `git pull --no-rebase --allow-unrelated-histories swarm {self._state.branch}`, "
-                    "resolve, and try again."
-                )
-            layout = await asyncio.to_thread(self.repository.split, commit if as_it_is else merge.tree)
-            await self.advance("Merge the user's push", [UserPushed(commit)], layout=layout, merged=[commit])
-            return True
-
-    async def rescue(self, session: Session, commit: str) -> None:
-        async with self._rescuing:
-            await asyncio.to_thread(add_to_rescue, self.repository, session.rescue_ref, commit, self._state.tip)
-        if session.rescue_ref not in self._state.rescued:
-            self._journal.record(WorkRescued(session.number, session.rescue_ref))
-
-    async def checkpoint(self, session: Session, commit: str) -> None:
-        """Each replaces the last. In the rescue ref, which drops nothing, they would conflict with each other."""
-        await asyncio.to_thread(self.repository.git, "update-ref", session.checkpoint_ref, commit)
-
-    async def settle_checkpoint(self, session: Session, is_needed: bool) -> None:
-        """Removes it, having added it to the rescue ref if there is no better copy."""
-        if is_needed and (commit := await asyncio.to_thread(self.repository.resolve, session.checkpoint_ref)):
-            has_finished = session.claimed and all(map(self._state.is_done, session.claimed))
-            if not (has_finished or await asyncio.to_thread(self.repository.contains, self._state.tip, commit)):
-                await self.rescue(session, commit)
-        await asyncio.to_thread(self.repository.git, "update-ref", "-d", session.checkpoint_ref)
+        await self._advance(message, events, layout=await asyncio.to_thread(build))
 
     def _locks_after(self, events: Sequence[Event]) -> dict[str, str]:
-        claims = dict(self._state.claims)
+        claims = dict(self._state.backlog.claims)
         for event in events:
             if isinstance(event, Claimed):
                 claims[event.task] = event

@@ -7,12 +7,13 @@ from itertools import islice
 from orchestrator.journal.effects.history import point_of
 from orchestrator.journal.events import NoteKind, Outcome
 from orchestrator.journal.history import Point, Span
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.rules.schedule import depths, statuses
 from orchestrator.tasks import Origin, Task
 from orchestrator.text import one_line
 from orchestrator.views.overview import Overview, overview
-from orchestrator.views.report import Verdict, verdict
+from orchestrator.views.report import ReviewVerdict, verdict
 
 SPANS = 1000
 NODES = 200
@@ -53,7 +54,7 @@ class Board:
     graph: list[Node]
     tasks_left_out: int
     sessions: list[Row]
-    verdicts: list[Verdict]
+    verdicts: list[ReviewVerdict]
     steering: dict[int, str]
 
 
@@ -71,8 +72,8 @@ def board(state: State, running: bool, now: float) -> Board:
         points=[*state.history.points, point_of(state, state.seconds_at(now))],
         lanes=_lanes(state, now),
         graph=nodes,
-        tasks_left_out=len(state.tasks) - len(nodes),
-        sessions=[row(state, session) for session in islice(reversed(state.sessions.values()), ROWS)],
+        tasks_left_out=len(state.backlog.tasks) - len(nodes),
+        sessions=[row(state, session) for session in islice(reversed(state.team.sessions.values()), ROWS)],
         verdicts=[verdict(state, number) for number in islice(reversed(state.reviews.verdicts), ROWS // 5)],
         steering={note.number: note.text for note in steering},
     )
@@ -88,21 +89,25 @@ def _lanes(state: State, now: float) -> dict[str, list[Span]]:
     running = (Span(n, "gate" if t.is_at_the_gate else "working", t.since, now) for n, t in history.tallies.items())
     lanes: defaultdict[str, list[Span]] = defaultdict(list)
     for span in (*list(history.spans)[-SPANS:], *running):
-        lanes[state.sessions[span.session].agent].append(span)
+        lanes[state.team.sessions[span.session].agent].append(span)
     return dict(sorted(lanes.items(), key=lambda lane: (len(lane[0]), lane[0])))
 
 
 def _graph(state: State) -> list[Node]:
     """Of a long list, the tasks around the front: those in hand or stuck, then the next ones, and the last done."""
-    urgent = [name for name in (*state.claims, *state.blocked) if name in state.tasks]
+    urgent = [name for name in (*state.backlog.claims, *state.backlog.blocked) if name in state.backlog.tasks]
     chosen = {*urgent[:NODES]}
-    for names in (islice(reversed(state.done), NODES // 4), state.unfinished, reversed(state.tasks)):
+    for names in (
+        islice(reversed(state.backlog.done), NODES // 4),
+        state.backlog.unfinished,
+        reversed(state.backlog.tasks),
+    ):
         chosen.update(
-            islice((name for name in names if name in state.tasks and name not in chosen), NODES - len(chosen))
+            islice((name for name in names if name in state.backlog.tasks and name not in chosen), NODES - len(chosen))
         )
-    tasks = {name: task for name, task in state.tasks.items() if name in chosen}
+    tasks = {name: task for name, task in state.backlog.tasks.items() if name in chosen}
     columns, found = depths(tasks, lambda task: 1), statuses(state)
-    latest = {session.task: session.number for session in state.sessions.values() if session.task in chosen}
+    latest = {session.task: session.number for session in state.team.sessions.values() if session.task in chosen}
 
     def node(task: Task) -> Node:
         status = found.get(task.id, "done" if state.is_done(task.id) else "open")

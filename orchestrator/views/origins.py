@@ -14,27 +14,27 @@ def sessions_behind(project: Project, state: State, name: str) -> list[int]:
     """The one that made an agent's commit or a published one, or those whose work a landing brought."""
     repository = Repository(project.upstream)
     if not (
-        state.tip and re.fullmatch("[0-9a-f]{4,40}", name) and (commit := repository.resolve(f"{name}^{{commit}}"))
+        state.git.tip and re.fullmatch("[0-9a-f]{4,40}", name) and (commit := repository.resolve(f"{name}^{{commit}}"))
     ):
         return []
     layout = f"--format=%P%n%cn%n%(trailers:key={SESSION_TRAILER},valueonly)"
     parents, committer, published, *_ = repository.git("log", "-1", layout, commit).split("\n")
     if committer == "swarm" and published.isdecimal():
-        return [] if repository.contains(state.base, commit) else [int(published)]  # or it is of an earlier run
+        return [] if repository.contains(state.git.base, commit) else [int(published)]  # or it is of an earlier run
     pushes = _handed_in(project, repository)
     if committer == "swarm" and (landed := [session for session, pushed in pushes if pushed in parents.split()[1:]]):
         return list(dict.fromkeys(landed))
-    if commit in repository.git("rev-list", "--first-parent", state.tip).split() or _is_the_users(
+    if commit in repository.git("rev-list", "--first-parent", state.git.tip).split() or _is_the_users(
         project, repository, commit
     ):
         return []
-    heads = "".join(f"{head}\n" for head in (f"^{commit}", state.tip, *(pushed for _, pushed in pushes)))
+    heads = "".join(f"{head}\n" for head in (f"^{commit}", state.git.tip, *(pushed for _, pushed in pushes)))
     holders = {
         commit,
         *repository.git("rev-list", "--ancestry-path", "--ignore-missing", "--stdin", input=heads.encode()).split(),
     }
     # Others have pulled it since, but its maker handed it in first, and did not start out with it.
-    makers = (state.sessions[session] for session, pushed in pushes if pushed in holders)
+    makers = (state.team.sessions[session] for session, pushed in pushes if pushed in holders)
     first = next(makers, None)
     return [first.number] if first and first.commit not in holders else []
 

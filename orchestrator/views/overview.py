@@ -8,20 +8,32 @@ from datetime import datetime
 from orchestrator import ids
 from orchestrator.journal.events import Asked, GoalState, Paused, Reverted
 from orchestrator.journal.outages import first_to_end
-from orchestrator.journal.state import Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules.schedule import statuses
 from orchestrator.text import counted, duration
 from orchestrator.views.spend import Spend, spend_of
 
+PAUSED_BY_YOU = "by you. `swarm resume` goes on."
+
 _DOING = {PLANNER: "planning", EVALUATOR: "evaluating", JUDGE: "judging"}
 
 
 @dataclass(frozen=True)
-class Goal:
+class GoalStatus:
     state: GoalState
     outcome: str
     reason: str
+
+    @property
+    def word(self) -> str:
+        """`state` is stored as `paused` both when the user has paused the team and when the run has stopped."""
+        return "stopped" if self.state is GoalState.STOPPED and self.reason != PAUSED_BY_YOU else str(self.state)
+
+    @property
+    def headline(self) -> str:
+        return self.word.capitalize() + (f": {self.reason}" if self.reason else "")
 
 
 @dataclass(frozen=True)
@@ -106,7 +118,7 @@ class Overview:
     sandbox: str | None
     branch: str | None
     tip: str | None
-    goal: Goal
+    goal: GoalStatus
     tasks: Tasks
     tests: Tests
     spend: Spend
@@ -136,53 +148,53 @@ class Overview:
 
 
 def overview(state: State, running: bool, now: float) -> Overview:
-    goal = Goal(state.goal_state, state.run.goal if state.run else state.intended, state.goal_reason)
-    if state.is_held and state.goal_state is GoalState.PURSUING:
-        goal = replace(goal, state=GoalState.PAUSED, reason="by you. `swarm resume` goes on.")
-    is_live = state.goal_state is GoalState.PURSUING
+    goal = GoalStatus(state.goal.state, state.run.goal if state.run else state.goal.intended, state.goal.reason)
+    if state.team.is_paused and state.goal.state is GoalState.PURSUING:
+        goal = replace(goal, state=GoalState.STOPPED, reason=PAUSED_BY_YOU)
+    is_live = state.goal.state is GoalState.PURSUING
     counts = Counter(statuses(state).values())
-    unverified = sum(map(state.is_unverified, state.tasks.values()))
+    unverified = sum(map(state.is_unverified, state.backlog.tasks.values()))
     unreviewed = len(state.reviews.waiting) if state.run and state.run.has_evaluator else 0
-    working = sorted(state.open_sessions.values(), key=lambda session: (len(session.agent), session.agent))
+    working = sorted(state.team.open_sessions.values(), key=lambda session: (len(session.agent), session.agent))
     return Overview(
         running=running,
         agent=state.run.agent if state.run else None,
         sandbox=state.run.sandbox if state.run else None,
-        branch=state.branch or None,
-        tip=state.tip or None,
+        branch=state.git.branch or None,
+        tip=state.git.tip or None,
         goal=goal,
         tasks=Tasks(counts["open"], counts["claimed"], counts["done"], counts["blocked"], unverified, unreviewed),
         tests=Tests(
             state.tests_passing,
-            len(state.failing),
-            state.quarantined,
-            state.retired,
-            {ids.name_in(test): value for test, value in state.values.items()},
-            state.verified,
-            len(state.unaudited),
-            state.reverts,
+            len(state.tests.failing),
+            state.tests.quarantined,
+            state.tests.retired,
+            {ids.name_in(test): value for test, value in state.tests.values.items()},
+            state.tests.verified,
+            len(state.tests.unaudited),
+            state.tests.reverts,
         ),
         spend=spend_of(state, now),
         waiting=waiting(state) if is_live else None,
         questions=[question(number, asked) for number, asked in state.questions.open.items()],
         bad_edits=list(state.bad_edits.values()) if is_live else [],
-        landings=state.landings,
+        landings=state.git.landings,
         team=state.run.agents if state.run else 0,
-        queued=sum(len(session.queued) for session in state.sessions.values()),
+        queued=sum(len(session.queued) for session in state.team.sessions.values()),
         agents=[_activity(session, now) for session in working if is_live],
-        blocked={task: reason for task, reason in state.blocked.items() if not state.is_done(task)},
-        rescued=state.rescued,
-        kept_workspaces=[session.kept_at for session in state.sessions.values() if session.kept_at],
+        blocked={task: reason for task, reason in state.backlog.blocked.items() if not state.is_done(task)},
+        rescued=state.backlog.rescued,
+        kept_workspaces=[session.kept_at for session in state.team.sessions.values() if session.kept_at],
         fallbacks=fallbacks(state) if is_live else [],
     )
 
 
 def waiting(state: State) -> Waiting | None:
     """What holds the team up or, failing that, some of its roles."""
-    if state.disk_low:
-        return Waiting("disk", state.disk_low, None)
-    if state.pause:
-        return _waiting_for(state.pause)
+    if state.team.disk_low:
+        return Waiting("disk", state.team.disk_low, None)
+    if state.outages.team_wait:
+        return _waiting_for(state.outages.team_wait)
     outages = state.outages
     blocked = {role: outages.blocking(role) for role in (outages.routing.endpoints if outages.routing else ())}
     if first := first_to_end(outage for each in blocked.values() for outage in each if not outage.is_probing):

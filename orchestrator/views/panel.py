@@ -30,7 +30,7 @@ def panel(seen: Overview, logs: Path, width: int, height: int, hint: str) -> Gro
 def _headline(seen: Overview) -> Iterator[Text]:
     goal, tasks, tests, spend = seen.goal, seen.tasks, seen.tests, seen.spend
     yield Text.assemble(
-        (goal.state.capitalize(), f"bold {STATE_STYLES[goal.state]}"), " ", one_line(goal.reason or goal.outcome)
+        (goal.word.capitalize(), f"bold {STATE_STYLES[goal.state]}"), " ", one_line(goal.reason or goal.outcome)
     )
     filled = BAR * tasks.done // max(1, tasks.total)
     parts = [f"{tasks.done}/{tasks.total} tasks done"]

@@ -8,7 +8,7 @@ from orchestrator.journal.state import State
 from orchestrator.rules.schedule import parallelism, statuses, waits_for
 from orchestrator.tasks import Origin
 from orchestrator.text import counted, one_line
-from orchestrator.views.overview import Goal, Question, Tests, overview
+from orchestrator.views.overview import GoalStatus, Question, Tests, overview
 from orchestrator.views.spend import Spend
 
 FORMAT = 1
@@ -27,7 +27,7 @@ class Completion:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ReviewVerdict:
     session: int
     role: str
     passes: bool
@@ -77,10 +77,10 @@ class Report:
     agents: int
     branch: str | None
     tip: str | None
-    goal: Goal
+    goal: GoalStatus
     completion: Completion
     tests: Tests
-    verdicts: list[Verdict]
+    verdicts: list[ReviewVerdict]
     blind_spots: list[str]
     scope_changes: list[str]
     left: list[Left]
@@ -96,9 +96,9 @@ class Report:
 def report(state: State, running: bool, now: float) -> Report:
     seen, history, seconds = overview(state, running, now), state.history, _agent_seconds(state)
     tasks, failed = seen.tasks, history.failed_tries
-    checked = sum(verified for task, verified in state.done.items() if task not in state.checks)
+    checked = sum(verified for task, verified in state.backlog.done.items() if task not in state.backlog.checks)
     share = round(tasks.done / tasks.total, 4) if tasks.total else None
-    workers = [session for session in state.sessions.values() if not session.duty and session.outcome]
+    workers = [session for session in state.team.sessions.values() if not session.duty and session.outcome]
     delays = [session.first_edit - session.started for session in workers if session.first_edit]
     return Report(
         format=FORMAT,
@@ -108,7 +108,7 @@ def report(state: State, running: bool, now: float) -> Report:
         tip=seen.tip,
         goal=seen.goal,
         completion=Completion(
-            tasks.done, tasks.total, share, checked, len(state.reviews.passed), tasks.unverified, state.landings
+            tasks.done, tasks.total, share, checked, len(state.reviews.passed), tasks.unverified, state.git.landings
         ),
         tests=seen.tests,
         verdicts=[verdict(state, session) for session in state.reviews.verdicts],
@@ -132,27 +132,29 @@ def report(state: State, running: bool, now: float) -> Report:
     )
 
 
-def verdict(state: State, number: int) -> Verdict:
-    given, role = state.reviews.verdicts[number], state.sessions[number].role
-    return Verdict(number, role, given.passes, given.tasks, given.findings, given.scores, given.evidence)
+def verdict(state: State, number: int) -> ReviewVerdict:
+    given, role = state.reviews.verdicts[number], state.team.sessions[number].role
+    return ReviewVerdict(number, role, given.passes, given.tasks, given.findings, given.scores, given.evidence)
 
 
 def _left(state: State) -> list[Left]:
     def why(name: str) -> str:
-        task, handover = state.tasks[name], state.handovers.get(name)
-        if name in state.blocked:
-            return f"blocked: {state.blocked[name]}"
+        task, handover = state.backlog.tasks[name], state.backlog.handovers.get(name)
+        if name in state.backlog.blocked:
+            return f"blocked: {state.backlog.blocked[name]}"
         if name in state.questions.held_up:
             return "it waits for your answer"
-        if claim := state.claims.get(name):
-            return f"{state.sessions[claim.session].holder} has it"
+        if claim := state.backlog.claims.get(name):
+            return f"{state.team.sessions[claim.session].holder} has it"
         if needs := waits_for(state, task):
             return f"it waits for {', '.join(needs[:3])}"
         return (handover and (handover.refusal or handover.release)) or "nobody has begun it"
 
     found = statuses(state)
-    names = sorted((name for name in state.unfinished if name in found), key=lambda name: name not in state.blocked)
-    return [Left(name, state.tasks[name].title, one_line(why(name), 400)) for name in names]
+    names = sorted(
+        (name for name in state.backlog.unfinished if name in found), key=lambda name: name not in state.backlog.blocked
+    )
+    return [Left(name, state.backlog.tasks[name].title, one_line(why(name), 400)) for name in names]
 
 
 def _agent_seconds(state: State) -> AgentSeconds:
@@ -167,7 +169,7 @@ def _agent_seconds(state: State) -> AgentSeconds:
 def _advice(state: State, seconds: AgentSeconds) -> list[str]:
     time, refusals, agents = state.history.time, state.history.refusals, state.run.agents if state.run else 0
     busy, _ = parallelism(
-        {id: task for id, task in state.tasks.items() if task.origin in (Origin.LISTED, Origin.CHECK)}
+        {id: task for id, task in state.backlog.tasks.items() if task.origin in (Origin.LISTED, Origin.CHECK)}
     )
     advice = []
     if seconds.share(seconds.idle) > NOTABLE and 0 < round(busy) < agents:
@@ -194,6 +196,8 @@ def _advice(state: State, seconds: AgentSeconds) -> list[str]:
                 else "Try smaller tasks, or `stronger`."
             )
         )
-    if state.quarantined:
-        advice.append(f"The gate cannot guard {counted(len(state.quarantined), 'flaky test')}. Steady them first.")
+    if state.tests.quarantined:
+        advice.append(
+            f"The gate cannot guard {counted(len(state.tests.quarantined), 'flaky test')}. Steady them first."
+        )
     return advice

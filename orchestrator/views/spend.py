@@ -47,9 +47,9 @@ class Spend:
 def spend_of(state: State, now: float) -> Spend:
     spending, seconds = state.spending, state.seconds_at(now)
     return Spend(
-        usd=round(state.usd, 6),
-        tokens=state.tokens,
-        sessions=len(state.sessions),
+        usd=round(state.spending.usd, 6),
+        tokens=state.spending.tokens,
+        sessions=len(state.team.sessions),
         seconds=round(seconds, 1),
         seconds_left=round(max(0, 3600 * state.run.hours - seconds)) if state.run and state.run.hours else None,
         limit_usd=state.run.usd if state.run else None,
@@ -57,7 +57,7 @@ def spend_of(state: State, now: float) -> Spend:
         estimated_usd=round(spending.estimated, 6),
         reserved_usd=round(sum(call.usd for call in spending.reserved.values()), 6),
         usd_an_hour=round(spending.burn_rate(seconds), 6),
-        usd_a_landed_task=round(state.usd / len(state.done), 6) if state.done else None,
+        usd_a_landed_task=round(state.spending.usd / len(state.backlog.done), 6) if state.backlog.done else None,
         by_agent=_dearest_first(spending.by_agent),
         by_task=_dearest_first(spending.by_task),
         by_role=_dearest_first(spending.by_role),

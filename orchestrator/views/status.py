@@ -30,7 +30,7 @@ def remember(project: Project, state: State, last_event: tuple[int, float]) -> N
 
 def _lines(seen: Overview) -> list[str]:
     lines = [f"Goal: {one_line(seen.goal.outcome)}"] if seen.goal.outcome else []
-    lines.append(seen.goal.state.capitalize() + (f": {seen.goal.reason}" if seen.goal.reason else ""))
+    lines.append(seen.goal.headline)
     lines.append(seen.progress + (f" (agents: {seen.agent})" if seen.agent else ""))
     lines += [seen.waiting.line] if seen.waiting else []
     lines += [fallback.line for fallback in seen.fallbacks]

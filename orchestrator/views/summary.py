@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.text import counted, dollars, duration, one_line
-from orchestrator.views.report import Report, Verdict
+from orchestrator.views.report import Report, ReviewVerdict
 
 AGENT_TIME = "Agent time"
 
@@ -29,37 +29,37 @@ _FIGURES = (
 
 
 @dataclass(frozen=True)
-class Section:
+class ReportSection:
     title: str
     lines: list[str]
 
 
 def headline(report: Report) -> str:
-    return f"{report.goal.state.capitalize()}: {report.goal.reason}".removesuffix(": ")
+    return report.goal.headline
 
 
-def sections(report: Report) -> list[Section]:
+def sections(report: Report) -> list[ReportSection]:
     """What needs the user comes first."""
     tests, cost, seconds = report.tests, report.cost, report.agent_seconds
     spent = ", ".join(f"{seconds.share(value):.0%} {name}" for name, value in vars(seconds).items())
     ran = f"{counted(cost.sessions, 'session')} in {duration(cost.seconds)}"
     found = [
-        Section("Waiting for you", [question.line for question in report.questions]),
-        Section("Evidence", list(_evidence(report))),
-        Section("Left", [f"{left.task}: {left.why}" for left in report.left]),
-        Section("Changes of scope, which you approved", report.scope_changes),
-        Section("Blind spots of the tests", report.blind_spots),
-        Section("Flaky tests", [f"{test}: {reason}" for test, reason in tests.quarantined.items()]),
-        Section("Retired tests", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
-        Section("Reverted", [f"{revert.subject}: {revert.reason}" for revert in tests.reverted]),
-        Section("Cost", [ran, *cost.lines]),
-        Section(AGENT_TIME, [spent, *_habits(report)] if cost.sessions else []),
-        Section("Advice", report.advice),
+        ReportSection("Waiting for you", [question.line for question in report.questions]),
+        ReportSection("Evidence", list(_evidence(report))),
+        ReportSection("Left", [f"{left.task}: {left.why}" for left in report.left]),
+        ReportSection("Changes of scope, which you approved", report.scope_changes),
+        ReportSection("Blind spots of the tests", report.blind_spots),
+        ReportSection("Flaky tests", [f"{test}: {reason}" for test, reason in tests.quarantined.items()]),
+        ReportSection("Retired tests", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
+        ReportSection("Reverted", [f"{revert.subject}: {revert.reason}" for revert in tests.reverted]),
+        ReportSection("Cost", [ran, *cost.lines]),
+        ReportSection(AGENT_TIME, [spent, *_habits(report)] if cost.sessions else []),
+        ReportSection("Advice", report.advice),
     ]
     return [section for section in found if section.lines]
 
 
-def verdict_line(verdict: Verdict) -> str:
+def verdict_line(verdict: ReviewVerdict) -> str:
     about = f" on {one_line(', '.join(verdict.tasks), 80)}" if verdict.tasks else ""
     scores = "".join(f", {name} {score:g}" for name, score in verdict.scores.items())
     return f"{'PASS' if verdict.passes else 'NEEDS_WORK'} from the {verdict.role}{about}{scores}"

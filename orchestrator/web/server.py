@@ -19,8 +19,8 @@ from orchestrator.journal.events import NoteKind
 from orchestrator.memory.evidence import picture_type
 from orchestrator.project import Project
 from orchestrator.views.board import board
-from orchestrator.views.dossier import dossier
-from orchestrator.views.following import Follower
+from orchestrator.views.follower import Follower
+from orchestrator.views.session_detail import session_detail
 
 STATIC = Path(__file__).with_name("static")
 FRESH_SECONDS = 1
@@ -130,8 +130,8 @@ class Site:
     async def _send_session(self, request: web.Request) -> web.Response:
         def read() -> bytes | None:
             state = self._follower.look()
-            session = state.sessions.get(int(request.match_info["number"]))
-            return to_json(dossier(self._project, state, session)) if session else None
+            session = state.team.sessions.get(int(request.match_info["number"]))
+            return to_json(session_detail(self._project, state, session)) if session else None
 
         if (body := await self._reading(read)) is None:
             raise web.HTTPNotFound

@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator.journal.events import Outcome, PushQueued, SessionEnded, SessionStarted, TaskDone, WorkRescued
 from orchestrator.sandbox.kubernetes.api import connected
-from tests.team import WORK, verified, wait_for
+from tests.support.team import WORK, verified, wait_for
 
 pytestmark = pytest.mark.cluster
 
@@ -218,7 +218,7 @@ def test_a_service_is_ready_first_and_keeps_its_shared_memory_between_sandboxes(
     )
     team.start().finish()
 
-    assert team.upstream("show", "main:answer") == "$(HOME) $$" and not team.state.failing
+    assert team.upstream("show", "main:answer") == "$(HOME) $$" and not team.state.tests.failing
     assert team.upstream("show", "main:.from-the-image") == "kept"
 
 

@@ -10,16 +10,16 @@ import requests
 import yaml
 
 from orchestrator.cluster import OUTPUT, POD, ROOT
-from orchestrator.commands.plan import SPEC_COPY
 from orchestrator.journal.events import Outcome, RunStarted, SessionEnded, SessionStarted
+from orchestrator.launch.plan_request import SPEC_COPY
 from orchestrator.project import Project
 from orchestrator.shipped import shipped
 from tests.cluster.test_faults import HALFWAY, SUITE
 from tests.conftest import installed
-from tests.forked import Forked
-from tests.plans import FIRST_PLAN, TASKS
-from tests.standin import KEY, StandIn
-from tests.team import WORK, shell, verified, wait_for, write
+from tests.support.forked import Forked
+from tests.support.plans import FIRST_PLAN, TASKS
+from tests.support.standin import KEY, StandIn
+from tests.support.team import WORK, shell, verified, wait_for, write
 
 pytestmark = [pytest.mark.cluster, pytest.mark.timeout(900)]
 
@@ -56,7 +56,7 @@ def test_the_example_finishes_in_pods_and_its_result_comes_home(laptop, deployme
     assert "the NetworkPolicy is enforced" in laptop.swarm("doctor")
     output = laptop.swarm("run")
     assert "16 agents" in output and "in kubernetes sandboxes" in output and "Achieved" in output
-    assert len(laptop.state.done) == 48 and laptop.state.tests_passing == 208
+    assert len(laptop.state.backlog.done) == 48 and laptop.state.tests_passing == 208
     assert [end.outcome for end in laptop.events(SessionEnded) if end.outcome in ("failed", "killed")] == ["killed"]
     wait_for(lambda: not deployment.pods(), "the Pods to go")
 
@@ -100,14 +100,14 @@ def test_the_operators_commands_reach_a_run_that_outlives_its_supervisor(laptop,
 
     laptop.commit({"mine": "by the user", "feature_list.json": json.dumps(verified("a", "b"))})
     laptop.git("push", "swarm", "main")
-    wait_for(lambda: "b" in laptop.state.tasks)
+    wait_for(lambda: "b" in laptop.state.backlog.tasks)
 
     deployment.kubectl("delete", "pod", POD)  # as a drain does
-    wait_for(lambda: "a" in laptop.state.done, "the run to resume")
+    wait_for(lambda: "a" in laptop.state.backlog.done, "the run to resume")
     halfway(2)
     assert laptop.events(SessionEnded)[0].outcome is Outcome.INTERRUPTED
     deployment.cluster.run_of(deployment.namespace, POD).containers["supervisor"].kill()
-    wait_for(lambda: laptop.state.goal_state == "achieved", "the run to resume again")
+    wait_for(lambda: laptop.state.goal.state == "achieved", "the run to resume again")
     assert len(laptop.events(RunStarted)) == 3
 
     laptop.git("pull", "swarm", "main")
@@ -154,7 +154,7 @@ def test_a_spec_from_the_laptop_is_planned_approved_edited_and_stopped_from_ther
     laptop.swarm("cluster", "send")
     wait_for(lambda: laptop.logs().count("halfway") == 2, "a second agent")
     laptop.swarm("stop")
-    assert len(laptop.state.rescued) == 2 and not laptop.status()["running"]
+    assert len(laptop.state.backlog.rescued) == 2 and not laptop.status()["running"]
     wait_for(lambda: not deployment.pods(), "the Pods to go")
 
 
@@ -176,7 +176,7 @@ def test_a_resume_keeps_the_pause_and_the_size_takes_in_no_commit_and_is_tried_a
     deployment.apply(manifests)
     wait_for(lambda: len(laptop.events(RunStarted)) == 2, "the next try")
 
-    assert laptop.state.is_held and laptop.state.run.agents == 2 and "not pushed" not in laptop.files()
+    assert laptop.state.team.is_paused and laptop.state.run.agents == 2 and "not pushed" not in laptop.files()
     laptop.swarm("stop")
 
 
@@ -205,11 +205,11 @@ def test_ctrl_c_stops_the_run_and_a_lost_connection_does_not(laptop, deployment)
     laptop.start().until(lambda: "halfway" in laptop.logs())
     os.killpg(laptop.process.pid, signal.SIGINT)
     laptop.finish(3)
-    assert laptop.state.goal_state == "paused" and laptop.state.rescued and not laptop.project.is_running()
+    assert laptop.state.goal.state == "paused" and laptop.state.backlog.rescued and not laptop.project.is_running()
 
     laptop.commit({"feature_list.json": json.dumps(verified("a", "b"))})
     laptop.start().until(lambda: laptop.logs().count("halfway") == 2)
     os.killpg(laptop.process.pid, signal.SIGKILL)
     pod = deployment.pod_of(laptop.events(SessionStarted)[-1])
     deployment.kubectl("exec", pod, "--", "touch", "/tmp/go")
-    wait_for(lambda: laptop.state.goal_state == "achieved")
+    wait_for(lambda: laptop.state.goal.state == "achieved")

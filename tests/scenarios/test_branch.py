@@ -4,7 +4,7 @@ import os
 import signal
 
 from orchestrator.journal.events import PushLanded, PushQueued, PushRefused, Retired, TaskDone, WorkRescued
-from tests.team import CHECKS
+from tests.support.team import CHECKS
 
 AT_MOST_ONE = {"checks/at-most-one.sh": "! [ -e left -a -e right ] || { echo 'both are here' >&2; exit 1; }\n"}
 
@@ -83,12 +83,12 @@ def test_a_push_that_is_killed_at_the_gate_lands_once_and_keeps_its_claim_until_
     team.wait_until_testing()
     os.killpg(push.pid, signal.SIGKILL)
     agent.exit()
-    team.until(lambda: team.state.sessions[1].saved)
+    team.until(lambda: team.state.team.sessions[1].saved)
     assert team.locks() == ["current_tasks/only.txt"]
 
     team.release_the_gate()
     team.finish()
-    assert len(team.events(PushLanded)) == len(team.events(TaskDone)) == len(team.state.sessions) == 1
+    assert len(team.events(PushLanded)) == len(team.events(TaskDone)) == len(team.state.team.sessions) == 1
 
 
 def test_a_slow_push_is_told_that_it_is_queued_and_repeating_it_joins_the_same_request(team):
@@ -180,7 +180,7 @@ def test_false_claims_of_being_done_are_refused(team):
         agent.run(f"git reset -q --hard {start}")
         agent.commit(files | {"wanted": "1\n"}, message)
         assert cause in agent.fail("task done")
-    assert team.state.claims["only"].session == 1
+    assert team.state.backlog.claims["only"].session == 1
 
     agent.run(f"git reset -q --hard {start}")
     agent.commit(

@@ -113,7 +113,7 @@ def test_a_frozen_agent_cannot_land_after_its_task_was_reassigned(team, tmp_path
     assert "may not use" in successor.fail(f"SWARM_TOKEN={token} task claim other")
     assert "late.py" not in team.files()
     assert late in team.upstream("rev-list", "refs/rescue/agent-01/1")
-    assert team.state.claims["only"].session == 2
+    assert team.state.backlog.claims["only"].session == 2
 
 
 def test_a_task_waits_for_its_dependencies_and_idle_agents_start_no_session(team):

@@ -4,7 +4,7 @@ import psutil
 
 from orchestrator.journal import events as ev
 from orchestrator.sandbox.local import MARK, kill_marked
-from tests.team import CHECKS, write
+from tests.support.team import CHECKS, write
 
 FINE = {"checks/fine.sh": "true\n"}
 EVERY_OTHER_RUN = 'if [ -e "$STAGE/tick" ]; then rm "$STAGE/tick"; else touch "$STAGE/tick"; exit 1; fi\n'
@@ -123,7 +123,7 @@ def test_a_flaky_test_is_quarantined_and_shown_and_its_task_has_to_steady_it(tea
     assert "ERROR checks/race.sh" in mender.fail("task done")
     mender.commit({"checks/race.sh": "true\n"})
     assert "is done" in mender.run("task done")
-    assert team.state.quarantined == {} and team.state.tests_passing == 2
+    assert team.state.tests.quarantined == {} and team.state.tests_passing == 2
 
 
 def test_a_push_that_makes_a_test_flaky_does_not_get_through_on_a_lucky_run(team):
@@ -184,7 +184,7 @@ def test_a_regression_that_the_sample_missed_is_reverted_and_its_task_opens_agai
     tasks = [{"id": "bad", "tests": ["slow/own.sh"]}, {"id": "good", "verify": "test -e good"}]
     team.configure(agents=2, tests=[slow], tasks=tasks, files=files, gate={"sample": "0.01%", "reruns": 2})
     bad, good = team.start().puppets(2)
-    verified = team.state.verified
+    verified = team.state.tests.verified
     team.hold_the_gate()
     assert "ERROR slow/own.sh" in bad.fail("task done")
     bad.commit({"feature": "1\n", "poison": "1\n"})
@@ -205,7 +205,7 @@ def test_a_regression_that_the_sample_missed_is_reverted_and_its_task_opens_agai
     again.run("task done")
     again.exit()
     assert "2 tasks done, 3 tests passing" in team.finish()
-    assert team.upstream("diff", "--name-only", team.state.verified, "main") == "feature_list.json"
+    assert team.upstream("diff", "--name-only", team.state.tests.verified, "main") == "feature_list.json"
 
 
 def test_the_dispatcher_prefers_a_task_away_from_the_files_that_others_are_in(team):

@@ -18,7 +18,7 @@ from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL
 from orchestrator.sandbox.docker import DockerDisks
 from orchestrator.shipped import shipped
 from tests.conftest import require, thorough, unavailable
-from tests.team import shell, verified
+from tests.support.team import shell, verified
 
 
 def test_planted_hooks_monitors_and_filters_never_run_on_the_host(team, isolated, tmp_path):

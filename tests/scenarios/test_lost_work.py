@@ -39,7 +39,7 @@ def test_commits_files_and_a_half_done_rebase_are_rescued_and_the_next_session_i
     ):
         assert subject in subjects
     assert f"git pull --no-rebase origin {rescued.ref}" in team.logs()
-    assert len(team.state.sessions) == 2
+    assert len(team.state.team.sessions) == 2
 
 
 def test_a_session_that_just_ends_is_rescued_too_and_its_note_and_refusal_are_handed_on(team):
@@ -56,7 +56,7 @@ def test_a_session_that_just_ends_is_rescued_too_and_its_note_and_refusal_are_ha
     assert not (successor.workspace / "more").exists()
     successor.run('git pull -q --no-rebase origin "$SWARM_RESCUE" && test -e more')
     successor.run("git push")
-    assert team.state.claims["only"].session == 2  # the old session's "done" does not count for the new one
+    assert team.state.backlog.claims["only"].session == 2  # the old session's "done" does not count for the new one
 
 
 def test_ignored_build_output_stays_and_a_session_that_landed_all_leaves_no_rescue_ref(team):

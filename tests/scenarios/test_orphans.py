@@ -5,15 +5,15 @@ import os
 import signal
 import subprocess
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import psutil
 import pytest
 
 from orchestrator.journal.events import Claimed, Outcome, SessionEnded, TaskDone, WorkRescued
-from orchestrator.sandbox import docker, engine
 from tests.conftest import require, thorough
-from tests.team import CHECKS, SWARM
+from tests.support.leftovers import leftovers
+from tests.support.team import CHECKS, SWARM
 
 DAWDLE = """
 if [ -n "$SWARM_RESCUE" ]; then git pull -q --no-rebase origin "$SWARM_RESCUE" && exec task done; fi
@@ -24,21 +24,6 @@ QUICK = 'echo "$SWARM_TASK" > "$SWARM_TASK"; git add .; git commit -qm "$SWARM_T
 
 def tasks(count):
     return [{"id": f"t{number}", "verify": f"test -e t{number}"} for number in range(count)]
-
-
-def leftovers(team, kind):
-    found = [
-        p.pid
-        for p in psutil.process_iter(["environ"])
-        if team.project.id in (p.info["environ"] or {}).get("SWARM_SANDBOX", "")
-    ]
-    found += list(team.project.disks.glob("*"))
-    if kind == "docker":
-        with closing(engine.connect()) as client:
-            ours = {"label": f"{docker.PROJECT_LABEL}={team.project.id}"}
-            found += [c["Id"] for c in client.api.containers(all=True, filters=ours)]
-            found += [volume["Name"] for volume in client.api.volumes(ours)["Volumes"] or ()]
-    return found
 
 
 @pytest.mark.parametrize("kind", ["docker", "none", thorough("bubblewrap")], indirect=True)

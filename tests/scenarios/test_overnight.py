@@ -6,19 +6,18 @@ import signal
 
 import pytest
 
-from orchestrator.agents import Claude
+from orchestrator.agents.claude import Claude
 from orchestrator.agents.install import folder_of
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import Outcome
 from orchestrator.sandbox import docker, engine
 from orchestrator.shipped import cache_folder
-from orchestrator.supervisor.disks import oversized
+from orchestrator.supervisor.disk_monitor import oversized
 from tests.conftest import require
-from tests.standin import KEY, Failure
-from tests.team import CHECKS, PUPPET, write
-from tests.test_door import REQUEST, model_call
-from tests.test_rules import state_after
-from tests.test_runs import WORK, verified
+from tests.support.model_calls import REQUEST, model_call
+from tests.support.standin import KEY, Failure
+from tests.support.states import state_after
+from tests.support.team import CHECKS, PUPPET, WORK, verified, write
 
 CALL = REQUEST.format(
     method="POST", path="/model/v1/messages", body='{"model": "claude-sonnet-4-5", "max_tokens": 20000}'
@@ -55,7 +54,7 @@ def test_a_result_that_is_a_rate_limit_pauses_the_team_and_then_one_agent_probes
 
     kinds = [type(event) for event in team.events(ev.Paused | ev.Probing | ev.Resumed | ev.SessionStarted)]
     assert kinds[2:] == [ev.Paused, ev.Probing, ev.SessionStarted, ev.Resumed]
-    assert outcomes(team) == [Outcome.RATE_LIMITED] and not any(team.state.tries.values())
+    assert outcomes(team) == [Outcome.RATE_LIMITED] and not any(team.state.backlog.tries.values())
 
 
 def test_waiting_for_a_quota_stops_every_clock(team, standin):
@@ -89,7 +88,7 @@ def test_a_long_test_that_was_announced_is_left_alone(team, standin):
     settings = {"tasks": list("abcd"), "tests": [CHECKS], "files": files, "agents": 4, "attempts": 1}
     as_claude(team, standin, f"case $SWARM_TASK in {ways} esac", {"stall": "3s"}, **settings).swarm("run", status=3)
 
-    ended = {session.task: session.outcome for session in team.state.sessions.values()}
+    ended = {session.task: session.outcome for session in team.state.team.sessions.values()}
     assert ended == dict.fromkeys("abc", Outcome.FINISHED) | {"d": Outcome.STALLED}
 
 
@@ -97,7 +96,7 @@ def test_sessions_that_land_only_notes_end_the_run(team):
     script = "task claim notes-$SWARM_SESSION; echo more >> NOTES; git add .; git commit -qm Notes; task done"
     output = team.configure(script, budget={"no_progress": 3}).swarm("run", status=3)
 
-    assert "Unmet: no task was done and no test newly passed in 3 sessions" in output and team.state.landings == 3
+    assert "Unmet: no task was done and no test newly passed in 3 sessions" in output and team.state.git.landings == 3
 
 
 def test_a_reservation_left_open_by_a_kill_is_charged_and_the_cap_holds(team, standin):
@@ -120,13 +119,13 @@ def test_agents_that_wrap_up_when_told_end_the_run_as_budget_limited_and_use_no_
     with_gateway(team, standin, script, tasks=["a", "b"], attempts=1, prices=prices, budget={"usd": 4.4})
 
     assert "Left: a, b" in team.swarm("run", status=3)
-    assert outcomes(team) == [Outcome.FINISHED] and team.state.goal_state == "budget-limited"
+    assert outcomes(team) == [Outcome.FINISHED] and team.state.goal.state == "budget-limited"
 
 
 def test_an_outage_is_not_a_run_of_failing_sessions():
     def failures_after(*events):
         ended = [ev.SessionStarted(1, "a", None, "", ""), ev.SessionEnded(1, Outcome.PROVIDER_FAULT)]
-        return state_after(*events, *ended).failures_in_a_row
+        return state_after(*events, *ended).team.failures_in_a_row
 
     assert (failures_after(ev.Paused("529", 5, is_quota=False)), failures_after()) == (0, 1)
 
@@ -152,7 +151,7 @@ def test_with_a_subscription_dollars_cap_nothing_unless_the_user_asks(team, stan
     settings = {"tasks": ["a"], "prices": prices, "budget": budget, "unverified": "accept"}
     with_gateway(team, standin, script, "CLAUDE_CODE_OAUTH_TOKEN", **settings).swarm("run", status=status)
 
-    assert team.status()["spend"]["is_subscription"] and team.state.usd == (0 if status else 1420)
+    assert team.status()["spend"]["is_subscription"] and team.state.spending.usd == (0 if status else 1420)
 
 
 @pytest.mark.parametrize(
@@ -217,14 +216,14 @@ time.sleep(100)';;
     team.configure(script, isolated, tasks, agents=3, sandbox=sandbox, attempts=1, gate={"max_push": "1m"})
     team.swarm("run", status=3)
 
-    ended = {session.task: (session.outcome, session.detail[-10:]) for session in team.state.sessions.values()}
+    ended = {session.task: (session.outcome, session.detail[-10:]) for session in team.state.team.sessions.values()}
     assert ended == {
         "memory": (Outcome.OUT_OF_MEMORY, "ox.memory`"),
         "forks": (Outcome.EXHAUSTED, "processes`"),
         "disk": (Outcome.EXHAUSTED, "dbox.disk`"),
         "fine": (Outcome.FINISHED, ""),
     }
-    assert "wanted" in team.files(*team.state.rescued) and team.status()["kept_workspaces"] == []
+    assert "wanted" in team.files(*team.state.backlog.rescued) and team.status()["kept_workspaces"] == []
 
 
 def test_the_team_pauses_at_the_floor_of_free_disk(team):
@@ -232,4 +231,4 @@ def test_the_team_pauses_at_the_floor_of_free_disk(team):
     team.configure(WORK, tasks=verified("a"), sandbox={"min_free": floor}).start().event(ev.Measured)
 
     assert team.status()["waiting"]["cause"] == "disk" and "below `sandbox.min_free`" in team.output
-    assert team.state.sessions == {} and team.state.are_clocks_stopped
+    assert team.state.team.sessions == {} and team.state.are_clocks_stopped

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.journal.events import UserPushed
-from tests.team import CHECKS, write
+from tests.support.team import CHECKS, write
 
 WORK = "echo 1 > made; git add made; git commit -qm Make; task done"
 TASKS = [{"id": "only", "description": "Make it", "verify": "test -e made"}]
@@ -69,7 +69,7 @@ def test_what_cannot_work_is_refused_with_its_remedy(team, prepare, remedy):
     prepare(team.configure(WORK, tasks=TASKS))
 
     assert remedy in team.swarm("run", status=2)
-    assert team.state.sessions == {}
+    assert team.state.team.sessions == {}
 
 
 def test_agents_can_do_without_a_submodule_and_it_stays_in_the_tree(team):
@@ -96,7 +96,7 @@ def test_the_user_can_push_anything_during_a_run_and_it_resets_the_baseline(team
     assert "Landed on main" in team.git("push", "swarm", "main")
 
     assert team.puppet(2).task == "second"
-    team.until(lambda: team.state.failing == {"checks/old.sh"})
+    team.until(lambda: team.state.tests.failing == {"checks/old.sh"})
     assert {"theirs", "current_tasks/first.txt"} <= set(team.files())
     team.commit({"theirs": "conflicting\n"})
     assert "conflict with the team's in theirs" in team.git("push", "swarm", "main", check=False)
@@ -122,7 +122,7 @@ def test_between_runs_the_users_pushes_go_through_the_writer_too(team):
     assert "Landed on main" in team.git("push", "--force", "swarm", "HEAD:refs/heads/main")
     assert "only moves forward" in team.git("push", "swarm", ":refs/heads/main", check=False)
     assert {"mine", "made"} <= set(team.files())
-    assert team.state.tip == team.upstream("rev-parse", "main")
+    assert team.state.git.tip == team.upstream("rev-parse", "main")
 
 
 def test_commits_made_between_runs_are_brought_in(team):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.agents.provider import Provider
 from orchestrator.door.gateway.prices import Prices
-from orchestrator.rules.faults import Cause, Fault
+from orchestrator.rules.provider_faults import FaultCause, ProviderFault
 
 
 @dataclass
@@ -26,15 +26,15 @@ class Account:
         """Only a role's own model can stop the run by being unknown, and only until it has answered."""
         return model == configured and model not in self.answered if configured else not self.answered
 
-    def explain(self, fault: Fault, model: str) -> str:
+    def explain(self, fault: ProviderFault, model: str) -> str:
         """The provider's own words, and what the user can do about them."""
         payer, address = self.provider.payer, self.provider.address
         remedies = {
-            Cause.BAD_KEY: f"Check {payer}, and that it may use {model}",
-            Cause.EMPTY_ACCOUNT: f"Check {payer}: its account is out of credit or over its spending limit",
-            Cause.UNKNOWN_MODEL: f"{address} does not know the model {model}. Set `model` to one that it serves",
-            Cause.WRONG_ADDRESS: f"{address} has no such route or model. Check `base_url`, and the model {model}",
-            Cause.OVER_THE_RATE_LIMIT: f"One call is more than the rate limit on {model}. Raise it, or use another",
+            FaultCause.BAD_KEY: f"Check {payer}, and that it may use {model}",
+            FaultCause.EMPTY_ACCOUNT: f"Check {payer}: its account is out of credit or over its spending limit",
+            FaultCause.UNKNOWN_MODEL: f"{address} does not know the model {model}. Set `model` to one that it serves",
+            FaultCause.WRONG_ADDRESS: f"{address} has no such route or model. Check `base_url`, and the model {model}",
+            FaultCause.OVER_THE_RATE_LIMIT: f"One call is over the rate limit on {model}. Have it raised",
             None: f"Check {address}",
         }
         return f"{fault.summary.rstrip('.')}. {remedies.get(fault.cause, remedies[None])}."

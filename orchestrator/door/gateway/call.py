@@ -57,7 +57,7 @@ class Cache(Enum):
 
 
 @dataclass(frozen=True)
-class Outline:
+class PromptFingerprint:
     """Enough of a prompt to tell how much of it the next one repeats."""
 
     size: int
@@ -66,17 +66,17 @@ class Outline:
     attached: int  # the most tokens that its images and documents could be
 
     @classmethod
-    def of(cls, body: bytes, attached: int) -> "Outline":
+    def of(cls, body: bytes, attached: int) -> "PromptFingerprint":
         starts = range(0, len(body) - _PIECE + 1, _PIECE)
         backward = (hash(body[len(body) - start - _PIECE : len(body) - start]) for start in starts)
         return cls(len(body), tuple(hash(body[start : start + _PIECE]) for start in starts), tuple(backward), attached)
 
-    def bytes_beyond(self, earlier: "Outline") -> int:
+    def bytes_beyond(self, earlier: "PromptFingerprint") -> int:
         shared = _common(self.from_start, earlier.from_start) + _common(self.from_end, earlier.from_end)
         return self.size - min(shared * _PIECE, self.size, earlier.size)
 
 
-class Call:
+class ModelCall:
     def __init__(self, route: str, body: bytes) -> None:
         self.route, self._body = route, body
         try:
@@ -96,7 +96,7 @@ class Call:
             rest = to_json({key: value for key, value in self._fields.items() if key not in _PROMPT_KEYS})
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise Refusal("a model call must be a JSON object with a `model`, and whole numbers as limits.") from None
-        self.outline = Outline.of(prompt, attached)
+        self.outline = PromptFingerprint.of(prompt, attached)
         self._prompt_tokens, self._other_tokens = len(prompt) - attached_bytes + attached, len(rest)
         self._cache_marks = _CACHE_MARK.findall(prompt) + _CACHE_MARK.findall(rest)
 
@@ -150,7 +150,7 @@ class Call:
         is_asked = isinstance(options, dict) and options.get("include_usage") is True
         return self.route == "v1/chat/completions" and self.is_streamed and not is_asked
 
-    def max_input(self, earlier: tuple[Outline, int] | None) -> int:
+    def max_input(self, earlier: tuple[PromptFingerprint, int] | None) -> int:
         """No token is shorter than a byte. What repeats an `earlier` call is no more tokens than that call was."""
         tokens = self._prompt_tokens
         if earlier:
@@ -166,18 +166,32 @@ class Call:
         if max_output < self.max_output:
             cap, names = max(1, max_output // self._choices), _CAPS[self.route]
             given = [name for name in names if self._fields.get(name)]
-            cap = min(cap, SAFE_CHAT_CAP) if self.route == "v1/chat/completions" and not given else cap
+            cap = min(cap, SAFE_CHAT_CAP) if self._lacks_a_chat_cap else cap
             changes |= dict.fromkeys(given or names[:1], cap)
             if self.thinking_budget >= cap:  # it has to stay below the cap
                 changes["thinking"] = self._fields["thinking"] | {"budget_tokens": cap // 2}
         return to_json(self._fields | changes) if changes else self._body
 
-    def rewritten(self, model: str, without: Collection[int] = ()) -> "Call":
+    @property
+    def _lacks_a_chat_cap(self) -> bool:
+        return self.route == "v1/chat/completions" and not any(map(self._fields.get, _CAPS[self.route]))
+
+    def cap_sent(self, max_output: int) -> int:
+        """What `body` really allows."""
+        return min(max_output, SAFE_CHAT_CAP * self._choices) if self._lacks_a_chat_cap else max_output
+
+    def with_explicit_cap(self) -> "ModelCall":
+        """For a model that has shown that it can write more than is safe to assume."""
+        if not self._lacks_a_chat_cap:
+            return self
+        return ModelCall(self.route, to_json(self._fields | {"max_completion_tokens": UNCAPPED_OUTPUT // 2}))
+
+    def rewritten(self, model: str, without: Collection[int] = ()) -> "ModelCall":
         """The same call for that model, without the reasoning that has these seals."""
         if model == self.model and not without:
             return self
         kept = {key: _unsealed(self._fields[key], without) for key in ("messages", "input") if key in self._fields}
-        return Call(self.route, to_json(self._fields | kept | {"model": model}))
+        return ModelCall(self.route, to_json(self._fields | kept | {"model": model}))
 
     def _attachments(self) -> tuple[int, int]:
         """The most tokens that images and documents could be, and their bytes, which say nothing about that."""

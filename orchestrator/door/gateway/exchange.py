@@ -16,11 +16,11 @@ from orchestrator.agents.provider import CredentialsError, Provider
 from orchestrator.door import outbound
 from orchestrator.door.gateway import replies
 from orchestrator.door.gateway.account import Account
-from orchestrator.door.gateway.call import Call
+from orchestrator.door.gateway.call import ModelCall
 from orchestrator.door.gateway.meter import Meter
-from orchestrator.door.relaying import HOP_HEADERS
+from orchestrator.door.proxying import HOP_HEADERS
 from orchestrator.journal.events import Outcome
-from orchestrator.rules.faults import Cause, Fault, read_failure
+from orchestrator.rules.provider_faults import FaultCause, ProviderFault, read_failure
 from orchestrator.text import one_line
 
 _NOT_SENT_ON = HOP_HEADERS | replies.BODY_HEADERS | {"host", "accept-encoding", "cookie"}
@@ -29,6 +29,7 @@ _ABOUT_PAYING = re.compile(
     "authorization|(x-)?api-key|openai-(organization|project)|anthropic-(workspace|user-profile)|x-(amz|goog|vertex|ms-)"
 )
 _NEVER_CONNECTED = aiohttp.ClientConnectorError | aiohttp.ClientHttpProxyError | aiohttp.ConnectionTimeoutError
+_NO_SUCH_PATH = (403, 404, 405)
 _MAX_ERROR_BYTES = 64 * 1024
 _BROKE_OFF = "the provider's reply broke off"
 
@@ -38,10 +39,10 @@ def new_client() -> aiohttp.ClientSession:
 
 
 class Exchange:
-    def __init__(self, client: aiohttp.ClientSession, account: Account, call: Call, max_output: int) -> None:
+    def __init__(self, client: aiohttp.ClientSession, account: Account, call: ModelCall, max_output: int) -> None:
         self.account, self.call, self.max_output = account, call, max_output
         self.meter: Meter | None = None  # None if the provider did not take the call, which then costs nothing
-        self.fault: Fault | None = None
+        self.fault: ProviderFault | None = None
         self._client = client
         self._stream: web.StreamResponse | None = None
 
@@ -60,9 +61,13 @@ class Exchange:
         """The answer for the sandbox that made `request`. `patience` is the longest silence, in seconds."""
         account, provider = self.account, self.account.provider
         response = await self._send_to(provider, request, patience, on_data)
-        if response.status == 404 and not account.answered and (other := provider.with_version()):
+        if response.status in _NO_SUCH_PATH and not account.answered and (other := provider.with_version()):
+            first = response, self.fault
             response = await self._send_to(other, request, patience, on_data)
-            account.provider = other if response.status == 200 else account.provider
+            if response.status == 404:  # the first answer was about something else, or is as good
+                response, self.fault = first
+            elif response.status == 200:
+                account.provider = other
         return response
 
     @property
@@ -96,7 +101,7 @@ class Exchange:
                 return web.Response(status=answer.status, body=text.encode(), headers=self._passed_back(answer))
         except CredentialsError as error:  # once it has worked, it may be only the cloud's token service that is down
             is_new, summary = not self.account.answered, self.account.without_key(str(error))
-            self.fault = Fault(Outcome.PROVIDER_FAULT, summary, is_new, not is_new, cause=Cause.BAD_KEY)
+            self.fault = ProviderFault(Outcome.PROVIDER_FAULT, summary, is_new, not is_new, cause=FaultCause.BAD_KEY)
             return replies.error(502, "api_error", summary)
         except (aiohttp.ClientError, TimeoutError) as error:
             self.meter = None if isinstance(error, _NEVER_CONNECTED) else self.meter
@@ -125,17 +130,19 @@ class Exchange:
         return stream if stream.prepared else web.Response(body=held, headers=stream.headers)
 
     def _broken(self, request: web.BaseRequest | None, summary: str) -> web.StreamResponse:
-        self.fault = Fault(Outcome.PROVIDER_FAULT, summary, is_passing=True)
+        self.fault = ProviderFault(Outcome.PROVIDER_FAULT, summary, is_passing=True)
         if self._stream is None or not self._stream.prepared:
             return replies.error(502, "api_error", summary)
         if request and request.transport:  # only a broken connection can now say that the reply is not whole
             request.transport.close()
         return self._stream
 
-    def _read_failure(self, answer: aiohttp.ClientResponse, text: str) -> Fault:
+    def _read_failure(self, answer: aiohttp.ClientResponse, text: str) -> ProviderFault:
         headers = {name.lower(): value for name, value in self._passed_back(answer).items()}
         is_untried = self.account.is_untried(self.call.model, self.account.model)
-        return read_failure(answer.status, headers, text, time.time(), is_untried)
+        return read_failure(
+            answer.status, headers, text, time.time(), is_untried, self.call.model == self.account.model
+        )
 
     def _passed_back(self, answer: aiohttp.ClientResponse) -> dict[str, str]:
         return replies.passed_back(answer, self.account.provider)

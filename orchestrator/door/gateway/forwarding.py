@@ -1,6 +1,6 @@
 """Takes one model call from admission to settlement: which endpoint gets it, and what follows when it fails."""
 
-import asyncio
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
@@ -9,10 +9,11 @@ from dataclasses import dataclass, field, replace
 from aiohttp import web
 
 from orchestrator.agents.endpoints import Endpoint
+from orchestrator.concurrency import BackgroundTasks, at_most
 from orchestrator.config.schema import Agent
 from orchestrator.door.gateway import replies
 from orchestrator.door.gateway.account import Account
-from orchestrator.door.gateway.call import Call
+from orchestrator.door.gateway.call import ModelCall
 from orchestrator.door.gateway.exchange import Exchange, new_client
 from orchestrator.door.gateway.ledger import Grant, Ledger
 from orchestrator.door.gateway.prices import Prices
@@ -20,15 +21,16 @@ from orchestrator.door.gateway.retries import Retries
 from orchestrator.door.gateway.throttle import Throttle
 from orchestrator.errors import Refusal
 from orchestrator.journal.events import Outcome
-from orchestrator.journal.state import Session
 from orchestrator.journal.store import Journal
-from orchestrator.rules.faults import LONGEST_BACKOFF, Cause, Fault
+from orchestrator.journal.team import Session
+from orchestrator.rules.provider_faults import LONGEST_BACKOFF, FaultCause, ProviderFault
 from orchestrator.settings import Settings
-from orchestrator.waiting import at_most
 
 MAX_STRIKES = 100  # about a day of probes
 MAX_LONE_REFUSALS = 20
 MAX_STRIKES_UNHEARD = 5  # while the provider has never answered, which suggests a wrong address
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,12 @@ class _Pending:
 
     request: web.BaseRequest
     caller: Caller
-    call: Call
+    call: ModelCall
     on_data: Callable[[], None]
     retries: Retries
-    forms: dict[str, Call] = field(default_factory=dict)  # as each endpoint gets it
+    forms: dict[str, ModelCall] = field(default_factory=dict)  # as each endpoint gets it
 
-    def form_for(self, account: Account) -> Call:
+    def form_for(self, account: Account) -> ModelCall:
         if account.name not in self.forms:
             is_fallback = account is not self.caller.account
             model = account.model if is_fallback and account.model else self.call.model
@@ -67,18 +69,16 @@ class Gateway:
         self.ledger, self.throttle = Ledger(settings, journal), Throttle(journal)
         self._accounts: dict[Endpoint, Account] = {}
         self._callers: dict[int, Caller] = {}
-        self.faults: dict[int, Fault] = {}  # of running sessions whose last call failed
+        self.faults: dict[int, ProviderFault] = {}  # of running sessions whose last call failed
         self.held: Counter[int] = Counter()  # each session's calls that wait here
         self._closed_because: str | None = None
-        self._in_flight: set[asyncio.Task[web.StreamResponse]] = set()
+        self._in_flight = BackgroundTasks()
         self._client = new_client()
 
     async def close(self) -> None:
         """Returns once every call has been settled."""
         self._closed_because = self._closed_because or "the run has stopped"
-        for sending in self._in_flight:
-            sending.cancel()
-        await asyncio.gather(*self._in_flight, return_exceptions=True)
+        await self._in_flight.cancel()
         await self._client.close()
 
     def caller(self, session: Session) -> Caller:
@@ -100,7 +100,9 @@ class Gateway:
         if request.method != "POST" or route not in routes:
             return replies.error(404, "not_found_error", f"swarm forwards only POST {', '.join(routes)}")
         try:
-            pending = _Pending(request, caller, Call(route, await request.read()), on_data, Retries(MAX_LONE_REFUSALS))
+            pending = _Pending(
+                request, caller, ModelCall(route, await request.read()), on_data, Retries(MAX_LONE_REFUSALS)
+            )
             if pending.call.is_free:
                 return await self._count_tokens(pending)
             while (response := await self._try(pending)) is None:
@@ -118,13 +120,19 @@ class Gateway:
             account.prices = Prices(provider.api, own, provider)
         return self._accounts.setdefault(endpoint, account)
 
-    def _choices(self, pending: _Pending) -> list[Account]:
+    def _accounts_of(self, caller: Caller) -> list[Account]:
         """Fallbacks are read anew each time, so that adding one frees the calls that already wait."""
-        first, role = pending.caller.account, pending.caller.session.role
-        others = (
-            self._account(e) for e in self._settings.fallbacks.get(role, ()) if e.provider.api == first.provider.api
-        )
-        return [account for account in (first, *others) if account.name not in pending.retries.unfit] or [first]
+        fallbacks, api = self._settings.fallbacks.get(caller.session.role, ()), caller.account.provider.api
+        return [caller.account, *(self._account(endpoint) for endpoint in fallbacks if endpoint.provider.api == api)]
+
+    def _choices(self, pending: _Pending) -> list[Account]:
+        accounts = self._accounts_of(pending.caller)
+        return [account for account in accounts if account.name not in pending.retries.unfit] or accounts[:1]
+
+    def _is_hopeless(self, account: Account) -> bool:
+        """When its next probe is due, the user may have mended it."""
+        outage = self._journal.state.outages.by_endpoint.get(account.name)
+        return bool(account.unusable and outage and not outage.is_probing)
 
     def _choose(self, pending: _Pending) -> tuple[Account, float]:
         """The first endpoint that is not out, or is ready for a probe, and the seconds that the call has to wait."""
@@ -139,7 +147,7 @@ class Gateway:
         """It is free and has limits of its own, so it is no probe, and its failures say nothing of the endpoint."""
         state = self._journal.state
         account = next((one for one in self._choices(pending) if one.name not in state.outages.by_endpoint), None)
-        if account is None or state.is_held or self._closed_because:
+        if account is None or state.team.is_paused or self._closed_because:
             return replies.error(404, "not_found_error", "tokens are not counted while the team waits")
         call = pending.form_for(account)
         return await self._send(pending, Exchange(self._client, account, call, call.max_output), None, pending.on_data)
@@ -166,14 +174,16 @@ class Gateway:
         self._learn_from(pending, exchange, wave)
         if self._drop_foreign_reasoning(pending, exchange):
             return None
-        has_other = any(other is not account and not other.unusable for other in self._choices(pending))
-        if pending.retries.after(exchange, has_other):
+        has_other = any(other is not account and not self._is_hopeless(other) for other in self._choices(pending))
+        if exchange.is_cut_by_the_budget:
+            pending.forms[account.name] = grant.call.with_explicit_cap()
+        if pending.retries.after(exchange, has_other, is_fallback=account is not caller.account):
             return None
         fault = exchange.fault
         if fault and not exchange.is_delivered:  # left to itself, the CLI would try these again, to no purpose
             if fault.outcome is Outcome.RATE_LIMITED:
                 return self._stop(caller, f"this one call is refused time after time, unlike others: {fault.summary}")
-            if fault.cause is Cause.OVER_THE_RATE_LIMIT:
+            if fault.is_fatal or fault.cause is FaultCause.OVER_THE_RATE_LIMIT:
                 return self._stop(caller, account.explain(fault, grant.call.model))
         return response
 
@@ -193,20 +203,20 @@ class Gateway:
                     return self._stop(pending.caller, self._closed_because)
                 if session.outcome or not pending.request.transport:
                     return replies.stop("this session has ended")
-                ask = self.ledger.ask(session, call, account.prices, pending.retries.cut_at)
-                if fault := self.ledger.refusal(session, ask):
+                estimate = self.ledger.estimate(session, call, account.prices, pending.retries.cut_at)
+                if fault := self.ledger.refusal(session, estimate):
                     self._note(session, fault)
                     return replies.stop(f"budget spent: {fault.summary}")
-                if not delay and (grant := self.ledger.reserve(session, call, ask)):
+                if not delay and (grant := self.ledger.reserve(session, call, estimate)):
                     return account, grant
                 if outage := self._journal.state.outages.by_endpoint.get(account.name):  # the CLI may tire of waiting
                     outcome = Outcome.RATE_LIMITED if outage.pause.is_quota else Outcome.PROVIDER_FAULT
-                    self._note(session, Fault(outcome, outage.pause.reason))
+                    self._note(session, ProviderFault(outcome, outage.pause.reason))
                 await at_most(delay or 1, change.wait())
         finally:
             self.ledger.withdraw(in_line)
 
-    def _check_the_price(self, account: Account, call: Call) -> None:
+    def _check_the_price(self, account: Account, call: ModelCall) -> None:
         if not self._settings.config.budget.has_dollar_limit:
             return
         if not account.prices.knows(call.model):
@@ -228,17 +238,18 @@ class Gateway:
                 if grant:
                     self.ledger.settle(grant, exchange.meter, time.monotonic() - began, exchange.account.prices)
 
-        self._in_flight.add(sending := asyncio.create_task(send_and_settle()))
-        sending.add_done_callback(self._in_flight.discard)
-        return await sending
+        return await self._in_flight.start(send_and_settle())
 
     def _learn_from(self, pending: _Pending, exchange: Exchange, wave: int) -> None:
         account, fault = exchange.account, exchange.fault
+        outcome = f"{fault.outcome}, {fault.cause or 'passing' * fault.is_passing}" if fault else "answered"
+        _log.debug("session %d, %s: %s", pending.caller.session.number, exchange.call.model, outcome)
         self._note(pending.caller.session, fault)
         if fault is None:
             account.answered.add(exchange.call.model)
             account.strikes, account.unusable, account.replies = 0, None, account.replies + 1
-        if fault and fault.is_fatal:
+        is_about_size = fault and fault.cause is FaultCause.OVER_THE_RATE_LIMIT
+        if fault and fault.is_fatal and not (is_about_size and self._accounts_of(pending.caller)[1:]):
             if not self._retire(pending, account, fault, account.explain(fault, exchange.call.model)):
                 self.throttle.failed(wave, replace(fault, reset=time.time() + LONGEST_BACKOFF), account)
         elif fault and fault.is_passing:
@@ -250,11 +261,13 @@ class Gateway:
         else:
             self.throttle.answered(wave, account.name)
 
-    def _retire(self, pending: _Pending, account: Account, fault: Fault, reason: str) -> bool:
+    def _retire(self, pending: _Pending, account: Account, fault: ProviderFault, reason: str) -> bool:
         """Stops the run, and says so, unless another endpoint can serve. A mistyped first choice always stops it."""
-        account.unusable, choices = reason, self._choices(pending)
-        is_mistyped = fault.is_fatal and fault.cause is not Cause.EMPTY_ACCOUNT and not account.answered
-        if all(one.unusable for one in choices) or (is_mistyped and account is pending.caller.account):
+        account.unusable, choices = reason, self._accounts_of(pending.caller)
+        is_mistyped = fault.is_fatal and fault.cause is not FaultCause.EMPTY_ACCOUNT and not account.answered
+        if all(one is account or self._is_hopeless(one) for one in choices) or (
+            is_mistyped and account is pending.caller.account
+        ):
             reasons = (one.unusable for one in choices if one.unusable)
             self._close(" Before that, ".join(dict.fromkeys([reason, *reasons])))
         return bool(self._closed_because)
@@ -262,17 +275,17 @@ class Gateway:
     def _drop_foreign_reasoning(self, pending: _Pending, exchange: Exchange) -> bool:
         """After a change of provider. Says whether there was any."""
         name, fault = exchange.account.name, exchange.fault
-        if exchange.is_delivered or not (fault and fault.cause is Cause.FOREIGN_REASONING and exchange.call.seals):
+        if exchange.is_delivered or not (fault and fault.cause is FaultCause.FOREIGN_REASONING and exchange.call.seals):
             return False
         pending.caller.foreign[name] |= exchange.call.seals
         del pending.forms[name]
         return True
 
     def _stop(self, caller: Caller, reason: str) -> web.Response:
-        self._note(caller.session, Fault(Outcome.PROVIDER_FAULT, reason))
+        self._note(caller.session, ProviderFault(Outcome.PROVIDER_FAULT, reason))
         return replies.stop(reason)
 
-    def _note(self, session: Session, fault: Fault | None) -> None:
+    def _note(self, session: Session, fault: ProviderFault | None) -> None:
         """A session that has been told of a spent budget stays told, whatever its other calls come to."""
         known = self.faults.get(session.number)
         if session.outcome or (known and known.outcome.is_about_money):

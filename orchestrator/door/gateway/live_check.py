@@ -7,7 +7,7 @@ from orchestrator.agents.endpoints import Endpoint
 from orchestrator.agents.models import DEFAULT_MODELS
 from orchestrator.config.schema import Agent, Config
 from orchestrator.door.gateway.account import Account
-from orchestrator.door.gateway.call import Call
+from orchestrator.door.gateway.call import ModelCall
 from orchestrator.door.gateway.exchange import Exchange, new_client
 from orchestrator.door.gateway.meter import Usage
 from orchestrator.door.gateway.prices import Prices
@@ -36,7 +36,7 @@ async def call_once(endpoint: Endpoint, agent: Agent, config: Config) -> LiveRes
     provider, is_anthropic = endpoint.provider, endpoint.provider.api == "anthropic"
     model = endpoint.model or DEFAULT_MODELS["claude" if is_anthropic else "codex"]
     route = "v1/messages" if is_anthropic else "v1/responses" if agent.cli == "codex" else "v1/chat/completions"
-    call = Call(route, json.dumps({"model": model, "stream": True} | _SMALLEST[route]).encode())
+    call = ModelCall(route, json.dumps({"model": model, "stream": True} | _SMALLEST[route]).encode())
     account = Account(provider, Prices(provider.api, config.prices, provider), model=model)
     async with new_client() as client:
         exchange = Exchange(client, account, call, call.max_output)

@@ -17,7 +17,7 @@ _STEP = 10_000  # tokens. Long prompts cost more for each token, so rates are lo
 
 class Prices:
     def __init__(self, api: Api, own: Mapping[str, Price], provider: Provider | None = None) -> None:
-        self.own = own
+        self.own, self._surcharge = own, provider.surcharge if provider else 1
         # A cloud or a reseller has a list of its own. Anything else is taken to charge the maker's prices.
         self._lists: list[dict[str, Any]] = [{"provider_id": api}]
         if provider:
@@ -72,5 +72,5 @@ class Prices:
         for which in self._lists:
             with suppress(LookupError):
                 if usd := float(genai_prices.calc_price(counts, model, **which).total_price):
-                    return usd
+                    return usd * self._surcharge
         return None  # an entry with no prices in it is not a free model

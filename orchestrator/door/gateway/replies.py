@@ -9,7 +9,7 @@ from aiohttp import web
 
 from orchestrator.agents.provider import Provider
 from orchestrator.door.gateway.meter import Meter
-from orchestrator.door.relaying import HOP_HEADERS
+from orchestrator.door.proxying import HOP_HEADERS
 
 BODY_HEADERS = {"content-length", "content-encoding"}  # bodies pass through decoded
 

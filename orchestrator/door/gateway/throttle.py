@@ -5,11 +5,11 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass
 
+from orchestrator.concurrency import at_most
 from orchestrator.door.gateway.account import Account
 from orchestrator.journal.events import Outcome, Paused, Probing, Resumed
 from orchestrator.journal.store import Journal
-from orchestrator.rules.faults import Cause, Fault, pause_until
-from orchestrator.waiting import at_most
+from orchestrator.rules.provider_faults import FaultCause, ProviderFault, pause_until
 
 PROBE_PATIENCE = 30  # seconds without any call before another session may start, to make one
 BRIEF = 3  # seconds. A first pause that is shorter is waited out, even if there is a fallback
@@ -37,7 +37,7 @@ class Throttle:
     def delay(self, refusals: int, endpoint: str = "") -> float:
         """Seconds until it is worth asking again, or 0 if a call may go now."""
         state, outage, breaker = self._state, self._outages.get(endpoint), self._breakers[endpoint]
-        if state.is_held or state.disk_low or (outage and (breaker.is_probe_out or not outage.is_probing)):
+        if state.team.is_paused or state.team.disk_low or (outage and (breaker.is_probe_out or not outage.is_probing)):
             return 1
         # The call that was refused least probes, or one that is always refused would keep the others waiting.
         turn = breaker.probing_since + TURN * min(refusals, MAX_TURNS) if outage else breaker.next_call
@@ -45,7 +45,8 @@ class Throttle:
 
     def is_out(self, endpoint: str) -> bool:
         """For long enough that calls should go to a fallback."""
-        return endpoint in self._outages and not self._outages[endpoint].pause.is_brief
+        outage = self._outages.get(endpoint)
+        return outage is not None and not (outage.pause.is_brief and time.time() < outage.pause.until + BRIEF)
 
     def send(self, endpoint: str = "") -> int:
         """Returns the call's wave."""
@@ -61,7 +62,7 @@ class Throttle:
             breaker.is_probe_out, breaker.next_call = False, time.monotonic() + breaker.gap
             self._journal.record(Resumed(endpoint))
 
-    def failed(self, wave: int | None, fault: Fault, account: Account) -> None:
+    def failed(self, wave: int | None, fault: ProviderFault, account: Account) -> None:
         now, outage, breaker = time.time(), self._outages.get(account.name), self._breakers[account.name]
         if outage and wave != breaker.wave and (fault.reset or 0) <= max(now, outage.pause.until) + 1:
             return
@@ -69,7 +70,7 @@ class Throttle:
         breaker.wave, breaker.is_probe_out = breaker.wave + 1, False
         until = pause_until(fault, max(1, account.strikes), now, random.random())
         breaker.gap = min(max((until - now) / 10, GAPS[0]), GAPS[1])
-        is_quota = fault.outcome is Outcome.RATE_LIMITED or fault.cause is Cause.EMPTY_ACCOUNT
+        is_quota = fault.outcome is Outcome.RATE_LIMITED or fault.cause is FaultCause.EMPTY_ACCOUNT
         is_brief = outage is None and until - now < BRIEF
         self._journal.record(Paused(fault.summary, until, is_quota, account.name, is_brief))
 

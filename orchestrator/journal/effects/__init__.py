@@ -4,7 +4,7 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.effects.history import apply_to_history, pass_time
 from orchestrator.journal.effects.memory import apply_to_memory
 from orchestrator.journal.effects.oversight import apply_to_duties, apply_to_plans, apply_to_questions, apply_to_reviews
-from orchestrator.journal.effects.run import apply_to_money, apply_to_pauses, apply_to_progress, apply_to_run
+from orchestrator.journal.effects.run import apply_to_money, apply_to_progress, apply_to_run, apply_to_waits
 from orchestrator.journal.effects.sessions import apply_to_sessions
 from orchestrator.journal.effects.tasks import apply_to_tasks
 from orchestrator.journal.effects.tests import apply_to_tests
@@ -13,7 +13,7 @@ from orchestrator.journal.state import State
 _IN_ORDER = (
     apply_to_progress,
     apply_to_money,
-    apply_to_pauses,
+    apply_to_waits,
     apply_to_run,
     apply_to_tasks,
     apply_to_sessions,

@@ -17,9 +17,9 @@ _INTERVENTIONS: dict[type, str] = {
 
 def pass_time(state: State, until: float) -> None:
     history = state.history
-    if state.run and state.goal_state is GoalState.PURSUING and (seconds := until - state.time) > 0:
+    if state.run and state.goal.state is GoalState.PURSUING and (seconds := until - state.time) > 0:
         history.time.total += seconds * state.run.agents
-        if state.pause or state.are_clocks_stopped:
+        if state.outages.team_wait or state.are_clocks_stopped:
             history.time.paused += seconds * state.run.agents
         else:
             history.clock += seconds
@@ -35,7 +35,7 @@ def apply_to_history(state: State, event: ev.Event) -> None:
                 history.refusals[_cause(event)] += 1
             if tally := history.tallies.get(number):
                 _end_span(state, number, tally, state.time)
-                tally.is_at_the_gate = bool(state.sessions[number].queued)
+                tally.is_at_the_gate = bool(state.team.sessions[number].queued)
                 if not isinstance(event, ev.PushQueued):
                     tally.was_refused = isinstance(event, ev.PushRefused)
         case ev.SessionEnded(number, outcome) if number in history.tallies:
@@ -47,7 +47,7 @@ def apply_to_history(state: State, event: ev.Event) -> None:
             history.failed_tries[task] += 1
         case ev.Noted(session=0, kind=kind):
             history.interventions["steers" if kind is NoteKind.STEERING else "notes"] += 1
-        case _ if type(event) in _INTERVENTIONS and state.sessions:
+        case _ if type(event) in _INTERVENTIONS and state.team.sessions:
             history.interventions[_INTERVENTIONS[type(event)]] += 1
     if not history.points or state.seconds >= history.points[-1].seconds + history.step:
         history.points.append(point_of(state, state.seconds))
@@ -56,11 +56,11 @@ def apply_to_history(state: State, event: ev.Event) -> None:
 
 
 def point_of(state: State, seconds: float) -> Point:
-    return Point(round(seconds, 1), state.tests_passing, len(state.done), round(state.usd, 4))
+    return Point(round(seconds, 1), state.tests_passing, len(state.backlog.done), round(state.spending.usd, 4))
 
 
 def _close(state: State, number: int, time: float, has_failed: bool) -> None:
-    history, session = state.history, state.sessions[number]
+    history, session = state.history, state.team.sessions[number]
     _end_span(state, number, tally := history.tallies.pop(number), time, has_failed)
     if session.landed or session.queued or session.has_answered or session.asked:
         history.time.useful += tally.work

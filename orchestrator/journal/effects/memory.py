@@ -13,7 +13,7 @@ def apply_to_memory(state: State, event: ev.Event) -> None:
     memory = state.memory
     match event:
         case ev.Noted(number, task, text, kind, commit, evidence, supersedes, is_by_swarm):
-            session = state.sessions.get(number)
+            session = state.team.sessions.get(number)
             author = USER if session is None else "swarm" if is_by_swarm else session.holder
             memory.remove(supersedes or 0)
             memory.add(Note(memory.count + 1, kind, text, author, task, commit, state.time, evidence))

@@ -22,7 +22,9 @@ def apply_to_duties(state: State, event: ev.Event) -> None:
             duties.latest[duty] = number
             duties.tries[duty] += 1
             duties.woken[role] = duties.landings
-        case ev.SessionEnded(number, outcome) if (session := state.sessions[number]).duty and not session.has_answered:
+        case ev.SessionEnded(number, outcome) if (
+            session := state.team.sessions[number]
+        ).duty and not session.has_answered:
             duties.tries[session.duty] -= (
                 outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT
             ) and session.duty in duties.tries
@@ -30,12 +32,12 @@ def apply_to_duties(state: State, event: ev.Event) -> None:
                 session.duty
             ).release = f"{session.holder} ended as {outcome}, with no answer. {session.detail}"
         case ev.PushLanded(number):
-            duties.landings += not state.sessions[number].duty
+            duties.landings += not state.team.sessions[number].duty
         case ev.GaveUp(number, reason):
-            duties.given_up[state.sessions[number].duty] = reason
-            state.sessions[number].has_answered = True
+            duties.given_up[state.team.sessions[number].duty] = reason
+            state.team.sessions[number].has_answered = True
         case ev.Reviewed(number) | ev.Planned(number):
-            session = state.sessions[number]
+            session = state.team.sessions[number]
             session.has_answered = True
             del duties.tries[session.duty]
             forget(state, session.duty)
@@ -43,7 +45,7 @@ def apply_to_duties(state: State, event: ev.Event) -> None:
         duties.latest = {
             duty: number
             for duty, number in duties.latest.items()
-            if number in state.open_sessions or state.sessions[number].queued
+            if number in state.team.open_sessions or state.team.sessions[number].queued
         }
 
 
@@ -55,7 +57,7 @@ def apply_to_plans(state: State, event: ev.Event) -> None:
         case ev.GaveUp() | ev.GoalChanged(outcome="") if not planning.unaccepted:
             planning.is_requested = False
         case ev.Planned(number, tasks):
-            planning.plans, state.is_listed, duty = planning.plans + 1, False, state.sessions[number].duty
+            planning.plans, state.backlog.is_listed, duty = planning.plans + 1, False, state.team.sessions[number].duty
             planning.added.update(tasks)
             if duty == FIRST_PLAN:
                 planning.has_first = True
@@ -74,17 +76,17 @@ def apply_to_plans(state: State, event: ev.Event) -> None:
 def apply_to_reviews(state: State, event: ev.Event) -> None:
     reviews = state.reviews
     match event:
-        case ev.TaskDone(task) if task in state.tasks and state.tasks[task].origin is Origin.LISTED:
+        case ev.TaskDone(task) if task in state.backlog.tasks and state.backlog.tasks[task].origin is Origin.LISTED:
             reviews.waiting[task] = 0
         case ev.SessionStarted(number, covers=covers):
             reviews.waiting.update((task, number) for task in covers if task in reviews.waiting)
         case ev.Reviewed(number, passes, _, tasks):
             reviews.verdicts[number] = event
-            if state.sessions[number].role == JUDGE:
+            if state.team.sessions[number].role == JUDGE:
                 reviews.judgement = event
             for task in tasks if passes else ():
                 del reviews.waiting[task]
-                reviews.passed[task], state.done[task] = number, True
+                reviews.passed[task], state.backlog.done[task] = number, True
 
 
 def apply_to_questions(state: State, event: ev.Event) -> None:
@@ -93,13 +95,13 @@ def apply_to_questions(state: State, event: ev.Event) -> None:
         case ev.Asked(number, task):
             questions.count += 1
             questions.open[questions.count] = event
-            state.sessions[number].asked += (task,) if task else ()
+            state.team.sessions[number].asked += (task,) if task else ()
         case ev.Answered(number, is_approved, text):
             asked = questions.open.pop(number)
             if asked.task is None:
                 state.planning.is_requested, state.planning.objection = not is_approved, text
                 if is_approved:
-                    state.planning.unaccepted, state.planning.accepted_at = (), state.tip
+                    state.planning.unaccepted, state.planning.accepted_at = (), state.git.tip
             else:
                 word = "approved" if is_approved else "denied"
                 state.handover(asked.task).answer = f"Asked: {one_line(asked.text, 300)}\nThe user {word} it. {text}"
@@ -118,7 +120,7 @@ def apply_to_questions(state: State, event: ev.Event) -> None:
 def _grant(state: State, name: str, asked: ev.Asked) -> None:
     questions = state.questions
     questions.permits[name] = (*questions.permits.get(name, ()), *asked.paths)
-    if (task := state.tasks.get(name)) and (asked.drops or asked.verify):
+    if (task := state.backlog.tasks.get(name)) and (asked.drops or asked.verify):
         amended = None if asked.drops else replace(task, verify=asked.verify)
         questions.amended[name] = (questions.amended.get(name, (task,))[0], amended)
-        set_tasks(state, list(filter(None, (state.tasks | {name: amended}).values())))
+        set_tasks(state, list(filter(None, (state.backlog.tasks | {name: amended}).values())))

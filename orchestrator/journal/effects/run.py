@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.journal import events as ev
 from orchestrator.journal.events import GoalState, Outcome
-from orchestrator.journal.outages import Outage, first_to_end
+from orchestrator.journal.outages import Outage
 from orchestrator.journal.state import State
 from orchestrator.tasks import Origin
 
@@ -13,23 +13,28 @@ from orchestrator.tasks import Origin
 def apply_to_run(state: State, event: ev.Event) -> None:
     match event:
         case ev.RunStarted(goal):
-            state.run, state.goal_state, state.goal_reason = event, GoalState.PURSUING, ""
-            state.blocked, state.tries, state.failures_in_a_row, state.bad_edits = {}, Counter(), 0, {}
-            state.is_measured, state.goal_failures = False, None
+            state.run, state.goal.state, state.goal.reason = event, GoalState.PURSUING, ""
+            state.backlog.blocked, state.backlog.tries, state.team.failures_in_a_row, state.bad_edits = (
+                {},
+                Counter(),
+                0,
+                {},
+            )
+            state.tests.is_measured, state.goal.failures = False, None
             _pursue(state, goal)
         case ev.RunEnded(ending, reason):
-            state.goal_state, state.goal_reason = ending, reason
+            state.goal.state, state.goal.reason = ending, reason
         case ev.Interrupted():
-            state.goal_state, state.goal_reason = GoalState.PAUSED, "the supervisor was killed. `swarm run` resumes."
+            state.goal.state, state.goal.reason = GoalState.STOPPED, "the supervisor was killed. `swarm run` resumes."
         case ev.GoalChanged(outcome):
-            state.goal_change, state.goal_failures, state.is_goal_new = event, None, bool(outcome)
+            state.goal.change, state.goal.failures, state.goal.is_new = event, None, bool(outcome)
             _pursue(state, outcome)
-            if state.goal_state is not GoalState.PURSUING:
-                state.goal_state, state.goal_reason = GoalState.PAUSED, "the goal was changed. `swarm run` goes on."
+            if state.goal.state is not GoalState.PURSUING:
+                state.goal.state, state.goal.reason = GoalState.STOPPED, "the goal was changed. `swarm run` goes on."
         case ev.Reconfigured(keys, goal, usd, has_evaluator, hours, retests) if state.run:
             state.run = replace(state.run, usd=usd, has_evaluator=has_evaluator, hours=hours)
-            state.goal_failures = None if "goal" in keys else state.goal_failures
-            state.budget_spent = None if "budget" in keys else state.budget_spent
+            state.goal.failures = None if "goal" in keys else state.goal.failures
+            state.spending.budget_spent = None if "budget" in keys else state.spending.budget_spent
             _pursue(state, goal)
             if retests:
                 _reset(state)
@@ -38,31 +43,31 @@ def apply_to_run(state: State, event: ev.Event) -> None:
         case ev.Scaled(agents) if state.run:
             state.run = replace(state.run, agents=agents)
         case ev.UpstreamCreated(branch, commit):
-            state.branch, state.base, state.tip, state.user_commit = branch, commit, commit, commit
+            state.git.branch, state.git.base, state.git.tip, state.git.user_commit = branch, commit, commit, commit
         case ev.BranchMoved(commit):
-            state.tip = commit
+            state.git.tip = commit
         case ev.UserPushed(commit):
-            state.user_commit, state.user_pushes = commit, state.user_pushes + 1
-            state.code_version += 1
+            state.git.user_commit, state.git.user_pushes = commit, state.git.user_pushes + 1
+            state.git.code_version += 1
             _reset(state)
         case ev.PushLanded() | ev.Reverted():
-            state.landings += isinstance(event, ev.PushLanded)
-            state.code_version, state.goal_failures = state.code_version + 1, None
+            state.git.landings += isinstance(event, ev.PushLanded)
+            state.git.code_version, state.goal.failures = state.git.code_version + 1, None
         case ev.Planned() | ev.TaskDone():
-            state.is_goal_new = False
+            state.goal.is_new = False
         case ev.GoalChecked(failures):
-            state.goal_failures = failures
+            state.goal.failures = failures
 
 
 def _pursue(state: State, outcome: str) -> None:
-    if state.goal_change and state.goal_change.outcome != outcome:  # swarm.yaml has been edited since
-        state.goal_change = None
+    if state.goal.change and state.goal.change.outcome != outcome:  # swarm.yaml has been edited since
+        state.goal.change = None
     state.run = state.run and replace(state.run, goal=outcome)
 
 
 def _reset(state: State) -> None:
-    state.resets += 1
-    state.unaudited, state.is_measured, state.goal_failures = [], False, None
+    state.tests.resets += 1
+    state.tests.unaudited, state.tests.is_measured, state.goal.failures = [], False, None
 
 
 def apply_to_progress(state: State, event: ev.Event) -> None:
@@ -70,18 +75,20 @@ def apply_to_progress(state: State, event: ev.Event) -> None:
         case ev.RunStarted() | ev.UserPushed() | ev.GoalChanged() | ev.Answered() | ev.TaskDone(verified=True):
             is_progress = True
         case ev.TaskDone(task):  # an agent's word on work that it made up is none
-            is_progress = task in state.tasks and state.tasks[task].origin is Origin.LISTED
+            is_progress = task in state.backlog.tasks and state.backlog.tasks[task].origin is Origin.LISTED
         case ev.Measured(passing=passing) | ev.Sighted(passing=passing):
-            is_progress = any(test not in state.passing for test in passing)
+            is_progress = any(test not in state.tests.passing for test in passing)
         case ev.SessionEnded(number, outcome):
-            session, is_progress = state.sessions[number], False
-            has_helped = bool(session.landed or session.queued) and state.last_progress > session.started
-            has_helped = has_helped or session.has_answered or any(task in state.tasks for task in session.asked)
-            state.fruitless += not (has_helped or outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT)
+            session, is_progress = state.team.sessions[number], False
+            has_helped = bool(session.landed or session.queued) and state.team.last_progress > session.started
+            has_helped = (
+                has_helped or session.has_answered or any(task in state.backlog.tasks for task in session.asked)
+            )
+            state.team.fruitless += not (has_helped or outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT)
         case _:
             return
     if is_progress:
-        state.fruitless, state.last_progress = 0, state.time
+        state.team.fruitless, state.team.last_progress = 0, state.time
 
 
 def apply_to_money(state: State, event: ev.Event) -> None:
@@ -90,22 +97,22 @@ def apply_to_money(state: State, event: ev.Event) -> None:
         case ev.Reserved(call):
             spending.calls, spending.reserved[call] = call, event
         case ev.Spent(number, model, tokens, usd, call, is_estimate):
-            session = state.sessions[number]
+            session = state.team.sessions[number]
             task = spending.reserved.pop(call).task if call else session.task
-            state.usd, state.tokens = state.usd + usd, state.tokens + tokens
+            state.spending.usd, state.spending.tokens = state.spending.usd + usd, state.spending.tokens + tokens
             session.usd, session.tokens = session.usd + usd, session.tokens + tokens
             spending.estimated += usd * is_estimate
             if tokens:
                 spending.add(usd, session.agent, task, session.role, model, state.seconds)
         case ev.Interrupted() | ev.RunStarted():
-            state.budget_spent = None
+            state.spending.budget_spent = None
             for held in list(spending.reserved.values()):
                 apply_to_money(state, ev.Spent(held.session, held.model, held.tokens, held.usd, held.call, True))
         case ev.BudgetSpent(reason):
-            state.budget_spent = reason
+            state.spending.budget_spent = reason
 
 
-def apply_to_pauses(state: State, event: ev.Event) -> None:
+def apply_to_waits(state: State, event: ev.Event) -> None:
     outages = state.outages
     match event:
         case ev.Paused(endpoint=endpoint):
@@ -114,12 +121,19 @@ def apply_to_pauses(state: State, event: ev.Event) -> None:
             outage.is_probing = outage.may_start_probe = True
         case ev.Resumed(endpoint):
             outages.by_endpoint.pop(endpoint, None)
-        case ev.RunStarted(routing=routing):  # the user may have changed a key, so each outage is probed at once
-            outages.routing, state.disk_low, state.is_held = routing, None, False
+        case ev.RunStarted():  # the user may have changed a key, so each outage is probed at once
+            outages.routing, outages.agents, state.team.disk_low, state.team.is_paused = (
+                event.routing,
+                event.agents,
+                None,
+                False,
+            )
             for outage in outages.by_endpoint.values():
                 outage.is_probing = outage.may_start_probe = True
         case ev.Reconfigured(routing=routing):
             outages.routing = routing
+        case ev.Scaled(agents):
+            outages.agents = agents
         case ev.SessionStarted(role=role):
             for outage in outages.blocking(role):
                 outage.may_start_probe = False
@@ -127,14 +141,8 @@ def apply_to_pauses(state: State, event: ev.Event) -> None:
             for outage in outages.by_endpoint.values():
                 outage.may_start_probe = outage.is_probing
         case ev.Held() | ev.LetGo():
-            state.is_held = isinstance(event, ev.Held)
+            state.team.is_paused = isinstance(event, ev.Held)
         case ev.DiskLow(reason):
-            state.disk_low = reason
+            state.team.disk_low = reason
         case ev.DiskFreed():
-            state.disk_low = None
-        case _:
-            return
-    blocking = outages.blocking_the_team()
-    state.pause = first.pause if (first := first_to_end(blocking)) else None
-    state.is_probing = any(outage.is_probing for outage in blocking)
-    state.may_start_probe = any(outage.may_start_probe for outage in blocking)
+            state.team.disk_low = None

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from orchestrator.journal import events as ev
+from orchestrator.journal.backlog import Handover
 from orchestrator.journal.events import Outcome
-from orchestrator.journal.state import Handover, Session, State
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
 
 T = TypeVar("T")
@@ -15,53 +17,57 @@ def apply_to_sessions(state: State, event: ev.Event) -> None:
     match event:
         case ev.SessionStarted(number, agent, task, disk, log, role, commit, duty, covers):
             session = Session(number, agent, task, disk, log, state.time, role, commit, duty, covers, state.events)
-            state.sessions[number] = state.open_sessions[number] = session
+            state.team.sessions[number] = state.team.open_sessions[number] = session
         case ev.SessionEnded(number, outcome, detail):
-            session = state.sessions[number]
+            session = state.team.sessions[number]
             session.outcome, session.detail, session.ended = outcome, detail, state.time
             if session.is_review:  # it has no work to save
                 session.saved = True
-                del state.open_sessions[number]
+                del state.team.open_sessions[number]
             has_worked = session.tokens and outcome in (Outcome.CONTEXT_FULL, Outcome.OVER_BUDGET)
             if outcome is Outcome.FINISHED or session.landed or session.has_answered or has_worked:
-                state.failures_in_a_row = 0
+                state.team.failures_in_a_row = 0
             elif not (
                 outcome.is_imposed or (outcome is Outcome.PROVIDER_FAULT and state.outages.blocking(session.role))
             ):
-                state.failures_in_a_row += 1
-                state.last_failure = f"{session.holder} {outcome}: {detail}"
+                state.team.failures_in_a_row += 1
+                state.team.last_failure = f"{session.holder} {outcome}: {detail}"
         case ev.WorkSaved(number):
-            state.sessions[number].saved, state.sessions[number].kept_at = True, None
-            state.open_sessions.pop(number, None)
+            state.team.sessions[number].saved, state.team.sessions[number].kept_at = True, None
+            state.team.open_sessions.pop(number, None)
         case ev.WorkspaceKept(number, place):
-            state.sessions[number].kept_at = place
-            state.open_sessions.pop(number, None)
+            state.team.sessions[number].kept_at = place
+            state.team.open_sessions.pop(number, None)
         case ev.WorkRescued(number, ref):
-            state.rescued[ref] = sorted(_unfinished_by(state, number))
+            state.backlog.rescued[ref] = sorted(_unfinished_by(state, number))
         case ev.Claimed(task, number):
-            state.sessions[number].claimed = _joined(state.sessions[number].claimed, [task])
-            state.sessions[number].task = state.sessions[number].task or task
+            state.team.sessions[number].claimed = _joined(state.team.sessions[number].claimed, [task])
+            state.team.sessions[number].task = state.team.sessions[number].task or task
         case ev.ClaimRefused(number, lock, blob):
-            state.sessions[number].refused_locks = _joined(state.sessions[number].refused_locks, [(lock, blob)])
+            state.team.sessions[number].refused_locks = _joined(
+                state.team.sessions[number].refused_locks, [(lock, blob)]
+            )
         case ev.FirstEdited(number):
-            state.sessions[number].first_edit = state.sessions[number].first_edit or state.time
+            state.team.sessions[number].first_edit = state.team.sessions[number].first_edit or state.time
         case ev.PushQueued(number, commit, paths):
             if paths:
                 apply_to_sessions(state, ev.FirstEdited(number))
-            state.sessions[number].queued = _joined(state.sessions[number].queued, [commit])
+            state.team.sessions[number].queued = _joined(state.team.sessions[number].queued, [commit])
             for claim in state.claims_of(number):
-                state.touched[claim.task] = _joined(paths, state.touched.get(claim.task, ()))[: ev.PATHS_KEPT]
+                state.backlog.touched[claim.task] = _joined(paths, state.backlog.touched.get(claim.task, ()))[
+                    : ev.PATHS_KEPT
+                ]
         case ev.PushLanded(number, commit):
-            state.sessions[number].dequeue(commit)
-            state.sessions[number].landed = commit
+            state.team.sessions[number].dequeue(commit)
+            state.team.sessions[number].landed = commit
         case ev.PushRefused(number, commit, message):
-            state.sessions[number].dequeue(commit)
+            state.team.sessions[number].dequeue(commit)
             for handover in _handovers_from(state, number):
                 handover.refusal = message
         case ev.Doubted(tests, numbers, tasks):
             handovers = [handover for number in numbers for handover in _handovers_from(state, number)]
             holders: list[Session | Handover] = [*handovers, *(state.handover(task) for task in tasks)]
-            for holder in (*holders, *(state.sessions[number] for number in numbers)):
+            for holder in (*holders, *(state.team.sessions[number] for number in numbers)):
                 holder.doubts = _joined(holder.doubts, tests)
 
 
@@ -70,9 +76,9 @@ def _handovers_from(state: State, session: int) -> list[Handover]:
 
 
 def _unfinished_by(state: State, number: int) -> list[str]:
-    session = state.sessions[number]
+    session = state.team.sessions[number]
     duty = [session.duty] if session.role == PLANNER and not session.has_answered else []
-    return [*duty, *(task for task in session.claimed if task not in state.done)]
+    return [*duty, *(task for task in session.claimed if task not in state.backlog.done)]
 
 
 def _joined(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:

@@ -11,43 +11,43 @@ from orchestrator.journal.state import State
 def apply_to_tests(state: State, event: ev.Event) -> None:
     match event:
         case ev.Measured(seconds, passing, failing, gone, values):
-            state.is_measured, state.suite_seconds = True, seconds
+            state.tests.is_measured, state.tests.suite_seconds = True, seconds
             update_tests(state, passing, failing, gone)
-            state.values |= values
+            state.tests.values |= values
         case ev.Sighted(passing, gone):
             update_tests(state, passing, (), gone)
         case ev.Retired(tests, reason):
-            state.retired |= dict.fromkeys(tests, reason)
+            state.tests.retired |= dict.fromkeys(tests, reason)
         case ev.Quarantined(tests):
-            state.quarantined |= tests
+            state.tests.quarantined |= tests
         case ev.Steadied(tests):
-            state.quarantined = {test: why for test, why in state.quarantined.items() if test not in tests}
+            state.tests.quarantined = {test: why for test, why in state.tests.quarantined.items() if test not in tests}
         case ev.Sampled():
-            state.unaudited.append(event)
+            state.tests.unaudited.append(event)
         case ev.Verified(commit, audited):
-            state.verified, state.unaudited = commit, state.unaudited[audited:]
+            state.tests.verified, state.tests.unaudited = commit, state.tests.unaudited[audited:]
         case ev.Reverted(tried=tried):
-            state.reverts.append(event)
-            state.unaudited = [
+            state.tests.reverts.append(event)
+            state.tests.unaudited = [
                 replace(push, brought=(), retires=(), is_revertible=False) if push.tried == tried else push
-                for push in state.unaudited
+                for push in state.tests.unaudited
             ]
 
 
 def update_tests(state: State, passing: Mapping[str, str], failing: Sequence[str], gone: Sequence[str]) -> None:
     for test in (*failing, *gone):
-        for known in (state.passing, state.quarantined, state.values):
+        for known in (state.tests.passing, state.tests.quarantined, state.tests.values):
             known.pop(test, None)
     for test in passing:
-        state.retired.pop(test, None)
-    state.failing.difference_update(passing, gone)
-    state.passing.update((test, file) for test, file in passing.items() if not is_void(state, test))
-    state.failing.update(failing)
+        state.tests.retired.pop(test, None)
+    state.tests.failing.difference_update(passing, gone)
+    state.tests.passing.update((test, file) for test, file in passing.items() if not is_void(state, test))
+    state.tests.failing.update(failing)
 
 
 def is_void(state: State, test: str) -> bool:
     """A `verify` is in the ratchet only for as long as its task is done."""
     if not ids.is_a(ids.VERIFY, test):
         return False
-    task = state.tasks.get(ids.name_in(test))
+    task = state.backlog.tasks.get(ids.name_in(test))
     return not (task and task.verify and state.is_done(task.id))

@@ -11,9 +11,9 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from kubernetes.aio import client, config
 
+from orchestrator.cluster_env import NAMESPACE
 from orchestrator.sandbox.contract import SandboxError
 from orchestrator.text import one_line
-from orchestrator.whereabouts import NAMESPACE
 
 PAUSES = (0.5, 1, 2, 4, 8, 15, 30, 30, 30)  # between tries, which outlasts a restart of the control plane
 WATCH_SECONDS = 300
@@ -21,13 +21,13 @@ WATCH_SECONDS = 300
 Json = dict[str, Any]
 
 
-class Refused(SandboxError):
+class ApiRefused(SandboxError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(f"Kubernetes refuses: {one_line(message, 600)}")
         self.status = status
 
 
-class Api:
+class KubernetesApi:
     def __init__(self, connection: client.ApiClient) -> None:
         self._connection, self._base = connection, f"/api/v1/namespaces/{os.environ[NAMESPACE]}"
 
@@ -37,14 +37,14 @@ class Api:
     async def create(self, path: str, manifest: Json) -> None:
         try:
             await self._patiently("POST", path, {}, manifest)
-        except Refused as refusal:
+        except ApiRefused as refusal:
             if "already exists" not in str(refusal):  # which is how a try ends whose answer was lost
                 raise
 
     async def delete(self, path: str, grace: int) -> None:
         try:
             await self._patiently("DELETE", path, {"gracePeriodSeconds": str(grace)})
-        except Refused as refusal:
+        except ApiRefused as refusal:
             if refusal.status != 404:
                 raise
 
@@ -71,7 +71,7 @@ class Api:
                 return answer
             cause = answer.get("message", "")
             if response.status < 500 and response.status != 429 and answer.get("reason") != "Conflict":
-                raise Refused(response.status, cause)
+                raise ApiRefused(response.status, cause)
         raise SandboxError(f"the Kubernetes API server cannot be used: {one_line(cause, 400)}")
 
     async def _send(
@@ -87,7 +87,7 @@ class Api:
 
 
 @asynccontextmanager
-async def connected() -> AsyncIterator[Api]:
+async def connected() -> AsyncIterator[KubernetesApi]:
     settings = client.Configuration()
     if "KUBECONFIG" in os.environ:
         await config.load_kube_config(os.environ["KUBECONFIG"], client_configuration=settings)
@@ -95,7 +95,7 @@ async def connected() -> AsyncIterator[Api]:
         config.load_incluster_config(settings)
         keep_from_the_proxy(os.environ["KUBERNETES_SERVICE_HOST"])
     async with client.ApiClient(settings) as connection:
-        yield Api(connection)
+        yield KubernetesApi(connection)
 
 
 def keep_from_the_proxy(host: str) -> None:

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from weakref import WeakSet
 
-from orchestrator.config.sandbox import Sandbox as SandboxSettings
-from orchestrator.inside.warden import SEED
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.inside.pod_init import SEED
 from orchestrator.sandbox import contract
-from orchestrator.sandbox.contract import PROJECT_LABEL, Capacity, DiskLost, Purpose, Spec
+from orchestrator.sandbox.contract import PROJECT_LABEL, Capacity, DiskLost, Purpose, SandboxSpec
 from orchestrator.sandbox.kubernetes.listener import Listener
 from orchestrator.sandbox.kubernetes.manifests import Identity
-from orchestrator.sandbox.kubernetes.orders import Run, Size, answer, copy_disk, order
-from orchestrator.sandbox.kubernetes.placing import Placer
+from orchestrator.sandbox.kubernetes.placement import Placer
+from orchestrator.sandbox.kubernetes.pod_commands import PodSandbox, Size, answer, copy_disk, send_command
 from orchestrator.sandbox.kubernetes.pods import Pod, Pods
 
 TEMPLATE = "podtemplates/swarm-sandbox"
@@ -30,7 +30,7 @@ class Kubernetes(Pods):
         super().__init__(project)
         self._settings, self._patience = settings, settings.kubernetes.lost_after
         self._listener, self._placer = Listener(self), Placer(project, settings, clis, self, say)
-        self._runs: WeakSet[Run] = WeakSet()
+        self._runs: WeakSet[PodSandbox] = WeakSet()
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -47,18 +47,18 @@ class Kubernetes(Pods):
         ours = [port for port in ports if any(i.door.endswith(f":{port}") for i in found if i.key in self.by_key)]
         return ours or sorted(ports, key=lambda port: any(i.door.endswith(f":{port}") for i in found))
 
-    async def prepare(self, spec: Spec) -> None:
+    async def prepare(self, spec: SandboxSpec) -> None:
         if spec.purpose is not Purpose.RESCUE:
             await self._placer.place(spec)
 
-    async def start(self, spec: Spec) -> Run:
+    async def start(self, spec: SandboxSpec) -> PodSandbox:
         if (pod := self.on(spec.disk)) is None:
             raise DiskLost(f"the Pod of {spec.disk} is gone.")
         self._listener.door = spec.door / contract.SOCKET_NAME
         seed = self.on(spec.seed) if spec.seed else None
         is_seeded = seed and await copy_disk(seed, pod, self._patience)  # without it, the build is only cold
         places = contract.isolated_places(SEED if is_seeded else "") | {"SWARM_SOCKET": pod.identity.door}
-        line = await order(
+        line = await send_command(
             pod,
             self._patience,
             do="run",
@@ -66,7 +66,7 @@ class Kubernetes(Pods):
             environment={**spec.environment, **places},
             max_processes=self._settings.processes,
         )
-        self._runs.add(run := Run(pod, line, self._settings.frozen_after, spec.purpose))
+        self._runs.add(run := PodSandbox(pod, line, self._settings.frozen_after, spec.purpose))
         return run
 
     async def remove_sandboxes(self) -> None:
@@ -75,7 +75,7 @@ class Kubernetes(Pods):
     async def disk_sizes(self) -> dict[str, int]:
         async def size_of(pod: Pod) -> int:
             with suppress(DiskLost):
-                if found := await answer(await order(pod, self._patience, do="measure"), Size, 600):
+                if found := await answer(await send_command(pod, self._patience, do="measure"), Size, 600):
                     return found.size
             return 0
 

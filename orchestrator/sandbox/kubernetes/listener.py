@@ -7,10 +7,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
+from orchestrator.cluster_env import POD_IP
+from orchestrator.concurrency import BackgroundTasks, alongside
 from orchestrator.errors import SetupError
 from orchestrator.inside.door import QUIET_SECONDS, keep_alive
-from orchestrator.sandbox.kubernetes.pods import Line, Pods
-from orchestrator.whereabouts import POD_IP
+from orchestrator.sandbox.kubernetes.pods import PodConnection, Pods
 
 FIRST_WORD_SECONDS = 60
 CHUNK = 256 * 1024
@@ -23,7 +24,7 @@ class Listener:
     def __init__(self, pods: Pods) -> None:
         self._pods = pods
         self.door: Path | None = None
-        self._visits: set[asyncio.Task[None]] = set()
+        self._connections = BackgroundTasks()
 
     @asynccontextmanager
     async def opened(self, ports: Sequence[int]) -> AsyncIterator[None]:
@@ -37,8 +38,7 @@ class Listener:
             try:
                 yield
             finally:
-                for visit in self._visits:
-                    visit.cancel()
+                await self._connections.cancel()
 
     async def _listen(self, host: str, ports: Sequence[int]) -> asyncio.Server:
         for self.port in ports:
@@ -47,8 +47,7 @@ class Listener:
         raise SetupError("every port of the door's Service is in use. End a `swarm shell`, `doctor` or `rehearse`.")
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._visits.add(visit := asyncio.create_task(self._serve(reader, writer)))
-        visit.add_done_callback(self._visits.discard)
+        self._connections.start(self._serve(reader, writer))
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         is_kept = False
@@ -58,7 +57,7 @@ class Listener:
                     first = await reader.readexactly(1)
                     hello = json.loads(first + await reader.readline()) if first == b"{" else None
                 if hello is not None:
-                    self._pods.by_key[hello["key"]].offer(Line(reader, writer, hello))
+                    self._pods.by_key[hello["key"]].offer(PodConnection(reader, writer, hello))
                     is_kept = True
                 elif self.door:
                     keep_alive(writer.get_extra_info("socket"), QUIET_SECONDS)
@@ -72,11 +71,8 @@ async def _join(first: bytes, reader: asyncio.StreamReader, writer: asyncio.Stre
     answers, requests = await asyncio.open_unix_connection(door, limit=CHUNK)
     with closing(requests):
         requests.write(first)
-        asking = asyncio.create_task(copy(reader, requests))
-        try:
+        async with alongside(copy(reader, requests)):
             await copy(answers, writer)
-        finally:
-            asking.cancel()
 
 
 async def copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter, patience: float | None = None) -> None:

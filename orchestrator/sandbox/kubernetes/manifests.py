@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
 
-from orchestrator.config.sandbox import Sandbox as SandboxSettings
-from orchestrator.config.sandbox import Service
+from orchestrator.config.sandbox import SandboxSettings, Service
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL
 from orchestrator.sandbox.kubernetes.api import Json

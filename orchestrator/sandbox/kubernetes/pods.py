@@ -7,16 +7,17 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from math import inf
 
+from orchestrator.concurrency import BackgroundTasks
 from orchestrator.sandbox.contract import PROJECT_LABEL, SandboxError
-from orchestrator.sandbox.kubernetes.api import Api, Json, connected
+from orchestrator.sandbox.kubernetes.api import Json, KubernetesApi, connected
 from orchestrator.sandbox.kubernetes.manifests import Identity
-from orchestrator.sandbox.kubernetes.standing import Standing, standing_of
+from orchestrator.sandbox.kubernetes.pod_status import PodStatus, status_of
 
 RELIST_PAUSE = 1
 
 
 @dataclass(frozen=True)
-class Line:
+class PodConnection:
     """A connection on which a warden waits for an order."""
 
     reader: asyncio.StreamReader
@@ -29,29 +30,31 @@ class Pod:
     identity: Identity
     gives_way: bool = False
     created: float = inf  # when the API server was first known to have it
-    standing: Standing = field(default_factory=Standing)
+    status: PodStatus = field(default_factory=PodStatus)
     is_ready: bool = False  # it has been found fit for work
     is_cache: bool = False  # its check is over, and it is only kept to warm the next
     alone_since: float = 0  # how far into its wait for room another agent last had some
-    line: Line | None = None
+    line: PodConnection | None = None
     _change: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def going(self) -> str:
-        return self.standing.going
+        return self.status.going
 
-    def become(self, standing: Standing) -> None:
+    def become(self, pod_status: PodStatus) -> None:
         """There is no way back from leaving, whether the cluster or swarm decided on it."""
-        known = self.standing
-        self.standing = replace(standing, leaving=known.leaving or standing.leaving, gone=known.gone or standing.gone)
+        known = self.status
+        self.status = replace(
+            pod_status, leaving=known.leaving or pod_status.leaving, gone=known.gone or pod_status.gone
+        )
         self._change.set()
         self._change = asyncio.Event()
 
-    def offer(self, line: Line | None) -> None:
+    def offer(self, line: PodConnection | None) -> None:
         if self.line:
             self.line.writer.close()
         self.line = line
-        self.become(self.standing)
+        self.become(self.status)
 
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():
@@ -61,7 +64,7 @@ class Pod:
 class Pods:
     """All that cleaning up takes: it needs no door."""
 
-    api: Api
+    api: KubernetesApi
 
     def __init__(self, project: str) -> None:
         self._project, self._ours = project, {"labelSelector": f"{PROJECT_LABEL}={project}"}
@@ -71,12 +74,12 @@ class Pods:
     async def opened(self) -> AsyncIterator[None]:
         async with connected() as self.api:
             self.by_key = {}
-            following = asyncio.create_task(self._follow(await self._list(adopt=True)))
+            following = BackgroundTasks()  # a task group would cancel the whole run if it failed
+            following.start(self._follow(await self._list(adopt=True)))
             try:
                 yield
             finally:
-                following.cancel()
-                await asyncio.wait([following])
+                await following.cancel()
                 for pod in self.by_key.values():
                     pod.offer(None)
 
@@ -98,10 +101,10 @@ class Pods:
     async def remove_disk(self, disk: str) -> None:
         if pod := self.on(disk):
             # A node that is lost would never confirm it. No name is used twice, so nothing waits for that.
-            await self.api.delete(f"pods/{pod.identity.name}", grace=int(pod.is_ready and not pod.standing.gone))
+            await self.api.delete(f"pods/{pod.identity.name}", grace=int(pod.is_ready and not pod.status.gone))
             self.by_key.pop(pod.identity.key, None)
             pod.offer(None)
-            pod.become(replace(pod.standing, gone="it was removed"))
+            pod.become(replace(pod.status, gone="it was removed"))
 
     async def remove_sandboxes(self) -> None:
         """A warden ends its sandbox when the supervisor that started it has gone."""
@@ -132,9 +135,9 @@ class Pods:
             self._hear(manifest, False)
         for key in self.by_key.keys() - {identity.key for identity in identities}:
             if (pod := self.by_key[key]).created < began:
-                pod.become(replace(pod.standing, gone="it was deleted"))
+                pod.become(replace(pod.status, gone="it was deleted"))
         return str(found["metadata"]["resourceVersion"])
 
     def _hear(self, manifest: Json, is_deleted: bool) -> None:
         if pod := self.by_key.get(Identity.of(manifest).key):
-            pod.become(standing_of(manifest, is_deleted))
+            pod.become(status_of(manifest, is_deleted))

@@ -81,14 +81,15 @@ function show(board) {
   const {overview: seen, points} = board, {goal} = seen, width = id => byId(id).clientWidth;
   const series = column => points.map(point => [point[0], point[column]]);
   isPaused = seen.running && goal.state === "paused";
+  const word = goal.state === "paused" && !isPaused ? "stopped" : goal.state;
   if (team !== seen.team) byId("agents").value = team = seen.team;
-  document.title = `${seen.questions.length ? `(${seen.questions.length}) ` : ""}${board.project}: ${goal.state}`;
+  document.title = `${seen.questions.length ? `(${seen.questions.length}) ` : ""}${board.project}: ${word}`;
   byId("where").textContent = [board.project, seen.branch, seen.agent && `agents: ${seen.agent}`, seen.sandbox].filter(Boolean).join(" · ");
   byId("hold").textContent = isPaused ? "Resume" : "Pause";
   byId("spend-title").textContent = seen.spend.tokens ? "Spend" : "Tasks done";
   for (const control of [byId("hold"), ...byId("scale").elements]) control.disabled = !seen.running;
 
-  draw("goal", goal, () => [pill(goal.state), html("h1", {}, goal.outcome || board.project), goal.reason && quiet(goal.reason)]);
+  draw("goal", [goal, word], () => [pill(goal.state, word), html("h1", {}, goal.outcome || board.project), goal.reason && quiet(goal.reason)]);
   draw("calls", [seen.questions, seen.waiting, seen.fallbacks, seen.bad_edits, seen.blocked], () => calls(seen));
   draw("tiles", seen, () => tiles(seen));
   draw("tests", [points, width("tests")], () => overTime(series(1), width("tests"), "done", count));

@@ -1,0 +1,69 @@
+"""Structured concurrency: every task has an owner, which hears of its failure and ends it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """An `asyncio.TaskGroup` that raises its first error as it is, so that callers can catch it by type."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+        return
+    except BaseExceptionGroup as failures:
+        first, *others = failures.exceptions
+    for error in others:
+        _log.debug("a further task failed", exc_info=error)
+    raise first
+
+
+@asynccontextmanager
+async def alongside(*jobs: Coroutine[Any, Any, T]) -> AsyncIterator[list[asyncio.Task[T]]]:
+    """Runs the jobs during the block. Those that are not done by its end are cancelled, and waited for."""
+    async with task_group() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        try:
+            yield tasks
+        finally:
+            for task in tasks:
+                task.cancel()
+
+
+class BackgroundTasks:
+    """Owns tasks that outlive the call that starts them, which a task group cannot do."""
+
+    def __init__(self) -> None:
+        self._running: set[asyncio.Task[Any]] = set()
+
+    def start(self, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """An error goes to whoever awaits the task. If nobody does, asyncio logs it."""
+        self._running.add(task := asyncio.create_task(job))
+        task.add_done_callback(self._running.discard)
+        return task
+
+    async def cancel(self) -> None:
+        """Returns when all have ended."""
+        for task in self._running:
+            task.cancel()
+        await asyncio.gather(*self._running, return_exceptions=True)
+
+
+async def at_most(seconds: float | None, waiting: Awaitable[object]) -> None:
+    """Not `asyncio.wait_for`, which in Python 3.11 swallows a cancellation that comes just as the wait is over."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await waiting
+
+
+async def unless(event: asyncio.Event, waiting: Coroutine[None, None, None]) -> None:
+    """Gives the wait up once the event is set."""
+    async with alongside(waiting, event.wait()) as tasks:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

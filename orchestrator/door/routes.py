@@ -1,0 +1,130 @@
+"""Every route of the door, and who may call it."""
+
+from dataclasses import dataclass, replace
+from enum import Flag, auto
+from typing import Any
+
+from orchestrator.door.rate_limits import Traffic
+from orchestrator.door.tokens import Handler, Permissions
+
+
+class Holder(Flag):
+    """Who a token is issued to."""
+
+    WORKER = auto()  # a session that can land work: on a task, a plan or a standing role
+    REVIEWER = auto()  # an evaluator's or a judge's session, which is kept from what workers have said
+    ENDED = auto()  # either of those, afterwards
+    LOOP = auto()  # an agent's `agent-loop.sh`
+    RESCUE = auto()  # a sandbox that saves a dead session's work
+    GATE = auto()  # a sandbox that runs tests
+    GATE_TESTS = auto()  # the code under test in it
+    USER = auto()  # the user's own commands
+    DOCTOR = auto()  # beside WORKER, for the script of `swarm doctor`
+    SHELL = auto()  # and for that of `swarm shell`
+
+    SESSION = WORKER | REVIEWER
+
+
+@dataclass(frozen=True)
+class Route:
+    path: str
+    holders: Holder
+    handler: str  # Class.method
+    traffic: Traffic = Traffic.CALL  # which rate limit it counts against
+
+
+# fmt: off
+FETCH  = Route("/git/git-upload-pack",  Holder.WORKER | Holder.LOOP | Holder.GATE, "GitService.upload", Traffic.FETCH)
+PUSH   = Route("/git/git-receive-pack", Holder.WORKER | Holder.ENDED | Holder.LOOP | Holder.RESCUE,
+               "GitService.receive", Traffic.PUSH)  # only a worker's can land. The others go to a rescue ref
+MODEL  = Route("/model/",               Holder.SESSION,                     "Gateway.forward",         Traffic.MODEL)
+OUTPUT = Route("/output",               Holder.SESSION,                     "LiveSession.take_output", Traffic.STREAM)
+HOSTS  = Route("*",                     Holder.SESSION | Holder.GATE_TESTS, "HostProxy.forward",       Traffic.STREAM)
+
+CALLS = (
+    # The `task` command.
+    Route("/call/list",           Holder.SESSION,  "TaskApi.overview"),
+    Route("/call/show",           Holder.SESSION,  "TaskApi.show"),
+    Route("/call/brief",          Holder.SESSION,  "TaskApi.brief"),
+    Route("/call/claim",          Holder.WORKER,   "TaskApi.claim"),
+    Route("/call/held",           Holder.WORKER,   "TaskApi.held"),
+    Route("/call/release",        Holder.WORKER,   "TaskApi.release"),
+    Route("/call/add",            Holder.WORKER,   "TaskApi.add"),
+    Route("/call/ask",            Holder.WORKER,   "TaskApi.ask"),
+    Route("/call/attach",         Holder.SESSION,  "MemoryApi.attach", Traffic.EVIDENCE),
+    Route("/call/note",           Holder.WORKER,   "MemoryApi.note"),
+    Route("/call/revoke",         Holder.WORKER,   "MemoryApi.revoke"),
+    Route("/call/search",         Holder.WORKER,   "MemoryApi.search"),
+    Route("/call/skill",          Holder.WORKER,   "MemoryApi.skill"),
+    Route("/call/verdict",        Holder.REVIEWER, "MemoryApi.verdict"),
+    Route("/call/news",           Holder.SESSION,  "LiveSession.news"),
+    Route("/call/busy",           Holder.SESSION,  "LiveSession.busy"),
+    Route("/call/stopping",       Holder.SESSION,  "LiveSession.stopping"),
+    # The programs around the agent.
+    Route("/call/edited",         Holder.SESSION,  "LiveSession.edited"),
+    Route("/call/exited",         Holder.SESSION,  "LiveSession.exited"),
+    Route("/call/next",           Holder.LOOP,     "AgentLoop.next"),
+    Route("/call/pulse",          Holder.LOOP,     "AgentLoop.heartbeat"),
+    Route("/call/unlanded",       Holder.LOOP,     "AgentLoop.unlanded"),
+    Route("/call/saved",          Holder.LOOP,     "AgentLoop.saved"),
+    Route("/call/unlanded",       Holder.RESCUE,   "SaveApi.unlanded"),
+    Route("/call/saved",          Holder.RESCUE,   "SaveApi.saved"),
+    Route("/call/pulse",          Holder.RESCUE | Holder.GATE, "Heartbeat.beat"),
+    Route("/call/job",            Holder.GATE,     "GateApi.job"),
+    Route("/call/hidden",         Holder.GATE,     "GateApi.hidden"),
+    Route("/call/report",         Holder.GATE,     "GateApi.report", Traffic.REPORT),
+    # The `swarm` command.
+    Route("/call/pause",          Holder.USER,     "ControlApi.pause"),
+    Route("/call/resume",         Holder.USER,     "ControlApi.resume"),
+    Route("/call/scale",          Holder.USER,     "ControlApi.scale"),
+    Route("/call/goal",           Holder.USER,     "ControlApi.goal"),
+    Route("/call/note",           Holder.USER,     "ControlApi.note"),
+    Route("/call/revoke",         Holder.USER,     "ControlApi.revoke"),
+    Route("/call/answer",         Holder.USER,     "ControlApi.answer"),
+    Route("/call/land",           Holder.USER,     "Supervisor.land"),
+    Route("/call/stop",           Holder.USER,     "Supervisor.stop"),
+    Route("/call/search",         Holder.USER,     "Supervisor.search"),
+    Route("/call/status",         Holder.USER,     "Supervisor.status"),
+    Route("/call/measured",       Holder.DOCTOR,   "FootprintApi.measured"),
+    Route("/call/terminal_open",  Holder.SHELL,    "TerminalApi.open"),
+    Route("/call/terminal_read",  Holder.SHELL,    "TerminalApi.read"),
+    Route("/call/terminal_write", Holder.SHELL,    "TerminalApi.write"),
+    Route("/call/terminal_close", Holder.SHELL,    "TerminalApi.close"),
+)
+# fmt: on
+
+_TRAFFIC = {route.path: route.traffic for route in (*CALLS, FETCH, PUSH, OUTPUT)}
+
+
+def handlers_for(holder: Holder, *apis: object) -> dict[str, Handler]:
+    """The calls that the holder may make of these objects, by name."""
+    by_class = {kind.__name__: api for api in apis for kind in type(api).__mro__}
+    allowed = ((route.path, *route.handler.split(".")) for route in CALLS if holder in route.holders)
+    return {
+        path.removeprefix("/call/"): getattr(by_class[kind], name) for path, kind, name in allowed if kind in by_class
+    }
+
+
+def permissions_for(holder: Holder, *apis: object, **details: Any) -> Permissions:
+    """What the table allows. `details` are further fields of `Permissions`, and cannot add a route."""
+    offered = Permissions(**details)
+    return replace(
+        offered,
+        calls={**offered.calls, **handlers_for(holder, *apis)},
+        fetch=holder in FETCH.holders,
+        push=offered.push if holder in PUSH.holders else None,
+        output=offered.output if holder in OUTPUT.holders else None,
+        model_for=offered.model_for if holder in MODEL.holders else None,
+        hosts=holder in HOSTS.holders,
+    )
+
+
+def traffic_of(method: str, target: str) -> Traffic:
+    path, _, query = target.partition("?")
+    if method == "CONNECT" or not path.startswith("/"):
+        return HOSTS.traffic
+    if path.startswith(MODEL.path):
+        return MODEL.traffic
+    if path == "/git/info/refs":
+        return PUSH.traffic if query == "service=git-receive-pack" else FETCH.traffic
+    return _TRAFFIC.get(path, Traffic.CALL)

@@ -1,0 +1,118 @@
+"""Tests one commit. Suites, hidden suites, `verify` commands and numeric ratchets all answer as tests with ids."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from orchestrator import ids
+from orchestrator.config.schema import Ratchet
+from orchestrator.gate.runner import Job, JobRunner
+from orchestrator.journal.state import State
+from orchestrator.rules import measures
+from orchestrator.rules.ratchet import CaseResult, SuiteReport, over_rounds
+from orchestrator.settings import Settings
+from orchestrator.tasks import Task
+from orchestrator.text import last_lines, one_line
+
+_HIDDEN_BREAKDOWN = "the hidden tests could not be run."
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What to run."""
+
+    tests: Collection[str] | None = None  # None for everything
+    patterns: Sequence[str] = ()
+    finishing: Sequence[Task] = ()  # their `verify` commands too
+
+
+class CommitTester:
+    def __init__(self, settings: Settings, state: State, runner: JobRunner) -> None:
+        self._settings, self._state, self._runner = settings, state, runner
+        self.is_cold = False  # once the build cache has proved harmful
+
+    async def run(
+        self, commit: str, scope: Scope, rounds: int = 1, may_warm: bool = False, tries: int = 2
+    ) -> SuiteReport:
+        """One breakdown is no evidence against a tree, since the sandbox may be to blame."""
+        job = Job(commit, None, rounds=rounds, is_cold=self.is_cold, may_warm=may_warm)
+        for _ in range(tries):
+            report = await self._run(
+                job, scope, self._state.tests.passing, self._state.tests.values, is_for_agents=True
+            )
+            if not report.breakdown:
+                break
+        return report
+
+    async def run_afresh(self, commit: str, scope: Scope, may_warm: bool = False) -> SuiteReport:
+        """Trusting nothing from before: no cache, and no baselines. For the branch itself, so nothing is hidden."""
+        done = [ids.id_of(ids.VERIFY, task) for task in self._state.backlog.tasks if self._state.is_done(task)]
+        sandbox = self._settings.config.sandbox
+        checks = (
+            {"set-up": "true"} if sandbox.setup or sandbox.services else {}
+        )  # it is tried even where there are no tests
+        job = Job(commit, None, checks=checks, is_cold=True, may_warm=may_warm)
+        report = await self._run(job, scope, done, {}, is_for_agents=False)
+        return await self._run(job, scope, done, {}, is_for_agents=False) if report.breakdown else report
+
+    async def _run(
+        self, job: Job, scope: Scope, standing: Collection[str], baselines: Mapping[str, float], is_for_agents: bool
+    ) -> SuiteReport:
+        commands = self._verify_commands(standing if scope.tests is None else scope.tests, scope.finishing)
+        ratchets = [
+            r for r in self._settings.config.ratchets if scope.tests is None or measures.id_of(r) in scope.tests
+        ]
+        visible = replace(
+            job,
+            tests=None if scope.tests is None else sorted(test for test in scope.tests if not ids.is_reserved(test)),
+            patterns=[pattern for pattern in scope.patterns if not ids.is_reserved(pattern)],
+            checks={**job.checks, **commands},
+            measures={measures.id_of(ratchet): ratchet.run for ratchet in ratchets},
+        )
+        rounds, hidden = await asyncio.gather(self._runner.run(visible), self._run_hidden(job, scope))
+        report = over_rounds([_with_commands(found, commands, ratchets, baselines) for found in rounds])
+        hidden_breakdown = hidden.breakdown and (_HIDDEN_BREAKDOWN if is_for_agents else hidden.breakdown)
+        return replace(
+            report,
+            results=(*report.results, *(replace(r, id=_hidden(r.id), file=None, suite=None) for r in hidden.results)),
+            unsteady=report.unsteady.union(map(_hidden, hidden.unsteady)),
+            breakdown=report.breakdown or hidden_breakdown,
+        )
+
+    async def _run_hidden(self, job: Job, scope: Scope) -> SuiteReport:
+        """In a sandbox of their own, of which nothing is kept."""
+
+        def own(names: Collection[str]) -> list[str]:
+            return sorted(ids.name_in(name) or "*" for name in names if ids.is_a(ids.HIDDEN, name))
+
+        tests = None if scope.tests is None else own(scope.tests)
+        job = replace(job, tests=tests, patterns=own(scope.patterns), checks={}, is_hidden=True, may_warm=False)
+        return over_rounds(await self._runner.run(job))
+
+    def _verify_commands(self, tests: Collection[str], finishing: Sequence[Task]) -> dict[str, str]:
+        tasks = [self._state.backlog.tasks.get(ids.name_in(test)) for test in tests if ids.is_a(ids.VERIFY, test)]
+        return {ids.id_of(ids.VERIFY, task.id): task.verify for task in (*tasks, *finishing) if task and task.verify}
+
+
+def _hidden(test: str) -> str:
+    return ids.id_of(ids.HIDDEN, test)
+
+
+def _with_commands(
+    report: SuiteReport, commands: Mapping[str, str], ratchets: Sequence[Ratchet], baselines: Mapping[str, float]
+) -> SuiteReport:
+    if report.breakdown:
+        return report
+    results = [result for result in report.results if not ids.is_reserved(result.id)]
+    results += [_verdict_on(test, command, report.failed_checks.get(test)) for test, command in commands.items()]
+    results += [measures.judged(ratchet, report, baselines) for ratchet in ratchets]
+    return replace(report, results=tuple(results))
+
+
+def _verdict_on(test: str, command: str, output: str | None) -> CaseResult:
+    if output is None:
+        return CaseResult(test, "passed")
+    errors = [line.removeprefix("ERROR ") for line in output.splitlines() if line.startswith("ERROR ")]
+    return CaseResult(
+        test, "failed", f"`{one_line(command, 80)}` fails: {errors[0] if errors else last_lines(output, 1)}"
+    )

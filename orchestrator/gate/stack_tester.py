@@ -1,0 +1,161 @@
+"""Merges pushes onto the tip, and runs what the result has to pass."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from orchestrator.gate.commit_tester import CommitTester, Scope
+from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
+from orchestrator.journal.state import State
+from orchestrator.rules import ratchet, refusals, verdicts
+from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.rules.verdicts import GateFailure, LandingRequest
+from orchestrator.settings import Settings
+from orchestrator.tasks import Origin, Task
+from orchestrator.upstream.guard import trespass
+from orchestrator.upstream.repository import Repository
+from test_harness.selection import Patterns, Sample
+
+
+@dataclass
+class Stack:
+    """Requests merged in order onto the tip. `commits[n]` holds the first n of them."""
+
+    commits: list[str]
+    requests: list[LandingRequest] = field(default_factory=list)
+    changed: set[str] = field(default_factory=set)  # paths
+    unmergeable: dict[LandingRequest, str] = field(default_factory=dict)  # left out, with the reason
+
+    @property
+    def finishing(self) -> list[Task]:
+        return [task for request in self.requests for task in request.finishes]
+
+    @property
+    def retires(self) -> list[str]:
+        return [pattern for request in self.requests for pattern in request.retires]
+
+
+@dataclass(frozen=True)
+class StackResult:
+    scope: Scope
+    report: SuiteReport
+    failure: GateFailure
+    steadied: tuple[str, ...] = ()  # quarantined tests that have now passed time after time
+
+
+class StackTester:
+    def __init__(self, settings: Settings, state: State, repository: Repository, tester: CommitTester) -> None:
+        self._settings, self._state, self._repository, self._tester = settings, state, repository, tester
+        self._turn = 0
+        self.excused: set[str] = set()  # broken on the branch already, and left to the audit
+
+    async def stack(self, batch: Sequence[LandingRequest]) -> Stack:
+        return await asyncio.to_thread(self._merge, self._state.git.tip, batch)
+
+    async def test(self, stack: Stack) -> StackResult:
+        required, scope = self.required(stack.retires), self._scope(stack)
+        if scope.tests is not None:
+            required.intersection_update(scope.tests)
+        report = await self._tester.run(stack.commits[-1], scope, may_warm=True)
+        found = verdicts.failure(self._state, sorted(required), stack.finishing, report, stack.retires)
+        return (
+            StackResult(scope, report, found)
+            if found
+            else await self._test_steadiness(stack, StackResult(scope, report, found))
+        )
+
+    async def test_again(
+        self, stack: Stack, earlier: StackResult, scope: Scope | None = None, rounds: int = 1
+    ) -> StackResult:
+        """Only what the earlier trial, of a stack with these requests in it, found wrong."""
+        finishing = [task for task in stack.finishing if task.id in earlier.failure.tasks]
+        lost = [test for test in earlier.failure.lost if not scope or scope.tests is None or test in scope.tests]
+        scope = scope or Scope(lost)
+        scope = scope if scope.tests is None else _with_tests_of(finishing, scope)
+        report = await self._tester.run(stack.commits[-1], replace(scope, finishing=finishing), rounds)
+        found = verdicts.failure(self._state, lost, finishing, report, stack.retires)
+        trial = StackResult(scope, report, found)
+        return trial if found else replace(trial, failure=(await self._test_steadiness(stack, trial)).failure)
+
+    def required(self, retires: Sequence[str] = ()) -> set[str]:
+        return self._state.tests.passing.keys() - self.retired_by(retires) - self.excused
+
+    def retired_by(self, retires: Sequence[str]) -> set[str]:
+        """Until their audit, what sampled landings retired still counts as passing."""
+        patterns = [*retires, *(pattern for push in self._state.tests.unaudited for pattern in push.retires)]
+        return ratchet.retirable(self._state, patterns, self._settings.protection)
+
+    def sample(self, changed: set[str]) -> set[str]:
+        """The arc moves on every time, so that each test has its turn. Tests in changed files always run."""
+        self._turn += 1
+        arc = Sample.for_agent(self._turn, self._settings.config.gate.sample)
+        return {test for test, file in self._state.tests.passing.items() if file in changed or arc.holds(test)}
+
+    def _scope(self, stack: Stack) -> Scope:
+        judged = [task for task in stack.finishing if verdicts.is_judged_by_tests(task)]
+        if not self._settings.config.gate.enabled or not (stack.changed or judged):
+            return _with_tests_of(judged, Scope([], (), stack.finishing))
+        if not self._settings.config.gate.is_sampled:
+            return Scope(None, (), stack.finishing)
+        names = [claim.task for request in stack.requests for claim in self._state.claims_of(request.session)]
+        held = [self._state.backlog.tasks[name] for name in names if name in self._state.backlog.tasks]
+        scope = _with_tests_of(held, Scope(self.sample(stack.changed), (), stack.finishing))
+        assert scope.tests is not None
+        named = Patterns(scope.patterns)
+        return replace(scope, tests={*scope.tests, *(test for test in self._state.tests.passing if test in named)})
+
+    async def _test_steadiness(self, stack: Stack, trial: StackResult) -> StackResult:
+        """One pass proves nothing of a test that is flaky, or that this work has been seen to make so."""
+        state, required = self._state, self.required(stack.retires)
+        doubted = {test for request in stack.requests for test in state.doubts_about(request.session)}
+        doubted = (doubted & required) - state.tests.quarantined.keys()
+        flaky = {
+            task.id: [test for test in state.tests.quarantined if test in required and test in verdicts.tests_of(task)]
+            for task in stack.finishing
+            if task.origin is Origin.FLAKY
+        }
+        steadied = tuple(test for tests in flaky.values() for test in tests)
+        if not (doubted or steadied):
+            return trial
+        scope = Scope({*doubted, *steadied})
+        report = await self._tester.run(stack.commits[-1], scope, self._settings.config.gate.reruns)
+        if trial.report.passed.intersection(Symptom.NEVER_PASSES.among([*doubted, *steadied], report)):
+            # Some pass only in company.
+            scope = trial.scope if trial.scope.tests is None else Scope({*trial.scope.tests, *doubted, *steadied})
+            report = await self._tester.run(stack.commits[-1], scope, COMPANY_ROUNDS)
+        unfinished = {
+            task: lost.broken | dict.fromkeys(lost.missing, "skipped")
+            for task, tests in flaky.items()
+            if (lost := ratchet.regressions(tests, report)).tests and not report.breakdown
+        }
+        found = replace(verdicts.failure(state, sorted(doubted), (), report), unfinished=unfinished)
+        return StackResult(scope, report, found) if found else replace(trial, steadied=steadied)
+
+    def _merge(self, tip: str, batch: Sequence[LandingRequest]) -> Stack:
+        stack = Stack([tip])
+        for request in batch:
+            top = stack.commits[-1]
+            merge = self._repository.merge(top, request.commit)
+            # Protection is checked on arrival too, but only the merge shows all that a push would change.
+            work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
+            if merge.conflicts:
+                reason = refusals.conflict(merge.conflicts, self._state.git.branch)
+            elif problem := trespass(self._repository, self._settings.protection.but_for(request.opened), work):
+                reason = f"Refused: {problem}"
+            else:
+                stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
+                stack.requests.append(request)
+                stack.changed.update(change.path for change in work)
+                continue
+            if not stack.requests:  # otherwise it waits: the push that it clashes with may not land
+                stack.unmergeable[request] = reason
+        return stack
+
+
+def _with_tests_of(tasks: Sequence[Task], scope: Scope) -> Scope:
+    named = [verdicts.tests_of(task) for task in tasks]
+    return replace(
+        scope,
+        tests={*(scope.tests or ()), *(test for tests in named for test in tests.ids)},
+        patterns=[*scope.patterns, *(pattern for tests in named for pattern in tests.patterns)],
+    )

@@ -1,0 +1,39 @@
+"""The tasks: which are open, claimed, done or blocked, and what earlier sessions left on each."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from orchestrator.journal import events as ev
+from orchestrator.tasks import Task
+
+LESSONS_KEPT = 3
+
+
+@dataclass
+class Handover:
+    """What earlier sessions on a task leave for the next."""
+
+    refusal: str | None = None
+    release: str | None = None
+    answer: str | None = None  # the user's, to the last question
+    lessons: deque[str] = field(default_factory=lambda: deque(maxlen=LESSONS_KEPT))  # one for each failed try
+    doubts: tuple[str, ...] = ()
+
+
+@dataclass
+class Backlog:
+    tasks: dict[str, Task] = field(default_factory=dict)
+    is_listed: bool = True  # whether they include the last plan's
+    checks: tuple[str, ...] = ()  # those of origin CHECK
+    failed_checks: set[str] = field(default_factory=set)
+    unfinished: dict[str, Task] = field(default_factory=dict)
+    gates_tasks: tuple[str, ...] = ()  # as last assigned
+    plan_version: int = 0  # counts the times that `unfinished` has done anything but shrink
+    task_ids: dict[str, str] = field(default_factory=dict)  # by task_key
+    done: dict[str, bool] = field(default_factory=dict)  # whether a check confirmed it
+    blocked: dict[str, str] = field(default_factory=dict)
+    tries: Counter[str] = field(default_factory=Counter)
+    claims: dict[str, ev.Claimed] = field(default_factory=dict)
+    handovers: dict[str, Handover] = field(default_factory=dict)
+    touched: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths, by unfinished task
+    rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done

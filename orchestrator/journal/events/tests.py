@@ -1,0 +1,76 @@
+"""Events about the branch's tests."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The suite's results on the branch, as a change from the last ones. `passing` maps ids to their files."""
+
+    seconds: float
+    passing: dict[str, str] = field(default_factory=dict)
+    failing: tuple[str, ...] = ()
+    gone: tuple[str, ...] = ()
+    values: dict[str, float] = field(default_factory=dict)  # new baselines of numeric ratchets
+
+
+@dataclass(frozen=True)
+class Sighted:
+    """What is known of a few tests, without a run of the whole suite."""
+
+    passing: dict[str, str] = field(default_factory=dict)
+    gone: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """A push that landed on a sample's word. `onto` and `tried` are commits of the code before and after it."""
+
+    session: int
+    subject: str
+    onto: str
+    tried: str
+    tasks: tuple[str, ...] = ()
+    brought: tuple[str, ...] = ()  # the tests that joined the ratchet with it
+    retires: tuple[str, ...] = ()
+    is_revertible: bool = True
+
+
+@dataclass(frozen=True)
+class Verified:
+    """The whole suite has run on this commit, which holds the oldest `audited` of the sampled pushes."""
+
+    commit: str
+    audited: int = 0
+
+
+@dataclass(frozen=True)
+class Quarantined:
+    """Tests that passed and failed on one tree, each with how it failed. Their failures block nothing."""
+
+    tests: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Steadied:
+    tests: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Doubted:
+    """Work from these sessions, or on their tasks or these, has to pass the tests time after time."""
+
+    tests: tuple[str, ...]
+    sessions: tuple[int, ...] = ()
+    tasks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Retired:
+    """Tests that passed and no longer have to."""
+
+    tests: tuple[str, ...]
+    reason: str
+
+
+TestEvent = Measured | Sighted | Sampled | Verified | Quarantined | Steadied | Doubted | Retired

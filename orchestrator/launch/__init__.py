@@ -1,0 +1,1 @@
+"""From the user's files to a running team: reads and checks them, assembles the run, and starts it."""

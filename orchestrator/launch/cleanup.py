@@ -1,0 +1,65 @@
+"""Removes what a project's runs have left, but never the only copy of some work."""
+
+import asyncio
+from contextlib import closing, suppress
+from typing import get_args
+
+from orchestrator.checkout import REMOTE, Checkout
+from orchestrator.config.load import load_config
+from orchestrator.config.sandbox import SandboxKind
+from orchestrator.errors import SetupError
+from orchestrator.journal.state import State
+from orchestrator.journal.store import read_state
+from orchestrator.project import Project
+from orchestrator.sandbox import engine
+from orchestrator.sandbox.choose import open_backend, sweep
+from orchestrator.sandbox.contract import ManagedBackend
+from orchestrator.sandbox.image import prune_images
+from orchestrator.sandbox.local import remove_tree
+from orchestrator.terminal import say
+from orchestrator.upstream.publishing import published_as
+from orchestrator.upstream.repository import Repository
+
+
+def clean_up(checkout: Checkout, everything: bool, force: bool) -> set[str]:
+    """Returns the disks that were kept for their unsaved work."""
+    project = Project.at(checkout.root)
+    with project.locked():
+        state = State() if force else read_state(project.journal)
+        unsaved = {session.disk for session in state.team.sessions.values() if not session.saved}
+        if everything:
+            _check_nothing_is_lost(checkout, state, unsaved)
+        asyncio.run(sweep(project, keep=unsaved, further=_plugged_in(checkout, project)))
+        if everything:
+            checkout.remove_remote(project.upstream)
+            remove_tree(project.logs)
+            remove_tree(project.state)
+    if not engine.problem():
+        with closing(engine.connect()) as client:
+            prune_images(client)
+    return unsaved
+
+
+def _plugged_in(checkout: Checkout, project: Project) -> list[ManagedBackend]:
+    """The built-in back ends are always swept. A plug-in's is if the settings name it."""
+    with suppress(SetupError):
+        if (sandbox := load_config(checkout.root).sandbox).kind not in get_args(SandboxKind):
+            return [open_backend(sandbox.kind, project, sandbox, lambda machine: (), say)]
+    return []
+
+
+def _check_nothing_is_lost(checkout: Checkout, state: State, unsaved: set[str]) -> None:
+    published = (
+        published_as(Repository(Project.at(checkout.root).upstream), state.git.tip) if state.git.landings else None
+    )
+    if state.git.landings and not any(checkout.has(commit) for commit in (state.git.tip, published) if commit):
+        problem = (
+            f"the team's work is only in .swarm/. Run `swarm publish` or `git pull {REMOTE} {state.git.branch}` first"
+        )
+    elif unsaved:
+        problem = "some workspaces hold unsaved work. `swarm run` saves it"
+    elif state.backlog.rescued:
+        problem = "some sessions left rescued work, which `swarm status` lists. Fetch what you want of it"
+    else:
+        return
+    raise SetupError(f"nothing was removed: {problem}, or add --force to lose it.")

@@ -1,0 +1,51 @@
+"""Passes the user's word to a project: to its supervisor or, when none is up, straight into its journal."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from contextlib import closing, suppress
+
+from orchestrator.door.routes import Holder, handlers_for
+from orchestrator.errors import Refusal, SetupError, SwarmError
+from orchestrator.inside.door import CLOSED, Refused, call_at
+from orchestrator.journal.store import Journal
+from orchestrator.project import Project, ProjectBusy
+from orchestrator.supervisor.control_api import ControlApi
+
+
+def control(project: Project, name: str, **arguments: object) -> str:
+    """One of `ControlApi`."""
+    try:
+        if not project.is_running():
+            with suppress(ProjectBusy), project.locked(), closing(Journal(project.journal)) as journal:
+                return str(
+                    asyncio.run(
+                        _await(handlers_for(Holder.USER, ControlApi(journal, is_running=False))[name](**arguments))
+                    )
+                )
+        return str(call(project, name, **arguments))
+    except Refusal as refusal:
+        raise SetupError(str(refusal)) from None
+
+
+def stop_the_run(project: Project) -> None:
+    """Returns when no run is up."""
+    while project.is_running():
+        with suppress(SwarmError):  # it is still starting, or already ending
+            call(project, "stop")
+        time.sleep(0.2)
+
+
+async def _await(answer: Awaitable[object]) -> object:
+    return await answer
+
+
+def call(project: Project, name: str, **arguments: object) -> object:
+    with suppress(OSError):
+        if address := project.address():
+            try:
+                return call_at(address.socket, address.token, name, arguments)
+            except Refused as refusal:
+                if str(refusal) != CLOSED:
+                    raise Refusal(str(refusal)) from None
+    raise SwarmError("the run is just starting or ending. Try again in a moment.")

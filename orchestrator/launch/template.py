@@ -1,0 +1,68 @@
+"""The `swarm.yaml` that `swarm init` writes."""
+
+import json
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from orchestrator.agents.models import CHEAP_MODELS, DEFAULT_MODELS
+from orchestrator.config.recognise import Kind, services_of, suites_of, test_folders
+
+_TASK_FILES = ("feature_list.json", "prd.json", "tasks.json")
+AGENT_LINES = {
+    "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",
+    "codex": f"model: {DEFAULT_MODELS['codex']}  # the key comes from $OPENAI_API_KEY",
+    "command": "command: sh agent.sh  # run by sh in /workspace, with the prompt on stdin",
+}
+_OVERSIGHT = """
+planner: true  # writes the tasks if there are none, and more if they run out short of the goal
+evaluator: {{when: task}}  # a fresh session tries each finished task. Or `milestone`, or `end`, for fewer sessions
+judge: {{model: {}}}  # decides whether the goal is met, once commands have no objection
+# roles: [duplicates, performance, design, docs]  # each is woken every 20 landings
+"""
+
+
+def task_file(root: Path) -> str:
+    return next((name for name in _TASK_FILES if (root / name).is_file()), _TASK_FILES[0])
+
+
+def settings_text(root: Path, kind: Kind | None, agent: str) -> str:
+    kind = kind or Kind("")
+    suites = suites_of(root, kind)
+    listed = "".join(f"  {line}\n" for line in yaml.safe_dump(suites, sort_keys=False, width=1000).splitlines())
+    example = "  # - name: unit\n  #   run: pytest --junitxml={report}  # JUnit XML, TAP, or just an exit status\n"
+    base = (
+        f"{_line('image', kind.image, 'debian:12')}  # any base. With none, agents get this machine's /usr, read-only"
+    )
+    if (root / "Dockerfile").is_file():
+        base = (
+            "dockerfile: {path: Dockerfile}  # add `target` if its last stage lacks the tools for building and testing"
+        )
+    found = services_of(root)
+    services = textwrap.indent(yaml.safe_dump({"services": found}, sort_keys=False), "  ") if found else ""
+    return f"""\
+goal: ""  # what the team is to achieve, in a sentence
+tasks: {task_file(root)}  # [{{"description": "…", "verify": "a command that passes once it is done"}}, …]
+agents: 4
+
+agent:
+  cli: {agent}  # claude | codex | command
+  {AGENT_LINES[agent]}
+{_OVERSIGHT.format(CHEAP_MODELS[agent]) if agent in CHEAP_MODELS else ""}
+sandbox:
+  {base}
+  {_line("setup", kind.setup, "make deps")}  # runs before the agent and before the tests
+  allow: {json.dumps(kind.allow)}  # the only hosts in reach
+{services}  # credentials: [{{url: "https://pypi.example/simple", username: me, secret_env: INDEX_PASSWORD}}]
+
+tests:  # a push that breaks a passing test goes back to its agent
+{listed if suites else example}
+protected: {json.dumps(test_folders(root))}  # agents may add files here, but not change or remove any
+
+budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes first. With a subscription, remove usd
+"""
+
+
+def _line(key: str, value: str | None, example: str) -> str:
+    return yaml.safe_dump({key: value}, width=10_000).strip() if value else f"# {key}: {example}"

@@ -1,0 +1,46 @@
+"""What the end of a session means for its tasks, and how soon its agent goes again."""
+
+from orchestrator.config.schema import Config
+from orchestrator.journal.events import Escalated, Event, Outcome, Released, TaskBlocked
+from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
+
+MAX_PAUSE = 60.0
+
+_NOT_THE_TASKS_FAULT = (Outcome.PROVIDER_FAULT, Outcome.CONTEXT_FULL)
+
+
+def release(state: State, config: Config, task: str, reason: str, counts_as_try: bool = True) -> list[Event]:
+    counts_as_try = counts_as_try and not state.is_done(task)
+    released = Released(task, state.backlog.claims[task].session, reason, counts_as_try)
+    return [released, *(after_a_try(state, config, task, reason) if counts_as_try else ())]
+
+
+def after_a_try(state: State, config: Config, task: str, reason: str) -> list[Event]:
+    """A task that has had all its tries goes to the stronger model, or is set aside, so that the team moves on."""
+    if (
+        task not in state.backlog.tasks
+        or task in state.backlog.blocked
+        or state.backlog.tries[task] + 1 < config.attempts
+    ):
+        return []
+    if config.stronger and task not in state.planning.escalated:
+        return [Escalated(task)]
+    return [TaskBlocked(task, f"not done after {config.attempts} tries. Last: {reason}", is_out_of_tries=True)]
+
+
+def release_all(state: State, config: Config, session: Session) -> list[Event]:
+    how = "ended without finishing it" if session.outcome is Outcome.FINISHED else f"ended as {session.outcome}"
+    reason = f"{session.holder} {how}" + (f": {session.detail}" if session.detail else ".")
+    counts = not (session.outcome and (session.outcome.is_imposed or session.outcome in _NOT_THE_TASKS_FAULT))
+    counts = counts and not state.spending.budget_spent  # it was told to stop
+    return [
+        event
+        for claim in state.claims_of(session.number)
+        for event in release(state, config, claim.task, reason, counts and claim.task not in session.asked)
+    ]
+
+
+def pause_after(failures_in_a_row: int) -> float:
+    """One failure costs no time. After that the pause doubles, so that a broken agent cannot spin."""
+    return 0 if failures_in_a_row < 2 else min(MAX_PAUSE, 2.0 ** min(failures_in_a_row - 3, 10))

@@ -1,0 +1,144 @@
+"""What a push from a session means: claims are settled at once, and work goes on to the gate."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
+from orchestrator.door.tokens import Push, PushStatus, Verdict
+from orchestrator.errors import Refusal
+from orchestrator.gate.gate import Gate
+from orchestrator.journal.events import PATHS_KEPT, ClaimRefused, PushRefused
+from orchestrator.journal.store import Journal
+from orchestrator.journal.team import Session
+from orchestrator.roles import PLANNER
+from orchestrator.rules import plans
+from orchestrator.rules.locks import read_intent
+from orchestrator.rules.schedule import claim_problem, task_id_for
+from orchestrator.rules.verdicts import LandingRequest
+from orchestrator.settings import Settings
+from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
+from orchestrator.text import one_line, printable
+from orchestrator.upstream.guard import trespass
+from orchestrator.upstream.incoming import Incoming, examine
+from orchestrator.upstream.writer import Transaction, Writer
+
+MAX_QUEUED = 8
+
+_STILL_QUEUED = "Queued: the gate is still testing. Run the same command again to wait for its verdict."
+
+
+class PushApi:
+    def __init__(
+        self, settings: Settings, journal: Journal, writer: Writer, gate: Gate, takes_checkpoints: bool
+    ) -> None:
+        self._settings, self._journal, self._state = settings, journal, journal.state
+        self._writer, self._gate, self._takes_checkpoints = writer, gate, takes_checkpoints
+
+    async def receive(self, session: Session, push: Push) -> Verdict:
+        branch = self._state.git.branch
+        if push.commit is None:
+            raise Refusal(f"Refused: nothing can be deleted here, and {branch} only moves forward.")
+        if push.ref == session.rescue_ref:
+            await self._writer.rescue(session, push.commit)
+            return Verdict(PushStatus.ACCEPTED, f"Saved in {session.rescue_ref}.")
+        if push.ref == session.checkpoint_ref and session.outcome is None and self._takes_checkpoints:
+            await self._writer.checkpoint(session, push.commit)
+            return Verdict(PushStatus.ACCEPTED, "")
+        if push.ref != f"refs/for/{branch}":
+            raise Refusal(
+                f"Refused: only the gate moves branches. Run plain `git push`, which sends HEAD to refs/for/{branch}."
+            )
+        try:
+            verdict = await self._admit(session, push.commit, push.options)
+        except Refusal as refusal:
+            self._journal.record(PushRefused(session.number, push.commit, f"Refused: {refusal}"))
+            return Verdict(PushStatus.REFUSED, f"Refused: {refusal}")
+        if isinstance(verdict, Verdict):
+            return verdict
+        # Agent CLIs kill slow commands, so nobody is kept waiting for long.
+        await asyncio.wait([verdict], timeout=self._settings.config.gate.wait)
+        return verdict.result() if verdict.done() else Verdict(PushStatus.QUEUED, _STILL_QUEUED)
+
+    async def _admit(self, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
+        state, writer = self._state, self._writer
+        if session.outcome is None:
+            opened = plans.may_change(state, self._settings.config, session)
+            incoming = await asyncio.to_thread(self._examine, state.git.tip, commit, opened)
+            async with writer.transaction() as transaction:
+                if session.outcome is None:
+                    return await self._act(transaction, session, incoming, options, opened)
+        await writer.rescue(session, commit)
+        return Verdict(
+            PushStatus.REFUSED, f"Refused: your session has ended. The commits are kept in {session.rescue_ref}."
+        )
+
+    async def _act(
+        self,
+        transaction: Transaction,
+        session: Session,
+        incoming: Incoming,
+        options: Sequence[str],
+        opened: tuple[str, ...],
+    ) -> Verdict | asyncio.Future[Verdict]:
+        state = self._state
+        intent = read_intent(state, session, incoming.locks, bool(incoming.work))
+        if intent.refused:
+            self._journal.record(*intent.refused)
+            return Verdict(PushStatus.REFUSED, _claim_refusal(intent.refused[0], state.git.branch, bool(incoming.work)))
+
+        held = {claim.task for claim in (*state.claims_of(session.number), *intent.claims)}
+        declared = [
+            task_id_for(state, option.removeprefix("done=")) for option in options if option.startswith("done=")
+        ]
+        finishes = [task for task in dict.fromkeys([*intent.finishes, *declared]) if task in held]
+        claims = [claim for claim in intent.claims if state.backlog.claims.get(claim.task) != claim]
+        needs_gate = bool(incoming.work or finishes)
+        names = ", ".join(claim.task for claim in intent.claims)
+        if claims:
+            merged = [] if needs_gate else [incoming.commit]
+            await transaction.advance(one_line(f"Claim {names} for {session.agent}", 100), claims, merged=merged)
+        if needs_gate:
+            if len(session.queued) >= MAX_QUEUED and incoming.commit not in session.queued:
+                raise Refusal(f"{MAX_QUEUED} of your pushes are at the gate already. Wait for their verdicts.")
+            tasks = tuple(state.backlog.tasks.get(name) or Task(name, name) for name in finishes)
+            subject = incoming.subject or f"Done: {', '.join(finishes)}"
+            request = LandingRequest(
+                session.number,
+                incoming.commit,
+                subject,
+                tasks,
+                incoming.retires,
+                opened,
+                self._planned(session, incoming),
+            )
+            return self._gate.submit(request, [printable(change.path) for change in incoming.work[:PATHS_KEPT]])
+        if intent.claims:
+            return Verdict(PushStatus.ACCEPTED, f"Claimed {names}.")
+
+        # `git pull --rebase` drops a losing claim whose text matches the winner's. The push after it must not look won.
+        for lock, _ in session.refused_locks if not session.claimed and not session.landed else ():
+            if problem := claim_problem(state, session.number, task_id_for(state, task_named_by(lock))):
+                return Verdict(PushStatus.REFUSED, f"Refused: there is nothing to land, and {problem}.")
+        return Verdict(
+            PushStatus.ACCEPTED, "Nothing to land." if incoming.is_new else f"Already on {state.git.branch}."
+        )
+
+    def _examine(self, tip: str, commit: str, opened: Sequence[str]) -> Incoming:
+        incoming = examine(self._writer.repository, tip, commit, self._settings.config.gate.max_push)
+        if problem := trespass(self._writer.repository, self._settings.protection.but_for(opened), incoming.work):
+            raise Refusal(problem)
+        return incoming
+
+    def _planned(self, session: Session, incoming: Incoming) -> tuple[Task, ...]:
+        if session.role != PLANNER:
+            return ()
+        if set(session.queued) - {incoming.commit}:
+            raise Refusal("a plan of yours is at the gate already. Wait for its verdict.")
+        before, after = (partial(self._writer.repository.read, commit) for commit in (incoming.base, incoming.commit))
+        return plans.new_tasks(self._state, self._settings.config, session, before, after)
+
+
+def _claim_refusal(refusal: ClaimRefused, branch: str, has_work: bool) -> str:
+    remove = f"Remove {LOCK_FOLDER}/{one_line(refusal.lock)} and commit"
+    drop = f"Drop the claim's commit with `git fetch && git reset --keep origin/{branch}`"
+    return f"Refused: {one_line(refusal.reason, 400)}. {remove if has_work else drop}, then see `task list`."

@@ -1,0 +1,98 @@
+"""Puts an event into words."""
+
+from orchestrator.journal import events as ev
+from orchestrator.journal.state import State
+from orchestrator.text import counted, duration
+from orchestrator.views.overview import fallbacks, question, waiting
+
+
+def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
+    """Who, a verb and the rest, for the events that a person wants to see."""
+    match event:
+        case ev.SessionStarted(session, role=role, duty=duty, covers=covers) if duty:
+            return session, "started", f"as the {role}" + (f", on {', '.join(covers[:5])}" if covers else "")
+        case ev.SessionStarted(session, task=None):
+            return session, "started", f"session {session}"
+        case ev.Claimed(task, session):
+            return session, "claimed", task
+        case ev.ClaimRefused(session, reason=reason):
+            return session, "refused", reason
+        case ev.PushLanded(session, subject=subject):
+            return session, "landed", f"{state.git.tip[:7]} {subject}"
+        case ev.TaskDone(task, session, verified):
+            return session, "done", task if verified else f"{task} (unverified)"
+        case ev.PushRefused(session, message=message):
+            causes = [line for line in message.splitlines() if line.startswith(("ERROR ", "CONFLICT "))]
+            return session, "refused", causes[0] if causes else message.removeprefix("Refused: ")
+        case ev.SessionEnded(session, outcome, detail) if outcome is not ev.Outcome.FINISHED:
+            return session, "ended", f"{outcome}: {detail}"
+        case ev.WorkRescued(session, ref):
+            return session, "rescued", ref
+        case ev.WorkspaceKept(session, place, reason):
+            return session, "kept", f"its work could not be saved, and is in {place}: {reason}"
+        case ev.Released(task, session):
+            return session, "released", task
+        case ev.TaskAdded(task, session):
+            return session, "added", task.id
+        case ev.TaskBlocked(task, reason):
+            return None, "blocked", f"{task}: {reason}"
+        case ev.Measured() if state.tests_passing or state.tests.failing:
+            return None, "tests", f"{state.tests_passing} pass, {len(state.tests.failing)} fail"
+        case ev.Verified(commit, audited) if audited:
+            return None, "verified", f"{commit[:7]}, by the whole suite"
+        case ev.Quarantined(flaky):
+            return None, "flaky", f"quarantined: {', '.join(flaky)}"
+        case ev.Steadied(tests):
+            return None, "steady", f"out of quarantine: {', '.join(tests)}"
+        case ev.Reverted(session, subject=subject, reason=reason):
+            return session, "reverted", f"{subject}: {reason}"
+        case ev.TaskReopened(task):
+            return None, "reopened", task
+        case ev.Retired(tests, reason):
+            return None, "retired", f"{counted(len(tests), 'test')}, as {reason}: {', '.join(tests[:3])}"
+        case ev.Paused(endpoint=endpoint) if moves := [one for one in fallbacks(state) if one.instead_of == endpoint]:
+            return None, "fallback", moves[0].line
+        case ev.Paused() | ev.DiskLow() if wait := waiting(state):
+            return None, "waiting", wait.line.removeprefix("Waiting").lstrip(": ")
+        case ev.Resumed(endpoint):
+            return None, "resumed", f"{endpoint or 'the provider'} answers again"
+        case ev.DiskFreed():
+            return None, "resumed", "there is room"
+        case ev.Slept(since):
+            return None, "woke", f"after {duration(state.time - since)}, which no clock counts"
+        case ev.BudgetSpent(reason):
+            return None, "budget", reason
+        case ev.UserPushed(commit):
+            return None, "merged", f"your commit {commit[:7]}"
+        case ev.HostRefused(host, reason):
+            return None, "refused", f"{host}: {reason}"
+    return _tell_of_oversight(event, state)
+
+
+def _tell_of_oversight(event: ev.Event, state: State) -> tuple[int | None, str, str] | None:
+    match event:
+        case ev.Planned(session, tasks):
+            return session, "planned", ", ".join(tasks)
+        case ev.GaveUp(session, reason):
+            return session, "blocked", reason
+        case ev.Reviewed(session, passes, findings, tasks):
+            return session, "passed" if passes else "failed", f"{', '.join(tasks[:5]) or 'the goal'}: {findings}"
+        case ev.CheckTried(task, failure):
+            return (None, "failed", f"{task}: {failure}") if failure else (None, "passed", task)
+        case ev.Escalated(task):
+            return None, "raised", f"{task} goes to the stronger model"
+        case ev.Asked(session, task) if task:
+            return session, "asks", question(state.questions.count, event).line
+        case ev.Answered(number, is_approved):
+            return None, "approved" if is_approved else "denied", f"question {number}"
+        case ev.Noted(kind=ev.NoteKind.STEERING, text=text):
+            return None, "steered", text
+        case ev.Held() | ev.LetGo():
+            return None, "paused" if isinstance(event, ev.Held) else "resumed", "by you"
+        case ev.Scaled(agents):
+            return None, "scaled", f"to {counted(agents, 'agent')}"
+        case ev.Reconfigured(keys):
+            return None, "changed", ", ".join(keys)
+        case ev.EditRead(file, problem):
+            return (None, "edit", f"not in force: {problem}") if problem else (None, "changed", f"{file} is good again")
+    return None

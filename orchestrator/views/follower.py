@@ -1,0 +1,46 @@
+"""Keeps a reader's copy of the state up to date with the journal."""
+
+import time
+from pathlib import Path
+
+from orchestrator.config.load import load_config
+from orchestrator.config.task_list import parse_tasks
+from orchestrator.journal.effects import apply
+from orchestrator.journal.events import GoalState, Interrupted, TasksListed
+from orchestrator.journal.state import State
+from orchestrator.journal.store import has_event, read_events, read_state
+from orchestrator.project import Project
+from orchestrator.rules.goal import in_force
+
+
+class Follower:
+    def __init__(self, root: Path) -> None:
+        self.project, self.is_running = Project.at(root), False
+        self.project.check_format()
+        self._root, self._state = root, read_state(self.project.journal)
+        self.last_event = (self._state.events, self._state.time)  # its number and time
+
+    def look(self) -> State:
+        """A supervisor that was killed wrote no last word, so that is supplied here."""
+        was_running, journal = self.project.is_running(), self.project.journal
+        is_presumed = self._state.events != self.last_event[0]
+        if not has_event(journal, *self.last_event) or (is_presumed and any(read_events(journal, self.last_event[0]))):
+            self._state, is_presumed = read_state(journal), False
+        if not is_presumed:
+            for when, event in read_events(journal, after=self._state.events):
+                apply(self._state, event, when)
+            self.last_event = (self._state.events, self._state.time)
+        self.is_running = self.project.is_running()
+        if self._state.goal.state is GoalState.PURSUING and not (was_running or self.is_running):
+            apply(self._state, Interrupted(), time.time())
+        return self._state
+
+    def look_ahead(self) -> State:
+        """The same or, before any run, the goal and the tasks that the first would have."""
+        if (state := self.look()).run:
+            return state
+        config, state = in_force(load_config(self._root), state), read_state(self.project.journal)
+        state.goal.intended = config.goal.outcome
+        if (file := self._root / config.tasks).is_file():
+            apply(state, TasksListed(parse_tasks(file.read_bytes(), config.tasks)), time.time())
+        return state

@@ -1,0 +1,32 @@
+"""The user's own base image, with swarm's layer on it. Bases are made here, from this machine's files."""
+
+import pytest
+
+from tests.support.images import git_and_python
+
+
+@pytest.mark.thorough
+def test_an_agent_and_the_gate_run_on_the_users_image_whose_layer_is_cached(team, images):
+    check = 'test "$FROM_THE_BASE" = yes -a "$(id -u)" = 1000 -a ! -e /usr/bin/ls'
+    script = f"{check} && harness --help && echo 1 > made && git add . && git commit -qm Make && task done"
+    tasks = [{"id": "only", "verify": f"{check} && test -e made"}]
+    team.configure(
+        script,
+        "docker",
+        tasks,
+        attempts=1,
+        sandbox={
+            "image": images.of_files(
+                git_and_python(), changes=["ENV FROM_THE_BASE=yes", 'ENTRYPOINT ["/no/such/program"]']
+            )
+        },
+    )
+
+    assert "Building the sandbox image" in team.swarm("run")
+    assert "Building" not in team.swarm("run")
+
+
+def test_a_base_that_cannot_be_given_git_is_refused_with_the_cause(team, images):
+    team.configure("true", "docker", sandbox={"image": images.of_files(set())})
+
+    assert "the image has no git" in team.swarm("run", status=2)
