@@ -53,15 +53,15 @@ def door(folder: Path, url: str, tokens: Connection) -> None:
     """The real door, with the real price list and a journal on disk."""
 
     async def serve() -> None:
-        journal, passes = Journal(folder / "journal.db"), TokenRegistry()
+        journal, tokens = Journal(folder / "journal.db"), TokenRegistry()
         config = Config.model_validate({"agent": {"cli": "claude"}, "budget": {"usd": 10_000}})
         gateway = Gateway(
             Settings(config, providers={"worker": Provider("anthropic", url, "KEY", "dummy")}), journal, print
         )
         journal.record(*(SessionStarted(number, "agent", None, "", "") for number in range(STREAMS)))
-        async with Door(passes, None, HostProxy((), journal.record), gateway).open(folder / "door"):
+        async with Door(tokens, None, HostProxy((), journal.record), gateway).open(folder / "door"):
             tokens.send(
-                [passes.issue(Permissions(model_for=session)) for session in journal.state.team.sessions.values()]
+                [tokens.issue(Permissions(model_for=session)) for session in journal.state.team.sessions.values()]
             )
             await asyncio.Event().wait()
 

@@ -34,7 +34,7 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
+        return next(getattr(module, name) for module in modules if name in vars(module))
 
     def __dir__():
         return [*globals(), *__all__]

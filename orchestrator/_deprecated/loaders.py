@@ -72,7 +72,7 @@ class PatchingLoader(SourceFileLoader):
 def _old_name(module: str, name: str) -> Any:
     names = NAMES[module.removeprefix(PREFIX)]
     if name == "__all__":  # for `import *`
-        return [*(name for name in vars(sys.modules[module]) if not name.startswith("_")), *names]
+        return [name for name in (*vars(sys.modules[module]), *names) if not name.startswith("_")]
     if name not in names:
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     home, new = _home_of(module, name)

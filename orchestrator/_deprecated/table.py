@@ -72,6 +72,7 @@ NAMES = {
     "commands.init": {"DEFAULT_MODELS": "agents.models.DEFAULT_MODELS", "CHEAP_MODELS": "agents.models.CHEAP_MODELS"},
     "commands.operator": {"order": "control"},
     "commands.plan": {
+        "_spec": "launch.plan_request._spec",
         "TEXT_SUFFIXES": "launch.plan_request.TEXT_SUFFIXES",
         "SPEC_COPY": "launch.plan_request.SPEC_COPY",
     },
@@ -97,6 +98,7 @@ NAMES = {
         "run_team": "launch.team.run_team",
         "warnings": "launch.messages.warnings",
     },
+    "commands.steering": {"order": "send_control"},
     "commands.trial": {"try_session": "doctor.sandbox_trial.try_session"},
     "config.sandbox": {"Sandbox": "SandboxSettings"},
     "config.schema": {"Memory": "MemorySettings", "Gate": "GateSettings"},
@@ -112,7 +114,7 @@ NAMES = {
     "gate.outset": {"Outset": "Epoch"},
     "gate.runner": {"Runs": "JobRunner"},
     "gate.trials": {"Trial": "StackResult", "Trials": "StackTester"},
-    "inside.enter": {"PULSE_SECONDS": "HEARTBEAT_SECONDS"},
+    "inside.enter": {"PULSE_SECONDS": "HEARTBEAT_SECONDS", "PULSES_MISSED": "HEARTBEATS_MISSED"},
     "journal.effects.run": {"apply_to_pauses": "apply_to_waits"},
     "journal.state": {
         "LESSONS_KEPT": "journal.backlog.LESSONS_KEPT",
@@ -177,6 +179,7 @@ NAMES = {
     "views.report": {"Verdict": "ReviewVerdict"},
     "views.summary": {"Section": "ReportSection"},
     "views.telling": {"tell": "event_text"},
+    "web.server": {"Order": "Control"},
 }
 
 _ASK, _OBJECTION, _SEAT = {"ask": "estimate"}, {"objection": "failure"}, {"seat": "slot"}
@@ -184,7 +187,7 @@ _ASK, _OBJECTION, _SEAT = {"ask": "estimate"}, {"objection": "failure"}, {"seat"
 # Attributes and parameters, by today's module and today's class or function. With `=`, it was only a parameter.
 MEMBERS = {
     "cluster.exec_server": {"start": {"wish": "desired_run"}},
-    "cluster.remote": {"Remote.send": {"parcel": "upload"}},
+    "cluster.remote": {"Remote": {"resident": "exec_command"}, "Remote.send": {"parcel": "upload"}},
     "door.gateway.ledger": {"Grant": _ASK, "Ledger": _ASK, "Ledger.refusal": _ASK, "Ledger.reserve": _ASK},
     "door.server": {"Door": {"passes=": "tokens"}},
     "gate.audit": {"Audit": {"examiner=": "tester", "inquiry=": "triage", "trials=": "stack_tester"}},
@@ -214,14 +217,20 @@ MEMBERS = {
     "rules.duties": {"role_for": _SEAT, "role_of_slot": _SEAT},
     "rules.refusals": {"errors": _OBJECTION, "refusal": _OBJECTION},
     "rules.reverts": {"consequences": _OBJECTION, "reason": _OBJECTION},
+    "sandbox.kubernetes.pod_commands": {"PodSandbox": {"line=": "connection"}, "answer": {"line": "connection"}},
     "sandbox.kubernetes.pod_status": {"exit_of": {"standing": "pod_status"}},
-    "sandbox.kubernetes.pods": {"Pod": {"standing": "status"}, "Pod.become": {"standing": "pod_status"}},
+    "sandbox.kubernetes.pods": {
+        "Pod": {"line": "connection", "standing": "status"},
+        "Pod.offer": {"line": "connection"},
+        "Pod.become": {"standing": "pod_status"},
+    },
     "supervisor.dispatcher": {"Dispatcher.next_session": {"applicant": "request"}, "WorkRequest": _SEAT},
     "supervisor.run_spec": {"RunSpec": {"agenda": "workload", "is_held": "is_paused"}},
     "supervisor.supervisor": {"Supervisor": {"plan=": "run_spec"}},
     "upstream.writer": {
         "Writer": {"advance": "_advance", "turn": "_lock", "with_code_of": "_with_code_of", "write": "_write"}
     },
+    "web.server": {"Site": {"order=": "control"}, "serve": {"order": "control"}},
 }
 
 # The fields of `State`, in their old order. `state.py` puts them back, and knows the three that have no path.

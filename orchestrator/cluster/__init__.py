@@ -11,6 +11,6 @@ DESIRED_RUN = Path("/data/wish.json")
 OUTPUT = Path("/data/run.txt")
 OUTCOME = Path("/data/outcome")  # its exit status
 
-# Exit statuses of the resident's.
+# Exit statuses of `exec_server`.
 SUCCEEDED = 98  # for a long command, since kubectl can exit with 0 when its connection is cut
 NOTHING_SENT = 99

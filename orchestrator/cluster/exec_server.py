@@ -38,7 +38,7 @@ def tied(*arguments: str) -> int:
 
 
 def start(desired_run: str, until: str) -> int:
-    """Hands a run to the keeper, and shows its output until it has `ended`, or until the branch is `tested`."""
+    """Hands a run to the entrypoint, and shows its output until it has `ended`, or until the branch is `tested`."""
     _on_hanging_up(lambda: os._exit(0))
     from orchestrator.cluster.desired_run import DesiredRun
     from orchestrator.journal.events import Measured
@@ -68,7 +68,7 @@ def start(desired_run: str, until: str) -> int:
 def stop() -> None:
     if (
         DESIRED_RUN.exists() and not Project.at(ROOT).is_running()
-    ):  # it is between two tries, which the keeper will not report
+    ):  # it is between two tries, which the entrypoint will not report
         OUTCOME.write_text(str(STOPPED_SHORT))
     DESIRED_RUN.unlink(missing_ok=True)
     become("stop")

@@ -19,7 +19,7 @@ def serve(remote: Remote, port: int, say: Callable[[str], None]) -> int:
         ) from None
     port, pipe = listener.getsockname()[1], subprocess.PIPE
     listener.settimeout(1)
-    command = remote.resident("tied", "watch", "--web")
+    command = remote.exec_command("tied", "watch", "--web")
     with listener, subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as page:
         assert page.stdout
         keep_in_use(page)
@@ -30,7 +30,7 @@ def serve(remote: Remote, port: int, say: Callable[[str], None]) -> int:
         with suppress(KeyboardInterrupt):
             while page.poll() is None:
                 with suppress(TimeoutError), listener.accept()[0] as browser:
-                    way, ends = remote.resident("pipe", str(theirs)), browser.fileno()
+                    way, ends = remote.exec_command("pipe", str(theirs)), browser.fileno()
                     visits.append(subprocess.Popen(way, stdin=ends, stdout=ends, stderr=subprocess.DEVNULL))
                 visits = [visit for visit in visits if visit.poll() is None]
         for visit in visits:

@@ -32,12 +32,12 @@ class Remote:
         context = [f"--context={settings.context}"] if settings.context else []
         self.kubectl = ["kubectl", *context, f"--namespace={settings.namespace}"]
 
-    def resident(self, *words: str, is_terminal: bool = False) -> list[str]:
+    def exec_command(self, *words: str, is_terminal: bool = False) -> list[str]:
         return [*self._exec(is_terminal), *_EXEC_SERVER, *words]
 
     def attend(self, *words: str, has_input: bool = False, is_terminal: bool = False) -> int:
         """In view of the user. With no input of theirs, it gets a pipe that closes when this process ends."""
-        command, pipe = self.resident(*words, is_terminal=is_terminal), subprocess.PIPE
+        command, pipe = self.exec_command(*words, is_terminal=is_terminal), subprocess.PIPE
         stdin = None if has_input or is_terminal else pipe
         with subprocess.Popen(command, bufsize=0, stdin=stdin, stderr=pipe) as process:
             keep_in_use(process)
@@ -47,13 +47,13 @@ class Remote:
             return process.wait()
 
     def see_through(self, *words: str) -> int:
-        """For the resident's `tied` and `start`, which never end with 0."""
+        """For `exec_server`'s `tied` and `start`, which never end with 0."""
         if (status := self.attend(*words)) == 0:
             raise SwarmError("the connection to the cluster was cut. A run goes on: see `swarm status`.")
         return 0 if status == SUCCEEDED else status
 
     def ask(self, *words: str, input: bytes = b"") -> bytes:
-        return self.run(self.resident(*words), input)
+        return self.run(self.exec_command(*words), input)
 
     def run(self, command: Sequence[str], input: bytes = b"") -> bytes:
         done = subprocess.run(command, input=input, capture_output=True)
@@ -69,7 +69,7 @@ class Remote:
 
     def push(self, *refspecs: str) -> None:
         """Into the supervisor's copy of the user's repository, which is not the upstream."""
-        way = shlex.join(self.resident("take_push"))
+        way = shlex.join(self.exec_command("take_push"))
         options = ["--quiet", "--force", "--no-verify", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"]
         self.run(["git", "-C", str(self._checkout.root), "push", *options, f"--exec={way}", str(ROOT), *refspecs])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from orchestrator.checkout import Checkout
-from orchestrator.commands.steering import order
+from orchestrator.commands.steering import send_control
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal.events import NoteKind
 from orchestrator.journal.store import read_state
@@ -37,10 +37,12 @@ def note(
     """
     project = Project.at(Checkout(Path.cwd()).root)
     if revoke is not None:
-        order("revoke", note=revoke)
+        send_control("revoke", note=revoke)
     elif text or attach or supersedes:
         files = [_kept(project, path) for path in attach]
-        order("note", text=" ".join(text), kind=NoteKind(kind or "decision"), evidence=files, supersedes=supersedes)
+        send_control(
+            "note", text=" ".join(text), kind=NoteKind(kind or "decision"), evidence=files, supersedes=supersedes
+        )
     else:
         found = [note for note in read_state(project.journal).memory.notes.values() if kind in (None, note.kind)]
         entries = (
@@ -60,7 +62,7 @@ def search(words: tuple[str, ...]) -> None:
     """
     project = Project.at(Checkout(Path.cwd()).root)
     if project.is_running():
-        order("search", query=" ".join(words))
+        send_control("search", query=" ".join(words))
         return
     with project.locked(), closing(Index(project, read_state(project.journal))) as index:
         say(index.search(" ".join(words)))

@@ -17,7 +17,7 @@ from orchestrator.terminal import say
 question_argument = click.argument("question", type=int, required=False)
 
 
-def order(name: str, **arguments: object) -> None:
+def send_control(name: str, **arguments: object) -> None:
     root = Checkout(Path.cwd()).root
     if not Project.at(root).journal.exists():
         load_config(root)  # so that no state is made in a repository that does not use swarm
@@ -32,7 +32,7 @@ def steer(text: tuple[str, ...]) -> None:
     \b
       swarm steer "Use the standard library's parser. Do not write another."
     """
-    order("note", text=" ".join(text), kind=NoteKind.STEERING, evidence=[], supersedes=None)
+    send_control("note", text=" ".join(text), kind=NoteKind.STEERING, evidence=[], supersedes=None)
 
 
 @click.command()
@@ -42,7 +42,7 @@ def pause() -> None:
     \b
       swarm pause
     """
-    order("pause")
+    send_control("pause")
 
 
 @click.command()
@@ -52,7 +52,7 @@ def resume() -> None:
     \b
       swarm resume
     """
-    order("resume")
+    send_control("resume")
 
 
 @click.command()
@@ -63,7 +63,7 @@ def scale(agents: int) -> None:
     \b
       swarm scale 12
     """
-    order("scale", agents=agents)
+    send_control("scale", agents=agents)
 
 
 @click.command()
@@ -76,7 +76,7 @@ def approve(question: int | None, message: str) -> None:
       swarm approve
       swarm approve 3 -m "Use PostgreSQL"
     """
-    order("answer", question=question, is_approved=True, text=message)
+    send_control("answer", question=question, is_approved=True, text=message)
 
 
 @click.command()
@@ -88,7 +88,7 @@ def deny(question: int | None, message: str) -> None:
     \b
       swarm deny 3 -m "That test is right. Mend the parser."
     """
-    order("answer", question=question, is_approved=False, text=message)
+    send_control("answer", question=question, is_approved=False, text=message)
 
 
 @click.command()
@@ -105,7 +105,7 @@ def goal(outcome: tuple[str, ...], clear: bool) -> None:
     if clear and outcome:
         raise click.UsageError("give a new goal or --clear, not both.")
     if clear or text.strip():
-        order("goal", outcome=text, replaces=config.goal.digest)
+        send_control("goal", outcome=text, replaces=config.goal.digest)
         return
     parts = in_force(config, read_state(Project.at(root).journal)).goal.model_dump(exclude_defaults=True)
     lines = [f"{key}: {line}" for key, value in parts.items() for line in ([value] if key == "outcome" else value)]

@@ -56,9 +56,9 @@ class CommitTester:
         return await self._run(job, scope, done, {}, is_for_agents=False) if report.breakdown else report
 
     async def _run(
-        self, job: Job, scope: Scope, standing: Collection[str], baselines: Mapping[str, float], is_for_agents: bool
+        self, job: Job, scope: Scope, done: Collection[str], baselines: Mapping[str, float], is_for_agents: bool
     ) -> SuiteReport:
-        commands = self._verify_commands(standing if scope.tests is None else scope.tests, scope.finishing)
+        commands = self._verify_commands(done if scope.tests is None else scope.tests, scope.finishing)
         ratchets = [
             r for r in self._settings.config.ratchets if scope.tests is None or measures.id_of(r) in scope.tests
         ]

@@ -15,7 +15,7 @@ from orchestrator.inside.door import Refused, call, connect
 from orchestrator.inside.limits import times_hit
 
 HEARTBEAT_SECONDS = 2
-PULSES_MISSED = 3
+HEARTBEATS_MISSED = 3
 
 
 def main() -> int:
@@ -40,7 +40,7 @@ def main() -> int:
 def _heartbeat() -> None:
     """The supervisor notices a frozen sandbox by this, and a sandbox a dead supervisor."""
     missed = 0
-    while missed < PULSES_MISSED:
+    while missed < HEARTBEATS_MISSED:
         time.sleep(HEARTBEAT_SECONDS)
         missed = 0 if _report() else missed + 1
     print("swarm: the supervisor is gone", file=sys.stderr, flush=True)

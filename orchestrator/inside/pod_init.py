@@ -1,6 +1,6 @@
-"""The first process of a Pod. The Pod is a disk, and the warden runs one sandbox after another on it.
+"""The first process of a Pod. The Pod is a disk, and this runs one sandbox after another on it.
 
-It keeps one connection to the supervisor waiting. Each connection carries one order, as a line of JSON.
+It keeps one connection to the supervisor waiting. Each connection carries one command, as a line of JSON.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ _one_sandbox = threading.Lock()
 
 def main() -> int:
     if os.getpid() != 1:
-        print("swarm: the warden must be the first process of its container", file=sys.stderr)
+        print("swarm: this must be the first process of its container", file=sys.stderr)
         return 1
     # The kernel keeps signals without a handler from a first process. Now agents cannot trace or read it either.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -41,25 +41,25 @@ def main() -> int:
     hello = {"key": os.environ.pop("SWARM_KEY"), "tools": read(f"{os.environ['SWARM_TOOLS']}/version")}
     while True:
         try:
-            line = _Line(hello | {"clis": os.listdir(os.environ["SWARM_CLI"])})
-            threading.Thread(target=line.obey, daemon=True).start()
+            connection = _Connection(hello | {"clis": os.listdir(os.environ["SWARM_CLI"])})
+            threading.Thread(target=connection.obey, daemon=True).start()
         except (OSError, ValueError, RuntimeError):
             time.sleep(0.5)
 
 
-class _Line:
+class _Connection:
     def __init__(self, hello: dict[str, Any]) -> None:
         self._socket = door.connect(os.environ["SWARM_SOCKET"], seconds=5)
         self._socket.settimeout(None)
         door.keep_alive(self._socket, seconds=30)
         self._input: BinaryIO = self._socket.makefile("rb")
         self._send(hello)
-        self._order = json.loads(self._input.readline())
+        self._request = json.loads(self._input.readline())
 
     def obey(self) -> None:
         with self._socket, self._input, suppress(OSError, tarfile.TarError):
             self._send({})
-            getattr(self, self._order.pop("do"))(**self._order)
+            getattr(self, self._request.pop("do"))(**self._request)
 
     def run(self, command: list[str], environment: dict[str, str], max_processes: int) -> None:
         """Until it ends or the supervisor hangs up. Only when all of its processes are gone is that reported."""

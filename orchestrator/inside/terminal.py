@@ -21,30 +21,30 @@ PAUSE = 0.05  # between calls, which keeps a flood within the door's rate
 
 
 def main() -> int:
-    orders = call("terminal_open")
-    command = orders["command"] or [shutil.which("bash") or "sh"]
-    if orders["term"]:
+    request = call("terminal_open")
+    command = request["command"] or [shutil.which("bash") or "sh"]
+    if request["term"]:
         output, theirs = os.openpty()
         given, feed = theirs, output
     else:
         (given, feed), (output, theirs) = os.pipe(), os.pipe()
-    _resize(output, orders["size"])
+    _resize(output, request["size"])
     try:
         process = subprocess.Popen(
             command,
-            env=os.environ | ({"TERM": orders["term"]} if orders["term"] else {}),
+            env=os.environ | ({"TERM": request["term"]} if request["term"] else {}),
             stdin=given,
             stdout=theirs,
             stderr=theirs,
             start_new_session=True,
-            preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if orders["term"] else None,
+            preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if request["term"] else None,
         )
     except OSError as error:
         _send(f"{command[0]}: {error.strerror}\r\n".encode())
         call("terminal_close", status=127)
         return 0
     os.close(theirs)
-    threading.Thread(target=_feed, args=(feed, bool(orders["term"])), daemon=True).start()
+    threading.Thread(target=_feed, args=(feed, bool(request["term"])), daemon=True).start()
     _drain(output, process)
     status = process.wait()
     call("terminal_close", status=status if status >= 0 else 128 - status)

@@ -49,7 +49,7 @@ def _clear(project: Project) -> None:
 
 @dataclass(frozen=True)
 class OneTask:
-    """The agenda of a script that needs a single session, and no prompt."""
+    """The workload of a script that needs a single session, and no prompt."""
 
     task: Task
 

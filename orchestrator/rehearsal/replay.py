@@ -106,5 +106,5 @@ def _as_tasks(steps: Sequence[Step]) -> Iterator[Task]:
         last_to_touch |= dict.fromkeys(step.paths, step.id)
         for folder in folders:
             touched_within[folder].add(step.id)
-        orders = {"ref": HISTORY_REF, "commits": [commit.id for commit in step.commits], "retires": step.retires}
-        yield Task(step.id, step.commits[-1].subject or step.id, json.dumps(orders), tuple(sorted(needs)))
+        request = {"ref": HISTORY_REF, "commits": [commit.id for commit in step.commits], "retires": step.retires}
+        yield Task(step.id, step.commits[-1].subject or step.id, json.dumps(request), tuple(sorted(needs)))

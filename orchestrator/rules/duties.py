@@ -45,7 +45,7 @@ def may_name_own_work(state: State, config: Config) -> bool:
 
 
 def role_of_slot(config: Config, slot: int) -> str:
-    """Seats count from 1. The roles that have a share of the team take the first."""
+    """Slots count from 1. The roles that have a share of the team take the first."""
     for name, role in config.roles.items():
         if (slot := slot - role.agents) <= 0:
             return name

@@ -23,7 +23,7 @@ PROGRAMS = {
     "swarm-check": "orchestrator.inside.check",
     "swarm-probe": "orchestrator.inside.probe",
     "swarm-relay": "orchestrator.inside.relay",
-    "swarm-warden": "orchestrator.inside.pod_init",
+    "swarm-warden": "orchestrator.inside.pod_init",  # an older image must start too, to report its version
     "swarm-terminal": "orchestrator.inside.terminal",
     "swarm-replay": "orchestrator.inside.replay",
 }

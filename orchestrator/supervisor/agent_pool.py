@@ -1,4 +1,4 @@
-"""Keeps as many seats as the user wants, and gives each review a sandbox of its own."""
+"""Keeps as many agent slots as the user wants, and gives each review a sandbox of its own."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -32,7 +32,7 @@ class AgentPool:
         self._members: dict[str, _Member] = {}
 
     async def serve(self) -> None:
-        """Until cancelled, or a seat fails."""
+        """Until cancelled, or a slot fails."""
         while True:
             change = self._journal.next_change()
             for name in [name for name, member in self._members.items() if member.life.done()]:

@@ -36,7 +36,7 @@ _HEADERS = {
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 T = TypeVar("T")
-Order = Callable[..., str]
+Control = Callable[..., str]
 
 
 class _Hold(BaseModel):
@@ -74,9 +74,9 @@ _ORDERS: TypeAdapter[BaseModel] = TypeAdapter(
 
 
 class Site:
-    def __init__(self, root: Path, order: Order) -> None:
+    def __init__(self, root: Path, control: Control) -> None:
         self.token = secrets.token_urlsafe(24)
-        self._project, self._root, self._order = Project.at(root), root, order
+        self._project, self._root, self._control = Project.at(root), root, control
         self._follower = Follower(root)
         self._reader = ThreadPoolExecutor(1)  # the only thread that touches the state
         self._latest = self._board()
@@ -89,7 +89,7 @@ class Site:
                 web.get("/{token}/board", self._send_board),
                 web.get(r"/{token}/session/{number:\d{1,12}}", self._send_session),
                 web.get(r"/{token}/evidence/{name:[0-9a-f]{12}-[\w.-]{0,80}}", self._send_evidence),
-                web.post("/{token}/order", self._take_order),
+                web.post("/{token}/order", self._take_control),
                 web.get(r"/{token}/{file:[a-z]+\.(css|js|svg)}", self._static),
             ]
         )
@@ -145,10 +145,10 @@ class Site:
             body=file.read_bytes(), headers={"Content-Type": picture_type(file.name) or "text/plain; charset=utf-8"}
         )
 
-    async def _take_order(self, request: web.Request) -> web.Response:
+    async def _take_control(self, request: web.Request) -> web.Response:
         try:
             arguments = dict(_ORDERS.validate_json(await request.read()))
-            answer = await asyncio.to_thread(self._order, arguments.pop("name"), **arguments)
+            answer = await asyncio.to_thread(self._control, arguments.pop("name"), **arguments)
         except ValidationError as error:
             return web.Response(status=400, text=error.errors()[0]["msg"])
         except SwarmError as error:
@@ -168,7 +168,7 @@ class Site:
         return to_json({"project": self._root.name, **vars(seen)})
 
 
-def serve(root: Path, port: int, order: Order, say: Callable[[str], None]) -> None:
+def serve(root: Path, port: int, control: Control, say: Callable[[str], None]) -> None:
     async def run(site: Site) -> None:
         runner = web.AppRunner(site.application(), access_log=None, shutdown_timeout=1)
         await runner.setup()
@@ -186,4 +186,4 @@ def serve(root: Path, port: int, order: Order, say: Callable[[str], None]) -> No
             await runner.cleanup()
 
     with suppress(KeyboardInterrupt):
-        asyncio.run(run(Site(root, order)))
+        asyncio.run(run(Site(root, control)))

@@ -45,7 +45,7 @@ def test_the_table_holds_only_names_of_the_release():
         assert f"orchestrator.{module}" in MODULES
     for module, names in table.NAMES.items():
         defined = {re.match(r" *(\w+)", line)[1] for line in MODULES[f"orchestrator.{module}"]}
-        assert names.keys() <= defined or module == "agents"  # which imported its three
+        assert {name for name in names if name[0] != "_"} <= defined or module == "agents"  # it only imported them
 
 
 def test_an_old_name_is_the_new_thing_and_the_warning_points_at_its_user():

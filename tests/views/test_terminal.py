@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 from contextlib import suppress
 
@@ -114,6 +115,13 @@ def test_every_commands_help_has_an_example(command):
     text = CliRunner().invoke(swarm, [command, "--help"]).output
 
     assert f"swarm {command}" in text.partition("\n")[2]
+
+
+def test_help_lists_every_command_once_in_a_group():
+    groups = CliRunner().invoke(swarm, ["--help"]).output.partition("\nSet up:\n")[2]
+
+    assert sorted(re.findall(r"^  (\w+) ", groups, re.MULTILINE)) == sorted(COMMANDS)
+    assert re.search(r"\nRun:\n  plan .*\n  run .*\n  stop ", groups)
 
 
 def test_bash_completes_commands_and_options(team):

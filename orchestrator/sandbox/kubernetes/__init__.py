@@ -1,1 +1,1 @@
-"""Sandboxes in a cluster. A disk is a Pod, in which a warden runs one sandbox after another."""
+"""Sandboxes in a cluster. A disk is a Pod, whose init process runs one sandbox after another."""

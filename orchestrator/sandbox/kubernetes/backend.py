@@ -42,7 +42,7 @@ class Kubernetes(Pods):
                 yield
 
     async def _usable(self, ports: list[int]) -> list[int]:
-        """A trial can go on beside the run, on a port of its own. Pods that are left over go on calling theirs."""
+        """`doctor` can run beside the run, on a port of its own. Pods that are left over go on calling theirs."""
         found = [Identity.of(pod) for pod in (await self.api.get("pods", labelSelector=PROJECT_LABEL))["items"]]
         ours = [port for port in ports if any(i.door.endswith(f":{port}") for i in found if i.key in self.by_key)]
         return ours or sorted(ports, key=lambda port: any(i.door.endswith(f":{port}") for i in found))
@@ -58,7 +58,7 @@ class Kubernetes(Pods):
         seed = self.on(spec.seed) if spec.seed else None
         is_seeded = seed and await copy_disk(seed, pod, self._patience)  # without it, the build is only cold
         places = contract.isolated_places(SEED if is_seeded else "") | {"SWARM_SOCKET": pod.identity.door}
-        line = await send_command(
+        connection = await send_command(
             pod,
             self._patience,
             do="run",
@@ -66,7 +66,7 @@ class Kubernetes(Pods):
             environment={**spec.environment, **places},
             max_processes=self._settings.processes,
         )
-        self._runs.add(run := PodSandbox(pod, line, self._settings.frozen_after, spec.purpose))
+        self._runs.add(run := PodSandbox(pod, connection, self._settings.frozen_after, spec.purpose))
         return run
 
     async def remove_sandboxes(self) -> None:
@@ -79,7 +79,7 @@ class Kubernetes(Pods):
                     return found.size
             return 0
 
-        pods = [pod for pod in self.by_key.values() if pod.is_ready and pod.line]
+        pods = [pod for pod in self.by_key.values() if pod.is_ready and pod.connection]
         return dict(zip((pod.identity.disk for pod in pods), await asyncio.gather(*map(size_of, pods)), strict=True))
 
     def capacity(self) -> Capacity:

@@ -1,4 +1,4 @@
-"""The door's port. Wardens' connections stay here, and all others are joined to the door's socket."""
+"""The door's port. Connections from Pods' init processes stay here, and the others go on to the door's socket."""
 
 import asyncio
 import json

@@ -26,7 +26,7 @@ class Identity:
     name: str
     project: str
     disk: str
-    key: str  # with which its warden says who it is
+    key: str  # with which its init process says who it is
     door: str
 
     @classmethod
@@ -50,14 +50,17 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
     }
     environment = contract.isolated_places(seed="") | {"SWARM_PYTHON": contract.PYTHON}
     environment |= {"SWARM_KEY": identity.key, "SWARM_SOCKET": identity.door}
-    warden = confined | {
+    init = confined | {
         "command": [f"{contract.TOOLS}/bin/swarm-warden"],
         "workingDir": contract.WORKSPACE,
         "env": [*given.get("env", ()), *_variables(environment)],
         "volumeMounts": [
             *given.get("volumeMounts", ()),
             *({"name": "disk", "subPath": part, "mountPath": path} for part, path in _PARTS.items()),
-            {"name": "shm", "mountPath": "/dev/shm"},  # the warden empties it, and the Pod's own holds the services'
+            {
+                "name": "shm",
+                "mountPath": "/dev/shm",
+            },  # the init process empties it, and the Pod's own holds the services'
         ],
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
@@ -76,14 +79,14 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
         "spec": spec
         | {
             "initContainers": [lay_out, *spec.get("initContainers", ()), *services],
-            "containers": [warden],
+            "containers": [init],
             # The kubelet's limit loses the disk, so it only backs up swarm's own, which rescues the work.
             "volumes": [
                 *spec.get("volumes", ()),
                 {"name": "disk", "emptyDir": {"sizeLimit": str(2 * settings.disk)}},
                 {"name": "shm", "emptyDir": {"medium": "Memory"}},
             ],
-            "restartPolicy": "Always",  # running out of memory can kill the warden too, and the disk outlives that
+            "restartPolicy": "Always",  # running out of memory can kill init too, and the disk outlives that
             "shareProcessNamespace": False,
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
@@ -98,7 +101,7 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
 
 
 def _sidecar(number: int, name: str, service: Service, resources: Json) -> Json:
-    """The warden starts once its probe has passed."""
+    """The Pod's init process starts once its probe has passed."""
     plain = "".join(c if c.isascii() and c.isalnum() else "-" for c in name.lower())[:40].strip("-")
     return {
         "name": f"service-{number}-{plain}".rstrip("-"),

@@ -73,7 +73,7 @@ class Placer:
 
     async def _await_warden(self, pod: Pod) -> None:
         began = scheduled = time.monotonic()
-        while not (pod.line or pod.going):
+        while not (pod.connection or pod.going):
             pod_status, now = pod.status, time.monotonic()
             if not pod_status.is_scheduled:  # an autoscaler may yet bring a node
                 scheduled, cause = now, pod_status.unschedulable or "the scheduler has not looked at it"
@@ -88,7 +88,7 @@ class Placer:
                 raise self._failure(f"a Pod has not reported within `sandbox.kubernetes.start_timeout`. {cause}")
             elif pod_status.broken:
                 self._note(f"Note: a sandbox's Pod fails, and is being tried again: {pod_status.broken}")
-            await at_most(RETRY_SECONDS, pod.until(lambda: pod.line or pod.going))
+            await at_most(RETRY_SECONDS, pod.until(lambda: pod.connection or pod.going))
         if pod.status.gone:  # as when a node turns it down, and may do so again
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -106,9 +106,9 @@ class Placer:
             await (self._capacity.drop_caches() if pod.gives_way else self._capacity.make(patience))
 
     async def _examine(self, pod: Pod) -> None:
-        assert pod.line
-        clis = pod.line.hello.get("clis", [])
-        if pod.line.hello.get("tools") != self._tools or any(cli not in clis for cli in self._clis):
+        assert pod.connection
+        clis = pod.connection.hello.get("clis", [])
+        if pod.connection.hello.get("tools") != self._tools or any(cli not in clis for cli in self._clis):
             raise self._failure(
                 "the sandbox image was built for another swarm or agent CLI. Run `swarm cluster prepare`, and apply it."
             )
@@ -121,8 +121,8 @@ class Placer:
 
     async def _is_fenced_in(self, pod: Pod) -> bool:
         for _ in range(POLICY_TRIES):
-            line = await send_command(pod, self._cluster.lost_after, do="knock", address=self.decoy)
-            if (knock := await answer(line, PortProbe, self._cluster.lost_after)) and not knock.is_open:
+            connection = await send_command(pod, self._cluster.lost_after, do="knock", address=self.decoy)
+            if (probe := await answer(connection, PortProbe, self._cluster.lost_after)) and not probe.is_open:
                 return True
             await asyncio.sleep(1)
         return False

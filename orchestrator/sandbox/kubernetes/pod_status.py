@@ -37,8 +37,8 @@ def status_of(pod: dict[str, Any], is_deleted: bool = False) -> PodStatus:
     leaving = "it was deleted" if is_deleted or "deletionTimestamp" in pod["metadata"] else ""
     leaving = _cause(disruption) if disruption.get("status") == "True" else leaving
     has_ended = status.get("phase") in ("Failed", "Succeeded")
-    warden: dict[str, Any] = next(iter(status.get("containerStatuses", ())), {})
-    end = warden.get("state", {}).get("terminated") or warden.get("lastState", {}).get("terminated", {})
+    container: dict[str, Any] = next(iter(status.get("containerStatuses", ())), {})
+    end = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated", {})
     is_evicted = status.get("reason") == "Evicted"
     containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
     return PodStatus(
@@ -47,8 +47,8 @@ def status_of(pod: dict[str, Any], is_deleted: bool = False) -> PodStatus:
         broken=next(filter(None, map(_fault_of, containers)), ""),
         leaving=leaving,
         gone=(_cause(status) or leaving or "it ended") if is_deleted or has_ended else "",
-        restarts=warden.get("restartCount", 0) + ("terminated" in warden.get("state", {})),
-        # A runtime can miss that a kill was for memory. Nothing else kills a warden whose Pod is staying.
+        restarts=container.get("restartCount", 0) + ("terminated" in container.get("state", {})),
+        # A runtime can miss that a kill was for memory. Nothing else kills the init process of a Pod that stays.
         ran_out_of_memory=end.get("reason") == "OOMKilled"
         or (end.get("exitCode") == 137 and not (leaving or has_ended)),
         ran_out_of_disk=is_evicted and bool(_OVER_ITS_OWN_LIMIT.search(status.get("message", ""))),
@@ -56,7 +56,7 @@ def status_of(pod: dict[str, Any], is_deleted: bool = False) -> PodStatus:
 
 
 def exit_of(pod_status: PodStatus, has_restarted: bool) -> Exit:
-    """Of a sandbox whose warden did not report its end."""
+    """Of a sandbox whose Pod did not report its end."""
     cause = f"its Pod was taken away: {pod_status.going}" if pod_status.going else "the connection to its Pod was lost"
     if pod_status.ran_out_of_disk:
         return Exit(137, cause, "disk")

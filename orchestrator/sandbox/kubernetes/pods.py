@@ -18,7 +18,7 @@ RELIST_PAUSE = 1
 
 @dataclass(frozen=True)
 class PodConnection:
-    """A connection on which a warden waits for an order."""
+    """A connection on which a Pod's init process waits for a command."""
 
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
@@ -34,7 +34,7 @@ class Pod:
     is_ready: bool = False  # it has been found fit for work
     is_cache: bool = False  # its check is over, and it is only kept to warm the next
     alone_since: float = 0  # how far into its wait for room another agent last had some
-    line: PodConnection | None = None
+    connection: PodConnection | None = None
     _change: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -50,10 +50,10 @@ class Pod:
         self._change.set()
         self._change = asyncio.Event()
 
-    def offer(self, line: PodConnection | None) -> None:
-        if self.line:
-            self.line.writer.close()
-        self.line = line
+    def offer(self, connection: PodConnection | None) -> None:
+        if self.connection:
+            self.connection.writer.close()
+        self.connection = connection
         self.become(self.status)
 
     async def until(self, condition: Callable[[], object]) -> None:
@@ -107,7 +107,7 @@ class Pods:
             pod.become(replace(pod.status, gone="it was removed"))
 
     async def remove_sandboxes(self) -> None:
-        """A warden ends its sandbox when the supervisor that started it has gone."""
+        """A Pod ends its sandbox when the supervisor that started it has gone."""
 
     def place_of(self, disk: str) -> str:
         return f"the Pod {pod.identity.name}" if (pod := self.on(disk)) else "a Pod that is gone"

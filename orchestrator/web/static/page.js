@@ -1,4 +1,4 @@
-// Asks for the board every second, draws what has changed, and sends the user's orders.
+// Asks for the board every second, draws what has changed, and sends the user's commands.
 
 import {graph, overTime, timeline} from "./charts.js";
 import {byId, count, dollars, draw, duration, html, pill, quiet} from "./dom.js";
@@ -12,7 +12,7 @@ function toast(text) {
   toastTimer = setTimeout(() => byId("toast").textContent = "", 6000);
 }
 
-async function order(name, fields = {}) {
+async function control(name, fields = {}) {
   try {
     const answer = await fetch("order", {method: "POST", body: JSON.stringify({name, ...fields})});
     toast(await answer.text());
@@ -29,7 +29,7 @@ function calls({questions, waiting, fallbacks, bad_edits, blocked}) {
     const reply = html("input", {"aria-label": `Your answer to question ${number}`, placeholder: "Your answer", "data-key": `reply ${number}`});
     const button = (text, is_approved) => html("button", {
       type: "button", class: is_approved ? "primary" : null, "data-key": `${text} ${number}`,
-      onclick: () => order("answer", {question: number, is_approved, text: reply.value}),
+      onclick: () => control("answer", {question: number, is_approved, text: reply.value}),
     }, text);
     return call("waiting", task ? `An agent asks, about ${task}` : "The plan waits for you",
       html("p", {}, task ? text : "`swarm plan` shows it, with the settings that it adds."),
@@ -99,7 +99,7 @@ function show(board) {
   draw("timeline", [board.lanes, board.now, width("timeline")], () => timeline(board.lanes, board.now, width("timeline"), openSession));
   draw("sessions", [board.sessions, board.now], () => sessions(board));
   draw("steers", board.steering, () => Object.entries(board.steering).reverse().map(([note, text]) => html("li", {}, text,
-    html("button", {class: "link", "data-key": note, onclick: () => order("revoke", {note})}, "Revoke"))));
+    html("button", {class: "link", "data-key": note, onclick: () => control("revoke", {note})}, "Revoke"))));
   draw("verdicts", board.verdicts, () => board.verdicts.length ? board.verdicts.map(verdictCard) : quiet("No evaluator or judge has answered."));
   draw("graph", [board.graph, width("graph")], () => [graph(board.graph, width("graph"), openSession), board.tasks_left_out && quiet(`${count(board.tasks_left_out)} more are not drawn.`)]);
   document.querySelector("main").ariaBusy = "false";
@@ -120,14 +120,14 @@ async function keepUp() {
   setTimeout(keepUp, 1000);
 }
 
-byId("hold").onclick = () => order(isPaused ? "resume" : "pause");
+byId("hold").onclick = () => control(isPaused ? "resume" : "pause");
 byId("scale").onsubmit = event => {
   event.preventDefault();
-  order("scale", {agents: byId("agents").valueAsNumber});
+  control("scale", {agents: byId("agents").valueAsNumber});
 };
 byId("steer").onsubmit = async event => {
   event.preventDefault();
-  if (await order("note", {text: byId("steering").value})) byId("steering").value = "";
+  if (await control("note", {text: byId("steering").value})) byId("steering").value = "";
 };
 byId("theme").onclick = () => {
   const {dataset} = document.documentElement;

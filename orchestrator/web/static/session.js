@@ -44,7 +44,7 @@ const PARTS = {
 };
 
 function show() {
-  const {number, part, dossier} = shown, session = dossier?.session;
+  const {number, part, detail} = shown, session = detail?.session;
   const choose = name => () => {
     shown.part = name;
     show();
@@ -54,13 +54,13 @@ function show() {
     session && [html("span", {class: "quiet"}, `${session.agent} on ${session.task ?? session.role}`), outcomePill(session)],
   ]);
   draw("parts", part, () => Object.keys(PARTS).map(name => html("button", {"aria-pressed": name === part, "data-key": name, onclick: choose(name)}, name)));
-  draw("part", shown, () => dossier ? PARTS[part](dossier) : quiet("Loading"));
+  draw("part", shown, () => detail ? PARTS[part](detail) : quiet("Loading"));
 }
 
 export async function refreshSession() {
   if (!dialog.open) return;
   const asked = shown;
-  asked.dossier = await (await fetch(`session/${asked.number}`)).json();
+  asked.detail = await (await fetch(`session/${asked.number}`)).json();
   show();
 }
 

@@ -1,0 +1,1 @@
+"""Example plug-ins for swarm, one of each kind."""

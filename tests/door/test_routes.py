@@ -1,0 +1,29 @@
+"""The table of routes is the whole truth about who may call what."""
+
+import inspect
+import pkgutil
+from importlib import import_module
+
+import orchestrator
+from orchestrator.door import routes
+from orchestrator.door.routes import Holder, permissions_for
+from orchestrator.supervisor.memory_api import MemoryApi
+from orchestrator.supervisor.task_api import TaskApi
+
+
+def test_every_route_names_a_handler_that_exists():
+    names = (info.name for info in pkgutil.walk_packages(orchestrator.__path__, "orchestrator."))
+    modules = [import_module(name) for name in names if "._" not in name]
+    classes = {name: value for module in modules for name, value in vars(module).items() if inspect.isclass(value)}
+    for route in (*routes.CALLS, routes.FETCH, routes.PUSH, routes.MODEL, routes.OUTPUT, routes.HOSTS):
+        kind, method = route.handler.split(".")
+        assert inspect.iscoroutinefunction(getattr(classes[kind], method)), route
+
+
+def test_a_holder_gets_what_the_table_allows_whatever_it_is_offered():
+    apis = object.__new__(TaskApi), object.__new__(MemoryApi)
+    reviewer, ended = (permissions_for(who, *apis, push=print, output=print) for who in (Holder.REVIEWER, Holder.ENDED))
+
+    assert set(reviewer.calls) == {"list", "show", "brief", "attach", "verdict"}
+    assert (reviewer.fetch, reviewer.push, reviewer.output, reviewer.hosts) == (False, None, print, True)
+    assert (ended.calls, ended.fetch, ended.push, ended.output, ended.hosts) == ({}, False, print, None, False)
