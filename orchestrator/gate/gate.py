@@ -56,6 +56,9 @@ class Gate:
             self._journal.record(ev.PushQueued(request.session, request.commit, tuple(paths)))
         return self._waiting[request]
 
+    def is_queued(self, commit: str) -> bool:
+        return any(request.commit == commit for request in self._waiting)
+
     async def serve(self) -> None:
         """Until cancelled."""
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from orchestrator.door.tokens import Push, PushStatus, Verdict
@@ -16,6 +17,7 @@ from orchestrator.rules.locks import read_intent
 from orchestrator.rules.schedule import claim_problem, task_id_for
 from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
+from orchestrator.supervisor.push_history import EarlierPush, PushHistory
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
 from orchestrator.text import one_line, printable
 from orchestrator.upstream.guard import trespass
@@ -33,6 +35,7 @@ class PushApi:
     ) -> None:
         self._settings, self._journal, self._state = settings, journal, journal.state
         self._writer, self._gate, self._takes_checkpoints = writer, gate, takes_checkpoints
+        self._histories: dict[int, PushHistory] = {}  # by session
 
     async def receive(self, session: Session, push: Push) -> Verdict:
         branch = self._state.git.branch
@@ -61,12 +64,14 @@ class PushApi:
 
     async def _admit(self, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
         state, writer = self._state, self._writer
-        if session.outcome is None:
-            opened = plans.may_change(state, self._settings.config, session)
-            incoming = await asyncio.to_thread(self._examine, state.git.tip, commit, opened)
-            async with writer.transaction() as transaction:
-                if session.outcome is None:
-                    return await self._act(transaction, session, incoming, options, opened)
+        async with (history := self._history_of(session)).lock:
+            if session.outcome is None:
+                opened = plans.may_change(state, self._settings.config, session)
+                placed, queued = await asyncio.to_thread(history.place, writer.repository, state.git.tip, commit)
+                incoming = await asyncio.to_thread(self._examine, state.git.tip, placed, opened, queued)
+                async with writer.transaction() as transaction:
+                    if session.outcome is None:
+                        return await self._act(transaction, session, commit, incoming, options, opened)
         await writer.rescue(session, commit)
         return Verdict(
             PushStatus.REFUSED, f"Refused: your session has ended. The commits are kept in {session.rescue_ref}."
@@ -76,6 +81,7 @@ class PushApi:
         self,
         transaction: Transaction,
         session: Session,
+        pushed: str,
         incoming: Incoming,
         options: Sequence[str],
         opened: tuple[str, ...],
@@ -92,26 +98,17 @@ class PushApi:
         ]
         finishes = [task for task in dict.fromkeys([*intent.finishes, *declared]) if task in held]
         claims = [claim for claim in intent.claims if state.backlog.claims.get(claim.task) != claim]
-        needs_gate = bool(incoming.work or finishes)
+        needs_gate = bool(incoming.work or incoming.queued or finishes)
         names = ", ".join(claim.task for claim in intent.claims)
         if claims:
             merged = [] if needs_gate else [incoming.commit]
             await transaction.advance(one_line(f"Claim {names} for {session.agent}", 100), claims, merged=merged)
+        if earlier := self._histories[session.number].verdict_on(pushed, finishes):
+            if earlier.done() and (verdict := earlier.result()).answer is PushStatus.ACCEPTED:
+                return replace(verdict, message=f"{verdict.message}\nAlready on {state.git.branch}: nothing is new.")
+            return earlier
         if needs_gate:
-            if len(session.queued) >= MAX_QUEUED and incoming.commit not in session.queued:
-                raise Refusal(f"{MAX_QUEUED} of your pushes are at the gate already. Wait for their verdicts.")
-            tasks = tuple(state.backlog.tasks.get(name) or Task(name, name) for name in finishes)
-            subject = incoming.subject or f"Done: {', '.join(finishes)}"
-            request = LandingRequest(
-                session.number,
-                incoming.commit,
-                subject,
-                tasks,
-                incoming.retires,
-                opened,
-                self._planned(session, incoming),
-            )
-            return self._gate.submit(request, [printable(change.path) for change in incoming.work[:PATHS_KEPT]])
+            return await self._submit(session, pushed, incoming, finishes, opened)
         if intent.claims:
             return Verdict(PushStatus.ACCEPTED, f"Claimed {names}.")
 
@@ -123,8 +120,32 @@ class PushApi:
             PushStatus.ACCEPTED, "Nothing to land." if incoming.is_new else f"Already on {state.git.branch}."
         )
 
-    def _examine(self, tip: str, commit: str, opened: Sequence[str]) -> Incoming:
-        incoming = examine(self._writer.repository, tip, commit, self._settings.config.gate.max_push)
+    async def _submit(
+        self, session: Session, pushed: str, incoming: Incoming, finishes: Sequence[str], opened: tuple[str, ...]
+    ) -> asyncio.Future[Verdict]:
+        history, repository, commit = self._histories[session.number], self._writer.repository, incoming.commit
+        if len(session.queued) >= MAX_QUEUED:
+            raise Refusal(f"{MAX_QUEUED} of your pushes are at the gate already. Wait for their verdicts.")
+        tasks = tuple(self._state.backlog.tasks.get(name) or Task(name, name) for name in finishes)
+        subject, planned = incoming.subject or f"Done: {', '.join(finishes)}", self._planned(session, incoming)
+        if not incoming.is_new or history.has(pushed) or self._gate.is_queued(commit):
+            # A commit has one verdict. So to ask something else of it, such as that it finish a task, takes another.
+            message = f"{subject}\n\nPush {len(history.pushes) + 1} of {session.holder}."
+            commit = await asyncio.to_thread(repository.commit, f"{commit}^{{tree}}", [commit], message)
+        request = LandingRequest(session.number, commit, subject, tasks, incoming.retires, opened, planned)
+        paths = [change.path for change in incoming.work]
+        verdict = self._gate.submit(request, [printable(path) for path in paths[:PATHS_KEPT]])
+        history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), frozenset(paths), verdict))
+        return verdict
+
+    def _history_of(self, session: Session) -> PushHistory:
+        if session.number not in self._histories:
+            running = self._state.team.open_sessions
+            self._histories = {number: history for number, history in self._histories.items() if number in running}
+        return self._histories.setdefault(session.number, PushHistory(session.commit))
+
+    def _examine(self, tip: str, commit: str, opened: Sequence[str], queued: Sequence[str]) -> Incoming:
+        incoming = examine(self._writer.repository, tip, commit, self._settings.config.gate.max_push, queued)
         if problem := trespass(self._writer.repository, self._settings.protection.but_for(opened), incoming.work):
             raise Refusal(problem)
         return incoming
@@ -132,7 +153,7 @@ class PushApi:
     def _planned(self, session: Session, incoming: Incoming) -> tuple[Task, ...]:
         if session.role != PLANNER:
             return ()
-        if set(session.queued) - {incoming.commit}:
+        if session.queued:
             raise Refusal("a plan of yours is at the gate already. Wait for its verdict.")
         before, after = (partial(self._writer.repository.read, commit) for commit in (incoming.base, incoming.commit))
         return plans.new_tasks(self._state, self._settings.config, session, before, after)

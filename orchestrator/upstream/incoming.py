@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections import Counter
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import Refusal
@@ -15,7 +17,7 @@ MAX_LOCK_BYTES = 64 * 1024
 MAX_NAME_BYTES = 255
 MAX_COMMITS_READ = 1000
 
-_MARKER = "^(<{7}|>{7}) "
+_MARKER = "^(<{7}|>{7}) .*"
 
 
 @dataclass(frozen=True)
@@ -27,23 +29,25 @@ class Incoming:
     subject: str = ""
     retires: tuple[str, ...] = ()
     base: str = ""  # where it parted from the branch
+    queued: tuple[str, ...] = ()  # the earlier pushes that it builds on
 
 
-def examine(repository: Repository, tip: str, commit: str, max_bytes: int) -> Incoming:
-    """What `commit` changes since it parted from the branch. Refuses what no merge could mend."""
-    bases = repository.git("merge-base", "--all", tip, commit, ok=(0, 1)).split()
+def examine(repository: Repository, tip: str, commit: str, max_bytes: int, queued: Sequence[str] = ()) -> Incoming:
+    """What `commit` changes since it parted from the branch. Refuses what no merge could mend.
+
+    `queued` are earlier pushes in its history that have yet to land.
+    """
+    bases = repository.merge_bases(commit, tip)
     if not bases:
         raise Refusal("this commit shares no history with the branch. Redo the change on top of it.")
     if commit in bases:
         return Incoming(commit)
 
-    # After criss-cross merges there are several bases. Only what differs from all of them is the agent's doing.
-    changes, *others = (repository.changes(base, commit) for base in bases)
-    for other in others:
-        paths = {change.path for change in other}
-        changes = [change for change in changes if change.path in paths]
+    changes = repository.changes(base := repository.merged(bases), commit)
     work = tuple(change for change in changes if not change.in_lock_folder)
-    locks = [change for change in changes if change.in_lock_folder]
+    if queued:  # one of them may have added a lock that this removes
+        changes += repository.changes(repository.merged(repository.merge_bases(commit, tip, *queued)), commit)
+    locks = {change.path: change for change in changes if change.in_lock_folder}.values()
 
     sizes = _check_size(repository, tip, commit, max_bytes)
     for lock in locks:
@@ -55,10 +59,10 @@ def examine(repository: Repository, tip: str, commit: str, max_bytes: int) -> In
         if change.after and any(len(part) > MAX_NAME_BYTES for part in os.fsencode(change.path).split(b"/")):
             raise Refusal(f"{one_line(change.path)} has a name too long to be checked out. Shorten it.")
     if work:
-        _check_markers(repository, bases[0], commit, {change.path for change in work})
+        _check_markers(repository, base, commit, sizes)
     subject, retires = _read_messages(repository, tip, commit)
     lock_changes = (LockChange(lock.path.removeprefix(f"{LOCK_FOLDER}/"), lock.before, lock.after) for lock in locks)
-    return Incoming(commit, True, work, tuple(lock_changes), subject, retires, bases[0])
+    return Incoming(commit, True, work, tuple(lock_changes), subject, retires, base, tuple(queued))
 
 
 def _check_size(repository: Repository, tip: str, commit: str, max_bytes: int) -> dict[str, int]:
@@ -77,13 +81,19 @@ def _check_size(repository: Repository, tip: str, commit: str, max_bytes: int) -
     return {name: size for name, size, _ in rows}
 
 
-def _check_markers(repository: Repository, base: str, commit: str, paths: set[str]) -> None:
-    def markers(blob: str | None) -> int:
-        return len(re.findall(_MARKER.encode(), repository.git.raw("cat-file", "blob", blob), re.M)) if blob else 0
+def _check_markers(repository: Repository, base: str, commit: str, new_blobs: Container[str]) -> None:
+    """Markers that were there before, as in a page about conflicts, may move or be copied with their file."""
 
-    for change in repository.changes(base, commit, f"-G{_MARKER}"):
-        if change.path in paths and markers(change.after) > markers(change.before):
+    def markers(blob: str | None) -> Counter[bytes]:
+        content = repository.git.raw("cat-file", "blob", blob) if blob else b""
+        return Counter(found[0].rstrip() for found in re.finditer(_MARKER.encode(), content, re.MULTILINE))
+
+    changes = [change for change in repository.changes(base, commit, f"-G{_MARKER}") if not change.in_lock_folder]
+    old = sum((markers(change.before) for change in changes), Counter[bytes]())
+    for change in (change for change in changes if change.after in new_blobs):
+        if (found := markers(change.after)) - old:
             raise Refusal(f"{one_line(change.path)} holds conflict markers. Resolve them, commit, and push again.")
+        old -= found
 
 
 def _read_messages(repository: Repository, tip: str, commit: str) -> tuple[str, tuple[str, ...]]:

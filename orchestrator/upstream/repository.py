@@ -132,6 +132,17 @@ class Repository:
             raise GitError(f"git merge-tree could not merge {theirs} into {ours}")
         return Merge(tree, tuple(path for path in paths if path and not _in_lock_folder(path)))
 
+    def merge_bases(self, commit: str, *others: str) -> list[str]:
+        """Of `commit`, and a merge of the others. After criss-cross merges there are several."""
+        return self.git("merge-base", "--all", commit, *others, ok=(0, 1)).split()
+
+    def merged(self, commits: Sequence[str]) -> str:
+        """One commit that joins them, with any conflicts marked, as git makes a base out of several."""
+        first, *others = commits
+        for other in others:
+            first = self.commit(self.merge(first, other).tree, [first, other], "Stand in")
+        return first
+
     def revert(self, tip: str, before: str, after: str) -> Merge:
         """`tip` without the change from `before` to `after`. The stand-ins make `after` the base, as git 2.38 needs."""
         ours, theirs = (self.commit(f"{side}^{{tree}}", [after], "Stand in") for side in (tip, before))

@@ -1,0 +1,118 @@
+"""Scripted agents that revert, amend, reset and merge. What is accepted is on the branch."""
+
+import re
+
+import pytest
+
+from orchestrator.journal import events as ev
+from tests.support.team import CHECKS
+
+SOUND = {"checks/sound.sh": "! test -e poison\n"}
+
+
+@pytest.fixture
+def agent(team):
+    team.configure(tasks=["a", "b"], tests=[CHECKS], files=SOUND, gate={"wait": "1s"}, unverified="accept")
+    return team.start().puppet()
+
+
+def push(agent, options=""):
+    """Its verdict, however long that takes."""
+    while "Queued" in (said := agent.run(f"git push {options} || true")):
+        pass
+    return said
+
+
+def test_a_revert_of_a_push_that_is_still_queued_lands_after_it(team, agent):
+    team.hold_the_gate()
+    agent.commit({"oops": ""})
+    assert "Queued" in agent.fail("git push")
+    agent.run("git revert --no-edit HEAD")
+    assert "Queued" in agent.fail("git push")
+    team.release_the_gate()
+
+    assert "Landed" in push(agent)
+    assert "oops" not in team.files()
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_a_reset_of_a_push_is_refused_with_a_remedy_that_works(team, agent, is_queued):
+    agent.commit({"kept": ""})
+    agent.commit({"debug.log": "", "more": ""})
+    if is_queued:
+        team.hold_the_gate()
+        agent.fail("git push")
+    else:
+        push(agent)
+    agent.run("git reset -q --hard HEAD~")
+
+    said = agent.fail("git push --force")
+    assert "debug.log" in said and ("is at the gate" if is_queued else "has landed") in said
+    assert agent.fail("git push --force") == said
+    if is_queued:
+        team.release_the_gate()
+    agent.run(re.search("`(git merge .*?)`", said)[1])
+    agent.commit({"debug.log": None})
+    assert "Landed" in push(agent)
+    assert "debug.log" not in team.files() and "kept" in team.files()
+
+
+@pytest.mark.parametrize("is_queued", [False, True])
+def test_amends_of_a_push_land_as_the_agent_has_them(team, agent, is_queued):
+    if is_queued:
+        team.hold_the_gate()
+    agent.commit({"kept": "1", "debug.log": ""})
+    for change in ("git rm -q debug.log; echo 2 > kept", "echo 3 > kept; touch more"):
+        agent.run("git push --force || true") if is_queued else push(agent, "--force")
+        agent.run(f"{change}; git add -A; git commit -q --amend -m Work")
+    agent.run("git push --force || true")
+    if is_queued:
+        team.release_the_gate()
+    agent.commit({"kept": "4"})
+
+    assert "Landed" in push(agent)
+    assert team.upstream("diff", "--stat", "main", agent.run("git rev-parse HEAD").strip()) == ""
+    assert "debug.log" not in team.files()
+
+
+def test_a_deletion_beside_a_claim_lands_after_a_criss_cross_merge(team, agent):
+    agent.commit({"one": ""})
+    push(agent)
+    agent.run("git fetch -q")
+    agent.commit({"scratch": ""})
+    push(agent)
+    agent.run("git merge -q --no-edit origin/main")
+    agent.commit({"scratch": None, "current_tasks/b.txt": "mine\n"})
+
+    assert "Landed" in push(agent)
+    assert "scratch" not in team.files() and "current_tasks/b.txt" in team.locks()
+
+
+@pytest.mark.parametrize(("file", "verdict"), [("poison", "ERROR checks/sound.sh"), ("good", "Landed on main")])
+def test_asking_again_repeats_the_verdict_and_tests_nothing(team, agent, file, verdict):
+    agent.commit({file: ""})
+
+    assert verdict in push(agent) and verdict in push(agent)
+    assert len(team.events(ev.PushQueued)) == len(team.events(ev.PushLanded | ev.PushRefused)) == 1
+
+
+def test_a_commit_that_is_queued_as_work_can_go_on_to_finish_a_task(team, agent):
+    team.hold_the_gate()
+    agent.commit({"work": ""})
+    agent.fail("git push")
+    assert "Queued" in agent.fail("git push --push-option=done=a")
+    team.release_the_gate()
+
+    assert "a is done" in push(agent, "--push-option=done=a")
+    landed = [event.commit for event in team.events(ev.PushLanded)]
+    assert len(landed) == len(set(landed)) == 2
+
+
+def test_markers_that_a_page_already_shows_may_move_but_new_ones_may_not_land(team):
+    page = "".join(f"{sign * 7}{rest}\n" for sign, rest in [("<", " ours"), ("=", ""), (">", " theirs")])
+    agent = team.configure(tasks=["a"], files={"doc/conflicts.md": page}).start().puppet()
+    agent.commit({"doc/conflicts.md": None, "docs/conflicts.md": f"# Conflicts\n{page}"})
+    assert "Landed" in push(agent)
+
+    agent.commit({"code.py": page.replace("ours", "HEAD")})
+    assert "code.py holds conflict markers" in push(agent)
