@@ -1,7 +1,7 @@
 """What earlier runs in this work tree saw: each test's last status, and what it costs to run."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from test_harness.files import read_regular, replace_file
@@ -19,6 +19,7 @@ class Record(NamedTuple):
     cost: float
     reason: str = ""
     detail: Place | None = None
+    aliases: Sequence[str] = ()
 
 
 class SuiteHistory(NamedTuple):
@@ -85,7 +86,7 @@ def after_run(
     share = min(1.0, (seconds - job.build_seconds) / busy) if busy else 0.0
     for result in results:
         cost = round(result.seconds * share, 5)
-        tests[result.id] = Record(result.status, cost, result.reason, details.get(result.id))
+        tests[result.id] = Record(result.status, cost, result.reason, details.get(result.id), result.aliases)
     overhead = before.overhead if blocked else round(seconds - busy * share, 3)
     if blocked or (job.selection.named is not None and not job.suite.files):
         return SuiteHistory(overhead, before.size, tests)

@@ -60,6 +60,8 @@ class Job:
         #: The tests that the suite was seen to have, chosen or not. None when the runner was not asked.
         self.listed: list[str] | None = None
         self.build_seconds = 0.0
+        #: Whether the latest command exited with 0.
+        self.has_succeeded = False
 
     def qualified(self, name: str) -> str:
         return f"{self.suite.name}::{name}"
@@ -107,6 +109,7 @@ class Job:
         end = shell.run(command, seconds, keep_and_read, stderr, values=values, arguments=arguments)
         if lines:
             lines.close()
+        self.has_succeeded = end.ok
         return Finished(end, excerpt.text())
 
     def read_json(self, command: str, arguments: Sequence[str]) -> Any:

@@ -25,7 +25,7 @@ def require_tests(patterns: Sequence[str], outcome: Outcome, seen: list[str]) ->
     named = Patterns(patterns)
     statuses: dict[str, set[Status]] = {pattern: set() for pattern in patterns}
     for result in outcome.results:
-        for pattern in (*named.matching(result.id), result.suite):
+        for pattern in (*(found for name in result.names for found in named.matching(name)), result.suite):
             statuses.setdefault(pattern, set()).add(result.status)
     unsampled = {pattern for test in seen for pattern in named.matching(test)} if outcome.sample is not None else ()
     if outcome.sample is not None and not outcome.results:

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import json
 import os
+import re
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,9 @@ class _Plugin:
             items[:] = [item for item in items if self._selection.wants(self._id(item.nodeid))]
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for item in session.items:
+            if fingerprint := _fingerprint(item):
+                self._emit("case", self._id(item.nodeid), fingerprint)
         self._emit("planned", len({item.nodeid for item in session.items}))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -73,7 +78,7 @@ class _Plugin:
         test, seconds = self._id(report.nodeid), sum(each.duration for each in own)
         if failure := next((each for each in reports if each.failed), None):
             crash = getattr(failure.longrepr, "reprcrash", None)
-            message = crash.message.strip().partition("\n")[0][:1000] if crash else ""
+            message = crash.message.strip()[:2000] if crash else ""
             self._emit("test", test, "failed", seconds, message, _detail(failure))
         else:
             self._emit("test", test, "skipped" if any(each.skipped for each in own) else "passed", seconds, "", "")
@@ -89,6 +94,18 @@ class _Plugin:
 
     def _emit(self, *event: Any) -> None:
         os.write(self._events, json.dumps(event).encode() + b"\n")
+
+
+def _fingerprint(item: pytest.Item) -> str | None:
+    """A digest of the arguments, for a case whose id has a number in it and so may only tell its position."""
+    call = getattr(item, "callspec", None)
+    if call is None or not re.search(r"\d", call.id):
+        return None
+    try:
+        arguments = re.sub(r" at 0x\w+", "", repr(sorted(call.params.items())))
+    except Exception:  # the project's own `__repr__`
+        return None
+    return blake2b(arguments.encode(errors="replace"), digest_size=6).hexdigest()
 
 
 def _detail(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import takewhile
 
 from test_harness.output import clip, one_line, plain
 from test_harness.process import Exit
@@ -16,23 +17,40 @@ _SIGNS = (
     r"(undefined reference to .*|undefined symbol: .*)",
     r"^(CMake Error.*:)\n +(.*)",
     # Crashes
-    r"^thread .* panicked at .*:\n\s*(.+)(?:\n *(left: .*)\n *(right: .*))?",
+    r"^[ \t]*thread .* panicked at .*:\n\s*(.+)(?:\n *(left: .*)\n *(right: .*))?",
     r"^thread .*(panicked at .*|has overflowed its stack)",
-    r"^(panic: .*?|fatal error: .*?)(?: \[recovered.*\])?$",
+    r"^[ \t]*(panic: .*?|fatal error: .*?)(?: \[recovered.*\])?$",
     r"ERROR: (\w+Sanitizer: [\w-]+)",
     # Assertions and exceptions
     r"^[ \t]*E {1,3}((?:assert |[\w.]+(?:Error|Exception)\b).*)",
-    r"\A(?s:.*)^Traceback \(most recent call last\):\n(?:[ \t].*\n)+(\S.*)",
+    r"^[ \t]*\+-+\+-+ 1 -+\n(?:[ \t]*\| (?:Traceback .*|  .*)\n)*[ \t]*\| (\S.*)",  # the first of an exception group
+    r"\A(?s:.*)^([ \t]*)(?:\S.*: )?Traceback \(most recent call last\):\n(?:\1[ \t].*\n)+\1(\S.*)",
+    r"^[ \t]*[\w.$]+(?:Error|Exception)\n(?:[ \t]+(?:at|\.\.\.) .*\n)+[ \t]*Caused by: (.*)",  # Java's bare wrappers
     r"^(\S+\.go:\d+:\d+: .*)",
     r"^[ \t]+Error: +\t(.*)",
-    r"^[ \t]+(\w+_test\.go:\d+: \S.*)",
-    r"^[ \t]*((?:[\w.$]*(?:Error|Exception)|error(?:\[\w+\])?): .*)",
+    r"^[ \t]+(\w+_test\.go:\d+:(?: \S.*| ?$))",
+    r"^[ \t]*cause: (\w*Error\b.*?: .*)",  # Node wraps what a test throws
+    r'^[ \t]*(?:Exception in thread ".*?" |Uncaught )?'
+    r"((?:[\w.$]*(?:Error|Exception)(?: \[\w+\])?|error(?:\[\w+\])?):(?: .*|$))",
+    r"^[ \t]*● (?!Console$).*\n\n[ \t]*(\S.*)",
     r"(?i)^(.*\b(?:assert(?:ion)?\b.*\bfailed|failed asserting|error:|fatal:|not found$).*)",
 )
 _HINT = r"(?i)^(.*\b(?:error|fail(?:ed|ure|s)?|expected|cannot|unable|invalid|no module|no such)\b.*)"
 #: Lines in which a build tool only announces that something else failed.
 _ECHO = re.compile(r"g?make\S*: \*\*\*|error: (?:(?:doc)?test (?:run )?failed|could not compile|\d+ targets? failed)")
-_NOISE = re.compile(r"\s*(?:=== (?:RUN|PAUSE|CONT|NAME)|--- FAIL|FAIL\b\s*$|at |[\W_]*$)")
+#: Lines that say which test failed, or where, and leave it to those below to say why.
+_HEADING = (
+    r"=== (?:RUN|PAUSE|CONT|NAME)|--- FAIL|FAIL\b\s*$|[●✖✗] |---- .* ----$|failures:$|stack backtrace:$"
+    r"|(?:\S.*: |\+ Exception Group )?Traceback \(most recent call last\):|File \".*\", line \d"
+    r"|thread '.* panicked at \S+$|[\w./\\-]+\.\w+:\d+(?::\d+)?(?:: Failure)?$"
+)
+_NOISE = re.compile(rf"\s*(?:{_HEADING}|at |[\W_]*$)")
+_LINES_BELOW = 3
+
+
+def is_heading(line: str) -> bool:
+    """Whether the line only leads up to an error, as `Traceback…` and `Not equal:` do."""
+    return line.rstrip().endswith(":") or bool(_compiled(_HEADING).match(line.strip()[: 2 * REASON_BYTES]))
 
 
 def error_line(output: str) -> str | None:
@@ -50,7 +68,10 @@ def telling_line(output: str, *, last: bool = False) -> str | None:
     lines = [line for line in _readable(output).split("\n") if not _NOISE.match(line)]
     if not lines:
         return None
-    return _find(_HINT, "\n".join(lines)) or tidy(lines[-1 if last else 0])
+    text = "\n".join(lines)
+    if not last and lines[0].rstrip().endswith(":"):
+        return _find(r"(.*)", text)
+    return _find(_HINT, text) or tidy(lines[-1 if last else 0])
 
 
 def why_it_ended(end: Exit, output: str) -> str:
@@ -74,7 +95,18 @@ def _readable(output: str) -> str:
 
 def _find(sign: str, text: str) -> str | None:
     found = _compiled(sign).search(text)
-    return tidy(" ".join(filter(None, found.groups())).replace(" --> ", " at ")) if found else None
+    if not found:
+        return None
+    line = " ".join(filter(None, found.groups())).strip().replace(" --> ", " at ")
+    return tidy(" ".join([line, *_announced(text[found.end() :])]) if line.endswith(":") else line)
+
+
+def _announced(below: str) -> list[str]:
+    """What a line that ends in a colon goes on to say: the next few lines, or of a diff those that differ."""
+    lines = [line.strip() for line in below.split("\n", 40)[1:40]]
+    lines = list(takewhile(lambda line: not _compiled(rf"{_HEADING}|at |Diff:").match(line), lines))
+    lines = [line for line in lines if line and line != "+ actual - expected"]
+    return ([line for line in lines if line.startswith(("+ ", "- "))] or lines)[:_LINES_BELOW]
 
 
 @cache

@@ -10,6 +10,18 @@ class Status(str, Enum):
     SKIPPED = "skipped"
 
 
+class Case(NamedTuple):
+    """How a JUnit report identifies a test."""
+
+    suite: str
+    classname: str
+    name: str
+    file: str | None
+    #: The names of all the enclosing suites, the outermost first.
+    suites: tuple[str, ...] = ()
+    host: str = ""
+
+
 class Result(NamedTuple):
     id: str
     status: Status
@@ -22,6 +34,15 @@ class Result(NamedTuple):
     #: What this failure is grouped by, when that is known better than its reason can tell.
     cause: str | None = None
     suite: str = ""
+    #: Other ids that select this test.
+    aliases: tuple[str, ...] = ()
+    #: A digest of a parametrized test's arguments, which stays the same when its id shifts.
+    fingerprint: str = ""
+    case: Case | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.id, *self.aliases)
 
 
 class Failure(Exception):

@@ -12,6 +12,8 @@ from test_harness import process
 from test_harness.config import Suite
 from test_harness.files import describe
 from test_harness.history import History, SuiteHistory, after_run
+from test_harness.identity import identify
+from test_harness.ids import Templates, family, numbered
 from test_harness.job import Job, Search
 from test_harness.log import Log, Place
 from test_harness.progress import Progress
@@ -73,24 +75,36 @@ class Run:
         started = time.monotonic()
         name = job.suite.name
         before = self._history.get(name)
-        results: list[Result] = []
-        details: dict[str, Place] = {}
-        job.progress.expect(0)
-        for found in _with_suite_failure(job, self._files.get(name, {})):
-            job.progress.advance()
-            test = self._unique(found.id, job, before)
-            reason = ""
-            if found.status is Status.FAILED:
-                reason = tidy(found.reason.replace(self._root_prefix, "")) or "failed without saying why"
-                details[test] = job.log.record(f"FAILED {test}: {reason}", found.detail)
-            results.append(
-                Result(test, found.status, found.seconds, reason, "", found.file, found.blocking, found.cause, name)
-            )
+        reported, places = self._collect(job)
+        tests = identify(job, reported, self._root_prefix)
+        ids = {n: self._unique(test.id, job, before) for n, test in tests.items()}
+        taken = set(ids.values())
+        results = [
+            test._replace(id=ids[n], suite=name, case=None, aliases=tuple(a for a in test.aliases if a not in taken))
+            for n, test in tests.items()
+        ]
+        details = {ids[n]: place for n, place in places.items() if n in ids}
         self._history[name] = after_run(job, before, results, details, time.monotonic() - started)
         self.seen += job.listed or ()
         wanted = [result for result in results if self._is_wanted(result)]
         self._compare(wanted, before)
         self._results += sorted(wanted, key=lambda result: result.id) if job.suite.files else wanted
+
+    def _collect(self, job: Job) -> tuple[list[Result], dict[int, Place]]:
+        """The runner's results, and where in the log each failure's detail has gone."""
+        results: list[Result] = []
+        places = {}
+        job.progress.expect(0)
+        for result in _with_suite_failure(job, self._files.get(job.suite.name, {})):
+            job.progress.advance()
+            if result.status is Status.FAILED:
+                reason = tidy(result.reason.replace(self._root_prefix, "")) or "failed without saying why"
+                places[len(results)] = job.log.record(f"FAILED {result.id}: {reason}", result.detail)
+                result = result._replace(reason=reason, detail="")
+            elif result.reason or result.detail:
+                result = result._replace(reason="", detail="")
+            results.append(result)
+        return results, places
 
     def _unique(self, test: str, job: Job, before: SuiteHistory | None) -> str:
         """Two pytest suites may run one node, and the later is then qualified. Namesakes are numbered."""
@@ -106,20 +120,23 @@ class Run:
             if shared or test in self._taken:
                 test = qualified
         count = self._taken[test] = self._taken.get(test, 0) + 1
-        return test if count == 1 else self._unique(f"{test} #{count}", job, before)
+        return test if count == 1 else self._unique(numbered(test, count), job, before)
 
     def _is_wanted(self, result: Result) -> bool:
         named = self._selection.named
-        if named is None or result.id in named or result.suite in named.patterns:
+        if named is None or result.suite in named.patterns:
+            return True
+        if any(name in named or (named.ids and family(name) in named.ids) for name in result.names):
             return True
         return result.blocking and (result.id == result.suite or named.reach(result.id))
 
     def _compare(self, results: list[Result], before: SuiteHistory | None) -> None:
         """Note what changed: since the branch when the supervisor says how that stands, or else since the last run."""
         branch_failing = self._project.branch_failing
+        varying = Templates(branch_failing or ())
         for result in results:
             if branch_failing is not None:
-                failed = result.id in branch_failing
+                failed = result.id in branch_failing or bool(varying and varying.matching(result.id))
                 passed = not failed and result.suite not in branch_failing
             elif before and (record := before.tests.get(result.id)):
                 failed, passed = record.status is Status.FAILED, record.status is Status.PASSED

@@ -1,6 +1,6 @@
 """Which tests a run wants: those named, cut down to an agent's sample.
 
-The pytest plugin loads this module on the project's own Python, so it imports nothing else of the package.
+The pytest plugin loads this module on the project's own Python, so of the package it imports only `ids`.
 """
 
 from __future__ import annotations
@@ -12,11 +12,13 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
+from .ids import VARIES, Templates
+
 RING = 1_000_000
 
 _BOUNDARY = re.compile(r"/|::|\[")
-_WILDCARD = re.compile(r"[*?\[]")
-_GLOB_PART = re.compile(r"\*\*/|\*+|\?|\[!?(?:\w-\w|\w)+\]|.", re.DOTALL)
+_WILDCARD = re.compile(r"<\*>|[*?\[]")
+_GLOB_PART = re.compile(r"<\*>|\*\*/|\*+|\?|\[!?(?:\w-\w|\w)+\]|.", re.DOTALL)
 
 
 def matches(pattern: str, test_id: str, suite: str | None = None) -> bool:
@@ -35,13 +37,15 @@ class Patterns:
             self._literals.setdefault(_tidy(pattern), []).append(pattern)
         self._globs = {pattern: _compile(_tidy(pattern)) for pattern in self.patterns if _WILDCARD.search(pattern)}
         self._glob_starts = {_WILDCARD.split(_tidy(pattern))[0] for pattern in self._globs}
+        self._templates = Templates(self.ids)
         self._parents: set[str] | None = None
 
     def __bool__(self) -> bool:
         return bool(self.patterns or self.ids)
 
     def __contains__(self, test_id: str) -> bool:
-        return test_id in self.ids or bool(self.patterns and self.matching(test_id))
+        is_listed = test_id in self.ids or bool(self._templates and self._templates.matching(test_id))
+        return is_listed or bool(self.patterns and self.matching(test_id))
 
     def cover(self, test_id: str) -> bool:
         """Whether the test is named, or lies within an exact id: that of a module or binary which failed whole."""
@@ -148,7 +152,7 @@ def _compile(glob: str) -> re.Pattern[str]:
 def _translate(part: str) -> str:
     if part == "**/":
         return "(?:.*/)?"
-    if part[0] == "*":
+    if part[0] == "*" or part == VARIES:
         return ".*"
     if part == "?":
         return "."

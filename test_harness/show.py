@@ -15,7 +15,7 @@ def show(pattern: str, history: History) -> str:
         (test, record)
         for name, suite in history.items()
         for test, record in suite.tests.items()
-        if matches(pattern, test, name)
+        if any(matches(pattern, known, name) for known in (test, *record.aliases))
     ]
     if not found:
         raise UsageError(f"no recorded test matches {pattern!r}; run it first, or copy its id from an ERROR line")

@@ -65,12 +65,16 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f}s" if seconds < 60 else f"{seconds // 60:.0f}m{int(seconds % 60):02}s"
 
 
-def _result_json(result: Result) -> dict[str, str]:
-    entry = {"id": result.id, "status": result.status, "suite": result.suite}
+def _result_json(result: Result) -> dict[str, object]:
+    entry: dict[str, object] = {"id": result.id, "status": result.status, "suite": result.suite}
     if result.status is Status.FAILED:
         entry["reason"] = result.reason
     if result.file:
         entry["file"] = result.file
+    if result.aliases:
+        entry["aliases"] = result.aliases
+    if result.fingerprint:
+        entry["fingerprint"] = result.fingerprint
     return entry
 
 

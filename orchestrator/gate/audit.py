@@ -11,7 +11,7 @@ from orchestrator.gate.stack_tester import StackTester
 from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Regression, Triage
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import ratchet, reverts, verdicts
+from orchestrator.rules import ratchet, renames, reverts, verdicts
 from orchestrator.rules.verdicts import GateFailure
 from orchestrator.sandbox.contract import SandboxError
 from orchestrator.text import last_lines
@@ -50,7 +50,7 @@ class Audit:
         state = self._state
         retired = self._stack_tester.retired_by(())
         required, flaky = state.tests.passing.keys() - retired, set(state.tests.quarantined)
-        report = await self._tester.run(commit, Scope())
+        report = renames.with_retired(await self._tester.run(commit, Scope()), state.tests, retired)
         while not self._epoch.is_stale:
             steadied = flaky - state.tests.quarantined.keys()  # on a later tree
             required = (required & state.tests.passing.keys()) - steadied

@@ -1,12 +1,13 @@
 """Keeps the journal's record of which tests pass on the branch, and of the tasks that follow from the others."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from orchestrator import ids
+from orchestrator.gate.commit_tester import Scope
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import measures, ratchet, verdicts
+from orchestrator.rules import measures, ratchet, varying_ids, verdicts
 from orchestrator.rules.failures import failure_tasks, flaky_tasks
 from orchestrator.rules.ratchet import SuiteReport
 from orchestrator.settings import Settings
@@ -29,6 +30,26 @@ class Baseline:
     def _retired(self) -> Patterns:
         return _patterns(self._settings.config.retired)
 
+    async def confirm(
+        self, report: SuiteReport, run: Callable[[Scope], Awaitable[SuiteReport]]
+    ) -> tuple[SuiteReport, dict[str, str]]:
+        """Run the same tree again if a test was lost, or a new id looks random and does not come back.
+
+        Returns the report with templates for the ids that vary, and the failures that did not happen again.
+        """
+        tests = self._state.tests
+        if report.breakdown or not report.results:
+            return report, {}
+        held = [test for test in tests.passing if test not in self._retired]
+        lost = ratchet.regressions(held, report, tests.quarantined)
+        if not lost.broken and all(map(ids.is_command, lost.missing)):
+            suspects = varying_ids.suspects(tests, report)
+            if not suspects or {r.id for r in (await run(Scope(suspects))).results}.issuperset(suspects):
+                return report, {}
+        again = await run(Scope())
+        flaky = {test: lost.broken[test] for test in again.passed.intersection(lost.broken)}
+        return varying_ids.between_runs(tests, report, again), flaky
+
     def adopt(
         self,
         report: SuiteReport,
@@ -37,9 +58,10 @@ class Baseline:
         is_afresh: bool = False,
     ) -> list[ev.Event]:
         """The events that make a run of the whole suite the branch's own. No test leaves the ratchet without one."""
-        state, self._latest = self._state, report
-        named = [result.id for result in report.results if ratchet.is_retired(result, self._retired)]
-        by_user = {*named, *(test for test in state.tests.passing if test in self._retired)} if self._retired else set()
+        state, by_user = self._state, self._retired_by_user(report)
+        if state.tests.is_measured:  # so no push of the user's accounts for a test that has vanished
+            report = varying_ids.since_measured(state.tests, report, {*by_user, *by_commits, *newer})
+        self._latest = report
         lost = ratchet.regressions(
             sorted(state.tests.passing.keys() - by_user - set(newer)), report, state.tests.quarantined
         )
@@ -53,6 +75,7 @@ class Baseline:
         return [
             *(ev.Retired(tuple(tests), reason) for reason, tests in reasons.items() if tests),
             ratchet.measured(state, report, self._retired, values, newer),
+            *self._quarantine_moved(report),
             *self._reopened(fails_on_base, lost.broken),
         ]
 
@@ -82,6 +105,26 @@ class Baseline:
             if name in self._state.backlog.unfinished
         }:
             self._journal.record(ev.FailuresAssigned(tasks))
+
+    def _retired_by_user(self, report: SuiteReport) -> set[str]:
+        """Under the ids that the journal has for them, if it has any."""
+        if not self._retired:
+            return set()
+        tests = self._state.tests
+        named = [result for result in report.results if ratchet.is_retired(result, self._retired)]
+        found = {next((name for name in result.names if name in tests.retired), result.id) for result in named}
+        return found | {test for test in tests.passing if test in self._retired}
+
+    def _quarantine_moved(self, report: SuiteReport) -> Iterator[ev.Event]:
+        """A flaky test takes its quarantine along to its new id."""
+        before, results = self._state.tests.quarantined, report.by_id
+        ran = (test for test in before if test in results and results[test].status != "skipped")
+        after = {results[t].id: before[t] for t in ran if not ratchet.is_retired(results[t], self._retired)}
+        reused = {result.id for result in report.results if result.id in before and result.id in report.renamed}
+        if left := tuple(sorted(reused - after.keys())):
+            yield ev.Steadied(left)
+        if arrived := {test: why for test, why in after.items() if test not in before}:
+            yield ev.Quarantined(arrived)
 
     def _reopened(self, tests: Sequence[str], reasons: Mapping[str, str]) -> Iterator[ev.Event]:
         for test in tests:

@@ -8,7 +8,7 @@ from orchestrator import ids
 from orchestrator.config.schema import Ratchet
 from orchestrator.gate.runner import Job, JobRunner
 from orchestrator.journal.state import State
-from orchestrator.rules import measures
+from orchestrator.rules import measures, renames
 from orchestrator.rules.ratchet import CaseResult, SuiteReport, over_rounds
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
@@ -59,6 +59,8 @@ class CommitTester:
         self, job: Job, scope: Scope, done: Collection[str], baselines: Mapping[str, float], is_for_agents: bool
     ) -> SuiteReport:
         commands = self._verify_commands(done if scope.tests is None else scope.tests, scope.finishing)
+        if scope.tests is not None:
+            scope = replace(scope, tests=renames.with_families(self._state.tests, scope.tests))
         ratchets = [
             r for r in self._settings.config.ratchets if scope.tests is None or measures.id_of(r) in scope.tests
         ]
@@ -70,12 +72,14 @@ class CommitTester:
             measures={measures.id_of(ratchet): ratchet.run for ratchet in ratchets},
         )
         rounds, hidden = await asyncio.gather(self._runner.run(visible), self._run_hidden(job, scope))
+        rounds = [renames.follow(self._state.tests, found, scope.tests) for found in rounds]
         report = over_rounds([_with_commands(found, commands, ratchets, baselines) for found in rounds])
         hidden_breakdown = hidden.breakdown and (_HIDDEN_BREAKDOWN if is_for_agents else hidden.breakdown)
         return replace(
             report,
-            results=(*report.results, *(replace(r, id=_hidden(r.id), file=None, suite=None) for r in hidden.results)),
-            unsteady=report.unsteady.union(map(_hidden, hidden.unsteady)),
+            results=(*report.results, *hidden.results),
+            unsteady=report.unsteady | hidden.unsteady,
+            renamed=report.renamed | hidden.renamed,
             breakdown=report.breakdown or hidden_breakdown,
         )
 
@@ -87,7 +91,8 @@ class CommitTester:
 
         tests = None if scope.tests is None else own(scope.tests)
         job = replace(job, tests=tests, patterns=own(scope.patterns), checks={}, is_hidden=True, may_warm=False)
-        return over_rounds(await self._runner.run(job))
+        rounds = await self._runner.run(job)
+        return over_rounds([renames.follow(self._state.tests, _as_hidden(found), scope.tests) for found in rounds])
 
     def _verify_commands(self, tests: Collection[str], finishing: Sequence[Task]) -> dict[str, str]:
         tasks = [self._state.backlog.tasks.get(ids.name_in(test)) for test in tests if ids.is_a(ids.VERIFY, test)]
@@ -96,6 +101,14 @@ class CommitTester:
 
 def _hidden(test: str) -> str:
     return ids.id_of(ids.HIDDEN, test)
+
+
+def _as_hidden(report: SuiteReport) -> SuiteReport:
+    results = (
+        replace(r, id=_hidden(r.id), aliases=tuple(map(_hidden, r.aliases)), file=None, suite=None)
+        for r in report.results
+    )
+    return replace(report, results=tuple(results), unsteady=frozenset(map(_hidden, report.unsteady)))
 
 
 def _with_commands(

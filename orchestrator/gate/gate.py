@@ -107,15 +107,14 @@ class Gate:
         """Set the ratchet's baseline from the tip."""
         commit, is_on = self._state.git.tip, self._settings.config.gate.enabled
         report = await self._tester.run_afresh(commit, Scope(None if is_on else []), may_warm=True)
-        broken = ratchet.regressions(self._state.tests.passing, report, self._state.tests.quarantined).broken
-        flaky = (await self._tester.run_afresh(commit, Scope())).passed.intersection(broken) if broken else ()
+        report, flaky = await self._baseline.confirm(report, lambda scope: self._tester.run_afresh(commit, scope))
         if self._epoch.is_stale:
             return
         if report.breakdown:
             raise SetupError(f"the branch cannot be tested as it stands: {last_lines(report.breakdown, 12)}")
         self._runner.keep_warm()
         if flaky:
-            self._baseline.quarantine(sorted(flaky), broken)
+            self._baseline.quarantine(sorted(flaky), flaky)
         verified = [ev.Verified(commit)] if report.results else []
         self._journal.record(*self._baseline.adopt(report, is_afresh=True), *verified)
         self._baseline.assign_tasks()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator.gate.commit_tester import CommitTester, Scope
 from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
 from orchestrator.journal.state import State
-from orchestrator.rules import ratchet, refusals, verdicts
+from orchestrator.rules import ratchet, refusals, renames, verdicts
 from orchestrator.rules.ratchet import SuiteReport
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
 from orchestrator.settings import Settings
@@ -57,6 +57,7 @@ class StackTester:
         if scope.tests is not None:
             required.intersection_update(scope.tests)
         report = await self._tester.run(stack.commits[-1], scope, may_warm=True)
+        report = renames.with_retired(report, self._state.tests, self.retired_by(stack.retires))
         found = verdicts.failure(self._state, sorted(required), stack.finishing, report, stack.retires)
         return (
             StackResult(scope, report, found)

@@ -12,6 +12,7 @@ class RatchetRecord:
     suite_seconds: float | None = None
     passing: dict[str, str] = field(default_factory=dict)
     failing: set[str] = field(default_factory=set)
+    fingerprints: dict[str, str] = field(default_factory=dict)  # of parametrized tests' arguments
     values: dict[str, float] = field(default_factory=dict)
     quarantined: dict[str, str] = field(default_factory=dict)  # they are in `passing` too
     retired: dict[str, str] = field(default_factory=dict)  # id to reason

@@ -36,7 +36,7 @@ def failure_tasks(state: State, report: SuiteReport) -> tuple[Task, ...]:
     tasks = {task.id: task for task in held if state.tests.failing.intersection(task.tests)}
     taken = {test for task in tasks.values() for test in task.tests}
     spoken_for = Patterns(pattern for task in planned for pattern in task.tests)
-    taken |= {result.id for result in report.results if result.suite in spoken_for.patterns}
+    taken |= {result.id for result in report.results if result.status == "failed" and result.is_among(spoken_for)}
     free = {test for test in state.tests.failing - taken if test not in spoken_for}
     for cause in report.causes:
         if tests := [test for test in cause.tests if test in free]:

@@ -1,7 +1,7 @@
 """Compares a tree's test results with the branch's: what passed must go on passing."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from orchestrator import ids
@@ -19,6 +19,15 @@ class CaseResult:
     reason: str | None = None
     file: str | None = None
     suite: str | None = None
+    aliases: tuple[str, ...] = ()  # other ids that select it
+    fingerprint: str | None = None  # of a parametrized test's arguments
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.id, *self.aliases)
+
+    def is_among(self, named: Patterns) -> bool:
+        return self.suite in named.patterns or any(name in named for name in self.names)
 
 
 @dataclass(frozen=True)
@@ -39,10 +48,19 @@ class SuiteReport:
     readings: dict[str, str] = field(default_factory=dict)  # what each numeric ratchet's command printed last
     breakdown: str | None = None  # why nothing could be measured: the set-up failed, or time ran out
     unsteady: frozenset[str] = frozenset()  # passed in some rounds, and not in others
+    #: The branch's tests that have another id here. None for one that is gone, though another has taken its id.
+    renamed: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def by_id(self) -> dict[str, CaseResult]:
+        """The results as the branch knows them: under a renamed test's old id is its own result."""
+        results = {result.id: result for result in self.results}
+        kept = {test: result for test, result in results.items() if test not in self.renamed}
+        return kept | {old: results[new] for old, new in self.renamed.items() if new is not None and new in results}
 
     @property
     def passed(self) -> set[str]:
-        return {result.id for result in self.results if result.status == "passed"}
+        return {test for test, result in self.by_id.items() if result.status == "passed"}
 
 
 @dataclass(frozen=True)
@@ -56,15 +74,15 @@ class Regressions:
 
 
 def over_rounds(rounds: Sequence[SuiteReport]) -> SuiteReport:
-    """One report for several runs of the same tests on the same tree."""
+    """One report for several runs of the same tests on the same tree, under the ids that the branch knows."""
     if len(rounds) == 1:
         return rounds[0]
     passes = [report.passed for report in rounds]
     always = set.intersection(*passes)
-    results = [result for report in rounds for result in report.results]
-    worst = {result.id: result for result in results if result.id in always or result.status != "passed"}
+    results = [entry for report in rounds for entry in report.by_id.items()]
+    worst = {test: result for test, result in results if test in always or result.status != "passed"}
     return SuiteReport(
-        tuple(worst.values()),
+        tuple(result if result.id == test else replace(result, id=test) for test, result in worst.items()),
         failed_checks={name: output for report in rounds for name, output in report.failed_checks.items()},
         breakdown=next((report.breakdown for report in rounds if report.breakdown), None),
         unsteady=frozenset(set.union(*passes) - always).union(*(report.unsteady for report in rounds)),
@@ -73,7 +91,7 @@ def over_rounds(rounds: Sequence[SuiteReport]) -> SuiteReport:
 
 def regressions(required: Collection[str], report: SuiteReport, quarantined: Container[str] = ()) -> Regressions:
     """A quarantined test may fail, but it may not vanish."""
-    results = {result.id: result for result in report.results}
+    results = report.by_id
     lost = [test for test in required if test not in results or results[test].status != "passed"]
     failed = {test: results[test].reason or "failed" for test in lost if test in results and _failed(results[test])}
     broken = {test: reason for test, reason in failed.items() if test not in quarantined}
@@ -83,10 +101,11 @@ def regressions(required: Collection[str], report: SuiteReport, quarantined: Con
 def new_failures(state: State, report: SuiteReport) -> dict[str, str]:
     """Failing tests that the branch has never seen. They block nothing, but explain why others vanished."""
     failures = (result for result in report.results if _failed(result) and not ids.is_command(result.id))
+    records = (state.tests.passing, state.tests.failing, state.tests.retired, set(report.renamed.values()))
     return {
         result.id: result.reason or "failed"
         for result in failures
-        if not any(result.id in known for known in (state.tests.passing, state.tests.failing, state.tests.retired))
+        if not any(name in known for name in result.names for known in records)
     }
 
 
@@ -104,7 +123,7 @@ def retirable(state: State, patterns: Sequence[str], protection: Protection) -> 
 
 
 def is_retired(result: CaseResult, retired: Patterns) -> bool:
-    return bool(retired) and (result.id in retired or result.suite in retired.patterns)
+    return bool(retired) and result.is_among(retired)
 
 
 def measured(
@@ -112,10 +131,11 @@ def measured(
 ) -> Measured:
     """The whole suite's results as a change. The `newer` tests have been seen on a later tree, and are left alone."""
     results = [r for r in report.results if not is_retired(r, retired) and r.id not in newer]
+    quarantined = {report.renamed.get(test, test) for test in state.tests.quarantined}
     passing = {
         result.id: result.file or ""
         for result in results
-        if result.status == "passed" or (_failed(result) and result.id in state.tests.quarantined)
+        if result.status == "passed" or (_failed(result) and result.id in quarantined)
     }
     failing = {r.id for r in results if _failed(r) and r.id not in passing and not ids.is_command(r.id)}
     return Measured(
@@ -124,6 +144,11 @@ def measured(
         failing=tuple(sorted(failing - state.tests.failing)),
         gone=tuple(sorted({*state.tests.passing, *state.tests.failing} - {*passing, *failing, *newer})),
         values=dict(values),
+        fingerprints={
+            r.id: r.fingerprint
+            for r in results
+            if r.fingerprint and state.tests.fingerprints.get(r.id) != r.fingerprint
+        },
     )
 
 

@@ -1,7 +1,7 @@
 """Whether a tested tree may land, and what it then finishes."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator import ids
 from orchestrator.journal.events import TaskDone
@@ -80,18 +80,18 @@ def results_of(task: Task, report: SuiteReport) -> list[CaseResult]:
     named, verify = tests_of(task), ids.id_of(ids.VERIFY, task.id)
     if not (named or task.verify):
         return []
-    return [r for r in report.results if r.id in named or r.suite in named.patterns or r.id == verify]
+    return [r for r in report.results if r.is_among(named) or r.id == verify]
 
 
 def _not_passing(state: State, task: Task, report: SuiteReport, retired: Patterns) -> dict[str, str]:
     if not is_judged_by_tests(task):
         return {}
     results = [result.id for result in results_of(task, report)]
-    lost = regressions(results, report, state.tests.quarantined)
+    lost = regressions(results, replace(report, renamed={}), state.tests.quarantined)
     # A broken build or module has no result of its own once it is mended, but the tests within it have.
     excused = {*results, *(test for test in task.tests if task.is_from_the_gate and test in retired)}
     absent = Patterns(test for test in task.tests if test not in excused)
-    present = {name for result in report.results for name in (*absent.matching(result.id), result.suite)}
+    present = {name for r in report.results for alias in r.names for name in (*absent.matching(alias), r.suite)}
     unknown = {test: "there is no such test" for test in absent.patterns if test not in present}
     return lost.broken | dict.fromkeys(lost.missing, "skipped") | unknown
 

@@ -7,8 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from test_harness.job import Job, fit_command_line
-from test_harness.reports.junit import Case
-from test_harness.results import Result, Status
+from test_harness.results import Case, Result, Status
 from test_harness.suites.command import checked, report_results
 
 _BUILD_FAILED = 101

@@ -11,7 +11,7 @@ from typing import Any
 
 from test_harness.files import open_regular
 from test_harness.job import Job
-from test_harness.reasons import error_line, telling_line
+from test_harness.reasons import error_line, is_heading, telling_line
 from test_harness.results import Result, Status
 
 #: The plugin reaches this package under another name, since a project may well have a `test_harness.py`.
@@ -35,12 +35,15 @@ def run(job: Job) -> Iterator[Result]:
     )
 
     collected: dict[str, None] = {}
+    fingerprints: dict[str, str] = {}
     planned, reported = 0, 0
     running: dict[str, None] = {}
     complete = any_failed = False
     for kind, *fields in _events(job.scratch / "events"):
         if kind == "collected":
             collected[fields[0]] = None
+        elif kind == "case":
+            fingerprints[fields[0]] = fields[1]
         elif kind == "planned":
             planned = fields[0]
         elif kind == "started":
@@ -52,7 +55,7 @@ def run(job: Job) -> Iterator[Result]:
             running.pop(result.id, None)
             reported += kind == "test"
             any_failed |= result.status is Status.FAILED
-            yield result
+            yield result._replace(fingerprint=fingerprints[result.id]) if result.id in fingerprints else result
     job.listed = list(collected)
     for test in running:
         reason = f"pytest ended during this test: {finished.exit}"
@@ -84,5 +87,7 @@ def _events(path: Path) -> Iterator[list[Any]]:
 
 def _result(test: str, status: str, seconds: float, message: str, detail: str, *, blocking: bool) -> Result:
     failed = status == Status.FAILED
+    first = message.partition("\n")[0]
+    message = (telling_line(message) or first) if is_heading(first) else first
     reason = (message or error_line(detail) or telling_line(detail) or "") if failed else ""
     return Result(test, Status(status), seconds, reason, detail, test.partition("::")[0], blocking and failed)

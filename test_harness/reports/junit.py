@@ -1,28 +1,18 @@
 """Reads JUnit XML as a stream, counting test cases and believing no header."""
 
 from collections.abc import Callable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 from xml.parsers import expat
 
 from test_harness.output import EXCERPT_BYTES, Excerpt
-from test_harness.reasons import error_line, telling_line, tidy
+from test_harness.reasons import error_line, is_heading, telling_line, tidy
 from test_harness.reports import MAX_DEPTH, MAX_TESTS
-from test_harness.results import Result, Status, SuiteFailure
+from test_harness.results import Case, Result, Status, SuiteFailure
 
 _CHUNK_BYTES = 1 << 18
 _TAG_BYTES = 16 << 20
 _BAD_CHARACTER = "; look there for a control code, a bare & or <, or text that is not in the declared encoding"
-_EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "collection failure")
-
-
-class Case(NamedTuple):
-    """How a report identifies a test."""
-
-    suite: str
-    classname: str
-    name: str
-    file: str | None
-
+_EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "test failed", "collection failure")
 
 #: Gives a case its id and its source file.
 Namer = Callable[[Case], tuple[str, str | None]]
@@ -65,6 +55,7 @@ class _OpenCase:
         self.attributes = attributes
         self.status = Status.SKIPPED if attributes.get("status") in ("notrun", "disabled") else Status.PASSED
         self.message = ""
+        self.is_todo = False
         self.trace: Excerpt | None = None
         self.output: Excerpt | None = None
 
@@ -73,7 +64,7 @@ class _Reader:
     def __init__(self, namer: Namer) -> None:
         self.suite_error: str | None = None
         self._namer = namer
-        self._suites = [""]
+        self._suites = [Case("", "", "", None)]  # what each open suite says of the cases in it
         self._cases: list[_OpenCase] = []
         self._collecting: Excerpt | None = None
         self._results: list[Result] = []
@@ -93,7 +84,9 @@ class _Reader:
                 raise SuiteFailure(f"the report has more than {MAX_TESTS:,} tests; split the suite")
             self._cases.append(_OpenCase(attributes))
         elif tag == "testsuite":
-            self._suites.append(attributes.get("name", ""))
+            outer, name = self._suites[-1], attributes.get("name", "")
+            path = (*outer.suites, name) if name else outer.suites
+            self._suites.append(Case(name, "", "", None, path, attributes.get("hostname", outer.host)))
         elif self._cases:
             self._start_within(self._cases[-1], tag, attributes)
         elif tag in ("failure", "error"):
@@ -101,11 +94,14 @@ class _Reader:
 
     def _start_within(self, case: _OpenCase, tag: str, attributes: dict[str, str]) -> None:
         if tag in ("failure", "error"):
-            if case.status is not Status.FAILED:
+            if case.status is not Status.FAILED and not case.is_todo:
                 case.status, case.message = Status.FAILED, attributes.get("message", "")[:EXCERPT_BYTES]
             self._collecting = case.trace = case.trace or Excerpt()
-        elif tag == "skipped" and case.status is not Status.FAILED:
-            case.status, case.message = Status.SKIPPED, attributes.get("message", "")[:EXCERPT_BYTES]
+        elif tag == "skipped":
+            message = attributes.get("message", "")[:EXCERPT_BYTES]
+            case.is_todo |= attributes.get("type", message).lower().startswith("todo")
+            if case.is_todo or case.status is not Status.FAILED:
+                case.status, case.message = Status.SKIPPED, message
         elif tag in ("system-out", "system-err"):
             self._collecting = case.output = case.output or Excerpt()
 
@@ -123,21 +119,31 @@ class _Reader:
 
     def _result(self, case: _OpenCase) -> Result:
         get = case.attributes.get
-        test, file = self._namer(Case(self._suites[-1], get("classname", ""), get("name", ""), get("file")))
+        around = self._suites[-1]
+        named = Case(around.suite, get("classname", ""), get("name", ""), get("file"), around.suites, around.host)
+        test, file = self._namer(named)
         seconds = _seconds(get("time", "0"))
         if case.status is not Status.FAILED:
-            return Result(test, case.status, seconds, case.message, file=file)
+            return Result(test, case.status, seconds, case.message, file=file, case=named)
         trace, output = (excerpt.text() if excerpt else "" for excerpt in (case.trace, case.output))
         detail = "\n".join(filter(None, ["" if case.message in trace else case.message, trace, output]))
-        return Result(test, case.status, seconds, _reason(case.message, trace, output), detail, file)
+        message = "" if trace.strip() and _only_names(case.message, named.name) else case.message
+        return Result(test, case.status, seconds, _reason(message, trace, output), detail, file, case=named)
+
+
+def _only_names(message: str, name: str) -> bool:
+    """Playwright's message is the test's place and title."""
+    place, _, title = message.partition(" ")
+    return message == name or (bool(title) and name.endswith(title) and place.rpartition(":")[2].isdigit())
 
 
 def _reason(message: str, trace: str, output: str) -> str:
-    if message.startswith("thread '"):
-        message = ""  # nextest's message says where a panic was, and its trace says what
-    if message.strip().lower() in _EMPTY_MESSAGES:
-        return error_line(trace) or error_line(output) or telling_line(trace) or telling_line(output) or ""
     first, *rest = message.strip().split("\n")
+    is_empty = first.lower().rstrip(":.") in _EMPTY_MESSAGES
+    if is_empty or is_heading(first):
+        found = (find(text) for find in (error_line, telling_line) for text in (trace, output))
+        below = telling_line("\n".join(rest) if is_empty else message) if rest else None
+        return below or next(filter(None, found), "" if is_empty else tidy(first))
     # pytest's first line is the whole point; other runners spread "expected" and "actual" over a few.
     return tidy(" ".join([first, *rest]) if len(rest) < 3 and "assert" not in first.lower() else first)
 

@@ -1,16 +1,18 @@
 """Reads TAP 12 to 14 line by line: leaf test points, their diagnostics, and whether the plan was kept."""
 
 import re
+from itertools import takewhile
+from textwrap import dedent
 
 from test_harness.output import Excerpt, uncoloured
-from test_harness.reasons import telling_line, tidy
+from test_harness.reasons import error_line, is_heading, telling_line, tidy
 from test_harness.reports import MAX_DEPTH, MAX_TESTS
 from test_harness.results import Result, Status
 
 _POINT = re.compile(r"(not )?ok(?:$|\s+(\d+)?\s*(?:-\s+|-$)?(.*))")
 _PLAN = re.compile(r"1\.\.(\d{1,18})\s*(?:#.*)?$")
 _DIRECTIVE = re.compile(r"(?i)(?:^|\s)#\s*(?:(skip|todo\b)|time=)")
-_MESSAGE = re.compile(r"(?m)^[ \t]*(?:message|error): *(?:[|>][-+\d]*\n\s*)?['\"]?(.*?)['\"]?$")
+_MESSAGE = re.compile(r"(?m)^([ \t]*)(?:message|error): *(?:[|>][-+\d]*\n\s*)?['\"]?(.*?)['\"]?$")
 _VALUE = re.compile(r"(?m)^[ \t]*((?:got|found|actual|expected|wanted): *[^|>\s].*)")
 _DIAGNOSTIC_BYTES = 4096
 _SURELY_TAP = r"(?:TAP version \d|1\.\.\d|(?:not )?ok \d)"
@@ -157,6 +159,12 @@ class TapReader:
 
 def _reason(diagnostics: str) -> str | None:
     message = _MESSAGE.search(diagnostics)
-    if parts := [*(message.groups() if message else ()), *_VALUE.findall(diagnostics)[:2]]:
+    if message and is_heading(message[2]):
+        below = takewhile(lambda line: line.startswith(f"{message[1]} "), diagnostics[message.end() + 1 :].split("\n"))
+        text = dedent("\n".join([diagnostics[: message.end()].rpartition("\n")[2], *below]))
+        # In a quoted string, the line breaks are escaped.
+        if line := telling_line(text if "\n" in message[0] else message[2].replace("\\n", "\n")):
+            return line
+    if parts := [*([message[2]] if message else ()), *_VALUE.findall(diagnostics)[:2]]:
         return tidy(", ".join(parts))
-    return None if diagnostics.lstrip().startswith("---") else telling_line(diagnostics)
+    return error_line(diagnostics) if diagnostics.lstrip().startswith("---") else telling_line(diagnostics)

@@ -8,9 +8,9 @@ from glob import iglob
 from test_harness.files import open_regular
 from test_harness.job import Finished, Job
 from test_harness.output import Lines
-from test_harness.reports.junit import Case, Namer, read_junit
+from test_harness.reports.junit import Namer, read_junit
 from test_harness.reports.tap import TapReader
-from test_harness.results import Result, Status, SuiteFailure
+from test_harness.results import Case, Result, Status, SuiteFailure
 
 REPORT_BYTES = 4 << 30
 

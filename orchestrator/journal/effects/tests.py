@@ -14,6 +14,7 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.is_measured, state.tests.suite_seconds = True, seconds
             update_tests(state, passing, failing, gone)
             state.tests.values |= values
+            state.tests.fingerprints |= event.fingerprints
         case ev.Sighted(passing, gone):
             update_tests(state, passing, (), gone)
         case ev.Retired(tests, reason):
@@ -38,6 +39,8 @@ def update_tests(state: State, passing: Mapping[str, str], failing: Sequence[str
     for test in (*failing, *gone):
         for known in (state.tests.passing, state.tests.quarantined, state.tests.values):
             known.pop(test, None)
+    for test in gone:
+        state.tests.fingerprints.pop(test, None)
     for test in passing:
         state.tests.retired.pop(test, None)
     state.tests.failing.difference_update(passing, gone)

@@ -12,6 +12,7 @@ class Measured:
     failing: tuple[str, ...] = ()
     gone: tuple[str, ...] = ()
     values: dict[str, float] = field(default_factory=dict)  # new baselines of numeric ratchets
+    fingerprints: dict[str, str] = field(default_factory=dict)  # of parametrized tests' arguments
 
 
 @dataclass(frozen=True)
