@@ -70,10 +70,14 @@ class _Plugin:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self._is_worker:
             return
+        if report.when == "setup":  # each attempt at a test starts afresh
+            self._reports.pop(report.nodeid, None)
         self._reports.setdefault(report.nodeid, []).append(report)
-        if report.when in ("setup", "call") or str(report.outcome) == "rerun":
+        if report.when in ("setup", "call"):
             return
         reports = self._reports.pop(report.nodeid)
+        if any(str(each.outcome) == "rerun" for each in reports):
+            return
         own = [each for each in reports if not hasattr(each, "context")]  # the rest are subtests
         test, seconds = self._id(report.nodeid), sum(each.duration for each in own)
         if failure := next((each for each in reports if each.failed), None):

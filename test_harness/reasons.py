@@ -53,6 +53,11 @@ def is_heading(line: str) -> bool:
     return line.rstrip().endswith(":") or bool(_compiled(_HEADING).match(line.strip()[: 2 * REASON_BYTES]))
 
 
+def is_trace(message: str) -> bool:
+    """Whether a message has stack frames in it, as Java and Node write them."""
+    return any(line.lstrip().startswith("at ") for line in message.split("\n")[1:])
+
+
 def error_line(output: str) -> str | None:
     """The line that plainly reports an error, if any does."""
     if not output:

@@ -9,13 +9,12 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from orchestrator.rules import measures, ratchet, varying_ids, verdicts
 from orchestrator.rules.failures import failure_tasks, flaky_tasks
-from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.rules.ratchet import BY_THE_USER, SuiteReport
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from test_harness.selection import Patterns
 
 BY_A_COMMIT = "a commit retired them"
-BY_THE_USER = "`retired` names them"
 BY_THEMSELVES = "they do not pass on the branch itself"
 
 _patterns = lru_cache(maxsize=1)(Patterns)

@@ -11,6 +11,8 @@ from orchestrator.rules.paths import Protection
 from orchestrator.tasks import Origin
 from test_harness.selection import Patterns
 
+BY_THE_USER = "`retired` names them"
+
 
 @dataclass(frozen=True, slots=True)
 class CaseResult:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.journal.ratchet import RatchetRecord
-from orchestrator.rules.ratchet import CaseResult, SuiteReport
+from orchestrator.rules.ratchet import BY_THE_USER, CaseResult, SuiteReport
 from test_harness.ids import VARIES, Templates, family, unnumbered
 
 FEW_TESTS = 20  # as many as are rerun to weigh a failure
@@ -39,7 +39,8 @@ def follow(known: RatchetRecord, report: SuiteReport, asked: Collection[str] | N
     if asked is not None:
         troubled.intersection_update(asked)
     renamed: dict[str, str | None] = {}
-    for tests, found in _families(troubled, ever, report.results):
+    held = (r for r in report.results if r.id in ever or BY_THE_USER not in map(known.retired.get, r.names))
+    for tests, found in _families(troubled, ever, held):
         renamed |= {old: new for old, new in _pair(known, tests, found).items() if old != new}
     # An id that `harness` has masked since stands for the one that was stored with that run's value in it.
     heirs = set(renamed.values())
@@ -141,9 +142,9 @@ def _by_counting(known: RatchetRecord, tests: Sequence[str], results: Sequence[C
     failed = [result.id for result in results if result.status == "failed"]
     passed = [result.id for result in results if result.status == "passed"]
     failing = [test for test in tests if test in known.failing]
-    pairs = _matched(failing, [test for test in failed if test not in known.retired or test in known.failing])
+    pairs = _matched(failing, failed)
     taken, failures = set(pairs.values()), set(failed)
-    further = [test for test in failed if test not in taken and test not in known.retired]
+    further = [test for test in failed if test not in taken]
     passing = [test for test in tests if test not in known.failing]
     blamed = sorted(passing, key=lambda test: (test not in known.quarantined, test not in failures))[: len(further)]
     pairs |= _matched(blamed, further)

@@ -5,14 +5,14 @@ from typing import BinaryIO
 from xml.parsers import expat
 
 from test_harness.output import EXCERPT_BYTES, Excerpt
-from test_harness.reasons import error_line, is_heading, telling_line, tidy
+from test_harness.reasons import error_line, is_heading, is_trace, telling_line, tidy
 from test_harness.reports import MAX_DEPTH, MAX_TESTS
 from test_harness.results import Case, Result, Status, SuiteFailure
 
 _CHUNK_BYTES = 1 << 18
 _TAG_BYTES = 16 << 20
 _BAD_CHARACTER = "; look there for a control code, a bare & or <, or text that is not in the declared encoding"
-_EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "test failed", "collection failure")
+_EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "collection failure")
 
 #: Gives a case its id and its source file.
 Namer = Callable[[Case], tuple[str, str | None]]
@@ -144,6 +144,8 @@ def _reason(message: str, trace: str, output: str) -> str:
         found = (find(text) for find in (error_line, telling_line) for text in (trace, output))
         below = telling_line("\n".join(rest) if is_empty else message) if rest else None
         return below or next(filter(None, found), "" if is_empty else tidy(first))
+    if is_trace(message):
+        return error_line(message) or tidy(first)
     # pytest's first line is the whole point; other runners spread "expected" and "actual" over a few.
     return tidy(" ".join([first, *rest]) if len(rest) < 3 and "assert" not in first.lower() else first)
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 from textwrap import dedent
 
 from test_harness.output import Excerpt, uncoloured
-from test_harness.reasons import error_line, is_heading, telling_line, tidy
+from test_harness.reasons import error_line, is_heading, is_trace, telling_line, tidy
 from test_harness.reports import MAX_DEPTH, MAX_TESTS
 from test_harness.results import Result, Status
 
@@ -159,12 +159,19 @@ class TapReader:
 
 def _reason(diagnostics: str) -> str | None:
     message = _MESSAGE.search(diagnostics)
-    if message and is_heading(message[2]):
-        below = takewhile(lambda line: line.startswith(f"{message[1]} "), diagnostics[message.end() + 1 :].split("\n"))
-        text = dedent("\n".join([diagnostics[: message.end()].rpartition("\n")[2], *below]))
-        # In a quoted string, the line breaks are escaped.
-        if line := telling_line(text if "\n" in message[0] else message[2].replace("\\n", "\n")):
+    if message:
+        text = _whole(message, diagnostics)
+        if line := telling_line(text) if is_heading(message[2]) else is_trace(text) and error_line(text):
             return line
     if parts := [*([message[2]] if message else ()), *_VALUE.findall(diagnostics)[:2]]:
         return tidy(", ".join(parts))
     return error_line(diagnostics) if diagnostics.lstrip().startswith("---") else telling_line(diagnostics)
+
+
+def _whole(message: re.Match[str], diagnostics: str) -> str:
+    """All the lines of a YAML block, or of a string whose line breaks are escaped."""
+    if "\n" not in message[0]:
+        return message[2].replace("\\n", "\n")
+    rest = diagnostics[message.end() + 1 :].split("\n")
+    below = takewhile(lambda line: not line or line.startswith(f"{message[1]} "), rest)
+    return dedent("\n".join([message[0].rpartition("\n")[2], *below]))
