@@ -76,14 +76,16 @@ class Run:
         name = job.suite.name
         before = self._history.get(name)
         reported, places = self._collect(job)
-        tests = identify(job, reported, self._root_prefix)
-        ids = {n: self._unique(test.id, job, before) for n, test in tests.items()}
-        taken = set(ids.values())
-        results = [
-            test._replace(id=ids[n], suite=name, case=None, aliases=tuple(a for a in test.aliases if a not in taken))
-            for n, test in tests.items()
-        ]
-        details = {ids[n]: place for n, place in places.items() if n in ids}
+        results: list[Result] = []
+        details: dict[str, Place] = {}
+        tests = list(identify(job, reported, self._root_prefix))
+        ids = [self._unique(test.id, job, before) for test in tests]
+        for test, (position, _, aliases) in zip(ids, tests, strict=True):
+            aliases = aliases and tuple(alias for alias in aliases if alias not in self._taken)
+            results.append(reported[position]._replace(id=test, suite=name, aliases=aliases, case=None))
+            if position in places:
+                details[test] = places[position]
+        del reported, tests  # a large suite's take as much memory again
         self._history[name] = after_run(job, before, results, details, time.monotonic() - started)
         self.seen += job.listed or ()
         wanted = [result for result in results if self._is_wanted(result)]

@@ -34,8 +34,8 @@ def follow(known: RatchetRecord, report: SuiteReport, asked: Collection[str] | N
     report = fill_templates(report, [test for test in ever if VARIES in test], ever)
     results = {result.id: result for result in report.results}
     absent = (ever if asked is None else ever.intersection(asked)) - results.keys()
-    troubled = {family(test) for test in absent} | {family(r.id) for r in report.results if r.status != "passed"}
-    troubled.update(family(test) for test in known.quarantined)
+    surprises = (result.id for result in report.results if _is_surprise(known, result))
+    troubled = {family(test) for test in (*absent, *surprises, *known.quarantined)}
     if asked is not None:
         troubled.intersection_update(asked)
     renamed: dict[str, str | None] = {}
@@ -97,6 +97,12 @@ def with_retired(report: SuiteReport, known: RatchetRecord, retired: Collection[
         for giver, taker in zip(spare, gone, strict=False):
             renamed |= {giver: None, taker: results[giver].id}
     return replace(report, renamed=renamed)
+
+
+def _is_surprise(known: RatchetRecord, result: CaseResult) -> bool:
+    if result.status == "failed" and result.id in known.failing:
+        return result.fingerprint != known.fingerprints.get(result.id)
+    return result.status == "failed" or (result.status == "skipped" and result.id in known.passing)
 
 
 def _families(

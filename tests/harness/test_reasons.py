@@ -24,18 +24,36 @@ FAILURES = [
     (PYTHON, "KeyError: 1"),
     (f"{PYTHON}\nDuring handling, another occurred:\n\n{PYTHON.replace('KeyError: 1', 'shop.Late')}", "shop.Late"),
     (GROUP, "ValueError: bad"),
-    ('Exception in thread "main" java.lang.IllegalStateException: shut\n\tat A.f(A.java:1)', "java.lang.IllegalStateException: shut"),
-    ("java.lang.AssertionError: \nExpected: <1>\n  but: was <2>\n\tat A.f(A.java:1)", "java.lang.AssertionError: Expected: <1> but: was <2>"),
+    (
+        'Exception in thread "main" java.lang.IllegalStateException: shut\n\tat A.f(A.java:1)',
+        "java.lang.IllegalStateException: shut",
+    ),
+    (
+        "java.lang.AssertionError: \nExpected: <1>\n  but: was <2>\n\tat A.f(A.java:1)",
+        "java.lang.AssertionError: Expected: <1> but: was <2>",
+    ),
     ("java.lang.ExceptionInInitializerError\n\tat A.f(A.java:1)\nCaused by: a.Oops: no key\n\tat B", "a.Oops: no key"),
     ("/a/b.js:3\n  x.y\n    ^\n\nTypeError: x is null\n    at f (/a/b.js:3:5)", "TypeError: x is null"),
-    ("AssertionError [ERR_ASSERTION]: Not equal:\n\n1 !== 0\n\n    at f (b.js:3:5)", "AssertionError [ERR_ASSERTION]: Not equal: 1 !== 0"),
+    (
+        "AssertionError [ERR_ASSERTION]: Not equal:\n\n1 !== 0\n\n    at f (b.js:3:5)",
+        "AssertionError [ERR_ASSERTION]: Not equal: 1 !== 0",
+    ),
     ("thread 'a' panicked at src/a.rs:1:5:\nout of range\nnote: run with", "out of range"),
     ("=== RUN   TestA\n    a_test.go:5: got 1\n--- FAIL: TestA (0.00s)", "a_test.go:5: got 1"),
     ("--- FAIL: TestA (0.00s)\npanic: no map [recovered]\n\ngoroutine 6 [running]:", "panic: no map"),
-    ("--- FAIL: TestA\n    a_test.go:5: \n    \tError:  \tNot equal: \n    \t \thas 1\n    \t \tnot 2\n", "Not equal: has 1 not 2"),
-    ("  ● cart > shows an error\n\n    expect(received).toBe(expected)\n\n    Expected: 2", "expect(received).toBe(expected)"),
-    ("a.cc:12\nExpected equality of these values:\n  f()\n    Which is: 3\n  4", "Expected equality of these values: f() Which is: 3 4"),
-]  # fmt: skip
+    (
+        "--- FAIL: TestA\n    a_test.go:5: \n    \tError:  \tNot equal: \n    \t \thas 1\n    \t \tnot 2\n",
+        "Not equal: has 1 not 2",
+    ),
+    (
+        "  ● cart > shows an error\n\n    expect(received).toBe(expected)\n\n    Expected: 2",
+        "expect(received).toBe(expected)",
+    ),
+    (
+        "a.cc:12\nExpected equality of these values:\n  f()\n    Which is: 3\n  4",
+        "Expected equality of these values: f() Which is: 3 4",
+    ),
+]
 
 
 def junit(message, text):

@@ -52,7 +52,7 @@ def test_a_sampled_gate_follows_a_changed_value_and_refuses_a_broken_case(team):
     assert "ERROR test_a.py::test_a[5]: assert 55 < 10" in agent.fail("git push")
     agent.commit(test_file(3, 6))
     assert "Landed" in agent.run("git push")
-    team.until(lambda state: "test_a.py::test_a[6]" in state.tests.passing)
+    team.until(lambda: "test_a.py::test_a[6]" in team.state.tests.passing)
     assert not team.events(ev.Retired)
 
 
