@@ -59,6 +59,16 @@ class Gate:
     def is_queued(self, commit: str) -> bool:
         return any(request.commit == commit for request in self._waiting)
 
+    def forecast(self, commit: str) -> tuple[int, float]:
+        """A queued push's place, from 1, and the seconds until its verdict is expected."""
+        place = [request.commit for request in self._waiting].index(commit) + 1
+        return place, (self._state.tests.suite_seconds or 0) * (1 if place == 1 else 2)
+
+    async def withdraw(self, commit: str, message: str) -> None:
+        """Refuse a queued push without testing it."""
+        for request in [request for request in self._waiting if request.commit == commit]:
+            await self._refuse(request, message)
+
     async def serve(self) -> None:
         """Until cancelled."""
         try:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,7 +14,7 @@ from orchestrator.config.hidden import HiddenFile
 from orchestrator.door.routes import Holder, permissions_for
 from orchestrator.door.sandbox_environment import sandbox_environment
 from orchestrator.door.tokens import TokenRegistry
-from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.sandbox.contract import Exit, ManagedBackend, SandboxError, SandboxSpec, running
 from orchestrator.sandbox.heartbeat import Heartbeat
 from orchestrator.settings import Settings
@@ -35,14 +35,20 @@ class Job:
     is_hidden: bool = False  # of the hidden suites, in place of the project's
     is_cold: bool = False
     may_warm: bool = False  # if its tree lands, later jobs can start from what it built
+    timeout: float | None = None  # seconds, if fewer than `gate.timeout`
+    first: Sequence[str] = ()  # tests and checks to run before the others, where their suite allows it
+    shards: int = 1  # sandboxes that share the work
+    watch: Callable[[Sequence[CaseResult]], None] | None = (
+        None  # hears of results as they come, for what they are worth
+    )
 
 
 class JobRunner(Protocol):
     async def run(self, job: Job) -> list[SuiteReport]:
         """One report for each round, and at least one."""
 
-    def keep_warm(self) -> None:
-        """The tree of the last job that `may_warm` is now the branch's, so its build output can be trusted."""
+    def keep_warm(self, commit: str | None = None) -> None:
+        """This job that `may_warm`, or the last, has the branch's tree now, so its build output can be trusted."""
 
     async def close(self) -> None: ...
 
@@ -133,18 +139,15 @@ class Runner:
             if api.findings.done():
                 return api.findings.result()
             if (exit := life.result()) is None:
-                return [
-                    SuiteReport(
-                        breakdown=f"the tests ran past `gate.timeout` ({duration(self._settings.config.gate.timeout)})."
-                    )
-                ]
+                limit = duration(self._settings.config.gate.timeout)
+                return [SuiteReport(breakdown=f"the tests ran past `gate.timeout` ({limit}).", has_timed_out=True)]
         assert exit
         if not api.has_begun:
             raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output, 12)}")
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
         return [SuiteReport(breakdown=f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}")]
 
-    def keep_warm(self) -> None:
+    def keep_warm(self, commit: str | None = None) -> None:
         self._warm = self._candidate or self._warm
 
     async def close(self) -> None:
@@ -155,17 +158,23 @@ class Runner:
 
     def _instructions(self, job: Job) -> dict[str, object]:
         seconds = min(ROUND_SECONDS * job.rounds, self._settings.config.gate.timeout / 3)
-        return vars(job) | sandbox_environment(self._settings) | {"suites": self._suites(job), "seconds": seconds}
+        return (
+            vars(replace(job, watch=None))
+            | sandbox_environment(self._settings)
+            | {"suites": self._suites(job), "seconds": seconds}
+        )
 
     def _start(self, job: Job, api: GateApi) -> _Attempt:
         disk, seed = f"gate-{secrets.token_hex(4)}", None if job.is_cold else self._warm
-        attempt = _Attempt(disk, seed.disk if seed else None, self._lives.start(self._live(disk, seed, api)))
+        attempt = _Attempt(
+            disk, seed.disk if seed else None, self._lives.start(self._live(disk, seed, api, job.timeout))
+        )
         self._attempts.append(attempt)
         if job.may_warm:
             self._candidate = attempt
         return attempt
 
-    async def _live(self, disk: str, seed: _Attempt | None, api: GateApi) -> Exit | None:
+    async def _live(self, disk: str, seed: _Attempt | None, api: GateApi, timeout: float | None) -> Exit | None:
         environment = self._settings.config.sandbox.env | {"SWARM_TOKEN": api.token, "SWARM_BRANCH": self._branch}
         try:
             if seed:
@@ -173,7 +182,8 @@ class Runner:
             spec = SandboxSpec(
                 disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None, has_services=True
             )
-            async with running(self._backend, spec) as sandbox, asyncio.timeout(self._settings.config.gate.timeout):
+            limit = timeout or self._settings.config.gate.timeout
+            async with running(self._backend, spec) as sandbox, asyncio.timeout(limit):
                 api.may_begin.set()
                 return await api.heartbeat.watch(sandbox)
         except TimeoutError:

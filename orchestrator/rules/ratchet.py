@@ -40,6 +40,17 @@ class Cause:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """Where a job's time went, in seconds. Of shards, the longest start-up and the sum of the rest."""
+
+    startup: float = 0  # until the first test could run: the sandbox, the checkout, the set-up and the services
+    suite: float = 0
+    checks: float = 0
+    divisible: float = 0  # the part of the suite and the checks that shards could share
+    cpu: float = 0
+
+
+@dataclass(frozen=True)
 class SuiteReport:
     """What was found on one tree. A test that ran more than once has its worst result."""
 
@@ -52,6 +63,9 @@ class SuiteReport:
     unsteady: frozenset[str] = frozenset()  # passed in some rounds, and not in others
     #: The branch's tests that have another id here. None for one that is gone, though another has taken its id.
     renamed: dict[str, str | None] = field(default_factory=dict)
+    has_timed_out: bool = False  # which is the breakdown
+    rounds: int = 1
+    timing: Timing = Timing()
 
     @property
     def by_id(self) -> dict[str, CaseResult]:
@@ -88,6 +102,8 @@ def over_rounds(rounds: Sequence[SuiteReport]) -> SuiteReport:
         failed_checks={name: output for report in rounds for name, output in report.failed_checks.items()},
         breakdown=next((report.breakdown for report in rounds if report.breakdown), None),
         unsteady=frozenset(set.union(*passes) - always).union(*(report.unsteady for report in rounds)),
+        has_timed_out=any(report.has_timed_out for report in rounds),
+        rounds=sum(report.rounds for report in rounds),
     )
 
 

@@ -22,6 +22,8 @@ class LandingRequest:
     retires: tuple[str, ...] = ()
     opened: tuple[str, ...] = ()  # protected files that it may change
     plans: tuple[Task, ...] = ()  # the tasks that a planner adds
+    after: tuple[str, ...] = ()  # tasks that must be done first, or be finished by a push ahead of it in its stack
+    base: str = ""  # the queued work that its session began on. Only what it changes from there is merged
 
 
 @dataclass(frozen=True)
