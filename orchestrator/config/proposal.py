@@ -4,7 +4,7 @@ from pydantic import JsonValue
 
 from orchestrator.config.load import SettingsFile
 from orchestrator.config.schema import Config
-from orchestrator.config.values import Hosts, Section, Text, Texts
+from orchestrator.config.values import Hosts, PathPatterns, Section, Text
 
 PROPOSAL_FILE = "swarm.plan.yaml"
 
@@ -18,7 +18,7 @@ class ProposedSandbox(Section):
 class Proposal(Section):
     sandbox: ProposedSandbox = ProposedSandbox()
     tests: tuple[JsonValue, ...] = ()
-    protected: Texts = ()
+    protected: PathPatterns = ()
     smoke: Text | None = None
 
     def beyond(self, config: Config) -> "Proposal":

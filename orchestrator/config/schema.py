@@ -11,6 +11,7 @@ from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.values import (
     Bytes,
     Dollars,
+    PathPatterns,
     RepositoryPath,
     Seconds,
     Section,
@@ -280,7 +281,7 @@ class Config(Section):
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness
     hidden: Hidden = Hidden()
     ratchets: Annotated[tuple[Ratchet, ...], AfterValidator(_distinct)] = ()
-    protected: Texts = ()
+    protected: PathPatterns = ()
     unprotected: Texts = ()  # of those that are by default
     retired: Texts = ()
     gate: GateSettings = GateSettings()

@@ -49,15 +49,17 @@ def parse_tasks(content: bytes, name: str) -> tuple[Task, ...]:
         raise SetupError(one_line(f"{name}: {mistake}", 1000)) from None
 
 
-def mark_done(content: bytes, done: Collection[str]) -> bytes:
-    """The same list with these tasks marked, each in the spelling that it already uses."""
+def mark_done(content: bytes, done: Collection[str], undone: Collection[str] = ()) -> bytes:
+    """The same list with some tasks marked and some no longer, each in the spelling that it already uses."""
     document = _document(content)
+    wanted = {task_key(name): is_done for names, is_done in ((done, True), (undone, False)) for name in names}
     changed = False
     for entry in _entries(document):
-        if not isinstance(entry, dict) or (task := _task(entry)).marked_done or task.id not in done:
+        if not isinstance(entry, dict) or wanted.get(task_key((task := _task(entry)).id)) in (None, task.marked_done):
             continue
-        marks = {key: True for key in entry if _plain(key) in FLAG_KEYS}
-        entry |= marks | {key: "done" for key in entry if _plain(key) in STATUS_KEYS} or {"passes": True}
+        flag, word = (False, "pending") if task.marked_done else (True, "done")
+        marks = {key: flag for key in entry if _plain(key) in FLAG_KEYS}
+        entry |= marks | {key: word for key in entry if _plain(key) in STATUS_KEYS} or {"passes": flag}
         changed = True
     if not changed:
         return content

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from yarl import URL
 
+from orchestrator.config import gitignore
 from test_harness.units import SECONDS, quantity
 
 
@@ -104,6 +105,7 @@ Bytes = Annotated[int, BeforeValidator(lambda value: int(_bytes(value))), Field(
 Dollars = Annotated[float | None, BeforeValidator(amount), Field(gt=0)]
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(listed)]
+PathPatterns = Annotated[tuple[Annotated[Text, AfterValidator(gitignore.checked)], ...], BeforeValidator(listed)]
 RepositoryPath = Annotated[str, AfterValidator(_inside_repository)]
 Tolerance = Annotated[str, AfterValidator(_tolerance)]
 Name = Annotated[str, AfterValidator(_name)]

@@ -12,9 +12,10 @@ from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection
 def protection_for(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
     prompts, dockerfile = (role.prompt for role in config.team.values()), config.sandbox.dockerfile
     always = filter(None, (*NEVER_OPENED, config.prompt, config.tasks, config.spec, *prompts))
-    obeyed = [*OBEYED, *([f"/{dockerfile.path}"] if dockerfile else [])]
+    built = [dockerfile.path] if dockerfile else []  # a path, and no pattern
+    obeyed = [*OBEYED, *built]
     lifted = {name.strip("/") for name in config.unprotected}
-    if unknown := lifted - {name.strip("/") for name in obeyed}:
+    if unknown := lifted - set(obeyed):
         raise SetupError(f"{CONFIG_FILE}: unprotected: {min(unknown)} is not one of {', '.join(obeyed)}.")
-    sealed = [name for name in obeyed if name.strip("/") not in lifted]
-    return Protection(tuple(always), config.protected, [file.path for file in hidden], sealed)
+    sealed, built = ([name for name in names if name not in lifted] for names in (OBEYED, built))
+    return Protection((*always, *built), config.protected, [file.path for file in hidden], sealed)

@@ -13,10 +13,12 @@ from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.launch.backends import packages_of
 from orchestrator.launch.first_plan import accepted_proposal
+from orchestrator.launch.own_marks import OwnMarks
 from orchestrator.launch.settings import checked_hidden, settings_of, with_spec
 from orchestrator.launch.task_source import PolledTasks
 from orchestrator.roles import WORKER
 from orchestrator.rules.goal import in_force
+from orchestrator.rules.schedule import task_id_for
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task, task_key
 from orchestrator.upstream.repository import Repository
@@ -35,6 +37,7 @@ class UserFiles:
         self.hidden = checked_hidden(checkout, self.written)
         self._local: dict[str, bytes | None] = {path: self._from_work_tree(path) for path in self.written.read_in_place}
         self._shared: str | None = None
+        self._marks = OwnMarks(checkout, self.written.tasks)
         self._prompts = read_prompts(self.written, lambda path: self._local[path])
         self._source = PolledTasks(self.written.task_source) if self.written.task_source else None
         self.listed = self._with_the_sources(self._read_tasks(self._local[self.written.tasks]))
@@ -97,6 +100,7 @@ class UserFiles:
                 if (checkout.root / p).is_symlink() or checkout.has_changed(p, self._shared)
             )
             self._local = {p: self._from_work_tree(p) for p in edited}
+            self._marks.note_head()
 
         def content(path: str) -> bytes | None:
             return self._local[path] if path in self._local else repository.read(state.git.tip, path)
@@ -108,10 +112,11 @@ class UserFiles:
         except SetupError as error:
             problems["prompts"] = str(error)
         try:
-            own = (task for task in self.listed if task.id not in self._from_the_source)
-            if (found := content(path)) is None and any(task.id in state.backlog.unfinished for task in own):
+            own = (task_id_for(state, task.id) for task in self.listed if task.id not in self._from_the_source)
+            if (found := content(path)) is None and any(name in state.backlog.unfinished for name in own):
                 raise SetupError(f"{path} is gone. To drop every task, leave `[]` in it.")
-            self.listed = self._with_the_sources(self._read_tasks(found))
+            tasks = self._marks.taken_from(self._read_tasks(found), state, repository, is_local=path in self._local)
+            self.listed = self._with_the_sources(tasks)
         except SetupError as error:
             problems[path] = str(error)
         if path in self._local:
@@ -130,8 +135,9 @@ class UserFiles:
         path = self.written.tasks
         with suppress(SetupError):
             had = self._read_tasks(repository.read(self._shared, path) or b"[]") if self._shared else ()
-            unseen = state.planning.added - {task.id for task in (*had, *self.listed)}
-            return tuple(task for task in self._read_tasks(repository.read(state.git.tip, path)) if task.id in unseen)
+            unseen = set(map(task_key, state.planning.added)) - {task_key(task.id) for task in (*had, *self.listed)}
+            tasks = [t for t in self._read_tasks(repository.read(state.git.tip, path)) if task_key(t.id) in unseen]
+            return self._marks.taken_from(tasks, state, repository, is_local=False)
         return ()
 
     def _read_tasks(self, content: bytes | None) -> tuple[Task, ...]:

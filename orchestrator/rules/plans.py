@@ -1,17 +1,19 @@
 """What a planner's push must hold. Every mistake is named at once, so that one more try can mend them all."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.config.proposal import PROPOSAL_FILE, parse_proposal
 from orchestrator.config.schema import Config
 from orchestrator.config.task_list import parse_tasks
 from orchestrator.errors import Refusal, SetupError
+from orchestrator.journal.dependencies import prerequisites
 from orchestrator.journal.events import Asked, Event, Planned
 from orchestrator.journal.oversight import FIRST_PLAN, SPLIT
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
 from orchestrator.rules.goal import USUAL_SPEC
+from orchestrator.rules.spellings import as_known
 from orchestrator.tasks import Origin, Task, task_key
 from orchestrator.text import one_line
 
@@ -37,17 +39,17 @@ def new_tasks(state: State, config: Config, session: Session, before: Reader, af
     if session.has_answered:
         raise Refusal("your plan has been settled. End the session.")
     try:
-        listed = parse_tasks(after(config.tasks) or b"[]", config.tasks)
+        listed = as_known(state, parse_tasks(after(config.tasks) or b"[]", config.tasks))
     except SetupError as error:
         raise Refusal(f"the plan is sent back.\nERROR {error}") from None
-    old = [task for task in _tasks_before(config, before) if task.id not in state.planning.unaccepted]
+    old = [task for task in as_known(state, _tasks_before(config, before)) if task.id not in state.planning.unaccepted]
     known = {task.id for task in old}
     new = tuple(task for task in listed if task.id not in known)
     mistakes = [*_scope_mistakes(old, listed), *_task_mistakes(state, config, new)]
     if session.duty == FIRST_PLAN:
         mistakes += _first_mistakes(config, new, after)
     elif session.duty.startswith(SPLIT):
-        mistakes += _split_mistakes(session.covers[0], new, [*state.backlog.tasks.values(), *listed])
+        mistakes += _split_mistakes(state, session.covers[0], new, listed)
     if mistakes:
         raise Refusal(sent_back(mistakes))
     return new
@@ -109,9 +111,10 @@ def _first_mistakes(config: Config, new: Sequence[Task], after: Reader) -> Itera
     yield from (f"{PROPOSAL_FILE} proposes no `{key}`." for key in ("tests", "protected") if not getattr(proposed, key))
 
 
-def _split_mistakes(whole: str, new: Sequence[Task], everything: Collection[Task]) -> Iterator[str]:
-    after_it = {whole}
-    while more := {t.id for t in everything if after_it.intersection(t.depends_on)} - after_it:
+def _split_mistakes(state: State, whole: str, new: Sequence[Task], listed: Sequence[Task]) -> Iterator[str]:
+    parts, after_it = state.planning.parts | {whole: tuple(task.id for task in new)}, {whole}
+    left = [task for task in (*state.backlog.tasks.values(), *listed) if not state.is_done(task.id)]
+    while more := {t.id for t in left if after_it.intersection(prerequisites(t, parts))} - after_it:
         after_it |= more
     for task in new:
         if task.id in after_it:

@@ -7,8 +7,9 @@ from math import inf
 from typing import Literal
 
 from orchestrator.config.schema import Config
+from orchestrator.journal.dependencies import prerequisites
 from orchestrator.journal.state import State
-from orchestrator.tasks import SMOKE, Origin, Task, id_problem, task_key
+from orchestrator.tasks import Origin, Task, id_problem, task_key
 
 MAX_CLAIMS = 8
 
@@ -62,7 +63,7 @@ def depths(tasks: Mapping[str, Task], length: Callable[[Task], int]) -> dict[str
 
 def task_id_for(state: State, name: str) -> str:
     """The id of the task that `name` spells, or `name` itself for work that an agent has thought of."""
-    return state.backlog.task_ids.get(task_key(name), name)
+    return state.backlog.task_ids.get(key := task_key(name)) or state.backlog.spellings.get(key, name)
 
 
 def claim_problem(state: State, session: int, task_id: str) -> str | None:
@@ -105,10 +106,7 @@ def statuses(state: State) -> dict[str, Status]:
 
 
 def waits_for(state: State, task: Task) -> list[str]:
-    """A broken project is mended before new work, and a task that has been split follows its parts."""
-    is_exempt = task.id == SMOKE or task.id in state.planning.parts.get(SMOKE, ())
-    needs = (*task.depends_on, *state.planning.parts.get(task.id, ()), *(() if is_exempt else (SMOKE,)))
-    return [name for name in needs if name in state.backlog.unfinished]
+    return [name for name in prerequisites(task, state.planning.parts) if name in state.backlog.unfinished]
 
 
 def _prerequisites_first(tasks: Mapping[str, Task]) -> list[Task]:

@@ -2,8 +2,11 @@
 
 from orchestrator.config.schema import Config
 from orchestrator.door.host_proxy import HostProxy
-from orchestrator.journal.events import EditRead, Reconfigured, Scaled, TasksListed
+from orchestrator.gate.baseline import BY_THEMSELVES
+from orchestrator.journal.events import EditRead, Reconfigured, Scaled, TaskReopened, TasksListed
 from orchestrator.journal.store import Journal
+from orchestrator.rules.marks import broken_while_marked
+from orchestrator.rules.spellings import as_known
 from orchestrator.settings import Settings
 from orchestrator.supervisor.run_spec import RunSpec
 from orchestrator.tasks import SMOKE, Origin, Task
@@ -38,9 +41,11 @@ class Reloader:
     def list_tasks(self) -> None:
         listed = (self._workload.tasks(self._state, self._repository), self._settings.config.smoke)
         if listed != self._listed or not self._state.backlog.is_listed:
-            tasks, smoke = listed
+            tasks, smoke = as_known(self._state, listed[0]), listed[1]
             mend = Task(SMOKE, "Mend the project, so that it starts", _MEND, verify=smoke, origin=Origin.CHECK)
-            self._journal.record(TasksListed((mend, *tasks) if smoke else tasks))
+            broken = broken_while_marked(self._state, tasks, BY_THEMSELVES)
+            reopened = (TaskReopened(task, "It was done, and its `verify` no longer passes.") for task in broken)
+            self._journal.record(TasksListed((mend, *tasks) if smoke else tasks), *reopened)
         self._listed = listed
 
     def _adopt(self, written: Settings) -> None:

@@ -29,8 +29,7 @@ from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
-from orchestrator.rules import goal
-from orchestrator.rules.reviews import unreviewed
+from orchestrator.rules import goal, marks
 from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
 from orchestrator.sandbox.contract import SOCKET_NAME
 from orchestrator.supervisor.agent_pool import AgentPool
@@ -47,6 +46,7 @@ from orchestrator.supervisor.run_spec import RunSpec
 from orchestrator.supervisor.sandboxes import Sandboxes
 from orchestrator.supervisor.session_starter import SessionStarter
 from orchestrator.supervisor.upstream_setup import open_upstream
+from orchestrator.upstream.marks import MARK_SUBJECT, UNMARK_SUBJECT
 from orchestrator.views.overview import overview
 from orchestrator.views.status import remember, rendered
 
@@ -208,10 +208,11 @@ class Supervisor:
                 return
             with suppress(SetupError):  # a list that the user has broken is left as it is
                 parse_tasks(content, config.tasks)
-                unsure = {task for push in state.tests.unaudited for task in push.tasks}  # they may yet be reverted
-                unsure.update(goal.unverified(state, config), unreviewed(state, config))
-                if (marked := mark_done(content, state.backlog.done.keys() - unsure)) != content:
-                    await transaction.write("Mark finished tasks as passing", {config.tasks: marked})
+                done, undone = marks.to_write(state, config)
+                if (cleared := mark_done(content, (), undone)) != content:
+                    await transaction.write(UNMARK_SUBJECT, {config.tasks: cleared})
+                if (marked := mark_done(cleared, done)) != cleared:
+                    await transaction.write(MARK_SUBJECT, {config.tasks: marked})
 
     def _catch_signals(self) -> None:
         if threading.current_thread() is threading.main_thread():  # no other can, and a program may run us in one

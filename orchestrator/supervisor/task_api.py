@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 
 from orchestrator.config.task_list import id_from
 from orchestrator.errors import Refusal
+from orchestrator.journal.dependencies import cycle_in
 from orchestrator.journal.events import Asked, GaveUp, TaskAdded, TaskBlocked
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
@@ -11,7 +12,7 @@ from orchestrator.memory.search import Index
 from orchestrator.roles import PLANNER
 from orchestrator.rules import schedule, session_end
 from orchestrator.rules.notes import within_limit
-from orchestrator.rules.paths import NEVER_OPENED
+from orchestrator.rules.paths import NEVER_OPENED, folded
 from orchestrator.rules.runner_settings import folder_ruled_by
 from orchestrator.settings import Settings
 from orchestrator.supervisor.assignment import describe
@@ -117,12 +118,15 @@ class TaskApi:
 
     async def add(self, description: str, verify: str | None, after: list[str]) -> str:
         title, _, details = within_limit(description).partition("\n")
-        name = id_from(title)
+        name = schedule.task_id_for(self._state, id_from(title))
         if task_key(name) in self._state.backlog.task_ids:
             return f"{self._state.backlog.task_ids[task_key(name)]} exists already."
         needs = tuple(schedule.task_id_for(self._state, prerequisite) for prerequisite in after)
         if unknown := [prerequisite for prerequisite in needs if prerequisite not in self._state.backlog.tasks]:
             raise Refusal(f"there is no task called `{one_line(unknown[0])}`. See `task list`.")
+        # An earlier task may still name one that was dropped, and that this would bring back.
+        if cycle := cycle_in({task.id: task.depends_on for task in self._state.backlog.tasks.values()} | {name: needs}):
+            raise Refusal(f"that would make a cycle: {one_line(' → '.join(cycle), 400)}. Leave out an `--after`.")
         if self._added >= MAX_ADDED:
             raise Refusal(f"a session may add {MAX_ADDED} tasks at most.")
         self._added += 1
@@ -143,7 +147,7 @@ class TaskApi:
             raise Refusal(f"{name} is not from the task list, so it cannot be dropped or given another check.")
         files = tuple(str(PurePosixPath(within_limit(path, 500))) for path in paths[:LINES_LISTED])
         for path in files:
-            if path == self._settings.config.tasks or path.partition("/")[0] in NEVER_OPENED:
+            if folded(path) == folded(self._settings.config.tasks) or folded(path).partition("/")[0] in NEVER_OPENED:
                 raise Refusal(f"no agent may change {one_line(path)}. Ask in words, or with --drop or --verify.")
             if not self._settings.protection.covers(path) and folder_ruled_by(path) is None:
                 raise Refusal(f"{one_line(path)} is not protected. Give a file's path from the top of the repository.")

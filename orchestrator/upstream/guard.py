@@ -1,32 +1,119 @@
-"""Holds a push's changes to the rules of protection."""
+"""Holds a push's changes to the rules of protection, under every name by which a checkout could reach a file."""
 
-from collections.abc import Iterable
-from functools import partial
+import os
+import posixpath
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
 
-from orchestrator.rules.paths import Protection
-from orchestrator.rules.runner_settings import changes_settings, folder_ruled_by
+from orchestrator.rules.paths import Protection, folded, is_within
+from orchestrator.rules.runner_settings import changes_settings, folder_ruled_by, folder_ruled_through
 from orchestrator.text import one_line
 from orchestrator.upstream.repository import Change, Repository
 
 _REMEDY = "only the user may change it. Undo that change, and push again. If it is wrong, `task ask --change PATH`."
+_LINK = "120000"
 
 
-def trespass(repository: Repository, protection: Protection, work: Iterable[Change]) -> str | None:
-    """Why an agent may not make these changes, if it may not."""
-    for change in (change for change in work if change.path not in protection.opened):
-        if protection.forbids(change.path, is_new=change.before is None):
-            return f"{one_line(change.path)} is protected: {_REMEDY}"
-        folder = folder_ruled_by(change.path)
-        is_near = folder is not None and protection.reaches(folder)
-        if is_near and changes_settings(change.path, partial(_contents, repository, change)):
-            return f"{one_line(change.path)} sets how protected tests are run, so that is protected too: {_REMEDY}"
-    return None
+def trespass(repository: Repository, protection: Protection, work: Iterable[Change], onto: str = "HEAD") -> str | None:
+    """Why an agent may not make these changes to the commit `onto`, if it may not."""
+    guard = _Guard(repository, protection, onto)
+    changes = [change for change in work if change.path not in protection.opened and not change.in_lock_folder]
+    checks = (guard.by_its_name, guard.by_a_link, guard.by_another_spelling)
+    return next((problem for check in checks for change in changes if (problem := check(change))), None)
 
 
-def _contents(repository: Repository, change: Change) -> tuple[bytes, bytes]:
-    """A link stands for its target's name, which is no valid manifest, and so counts as a change."""
-    before, after = (
-        repository.git.raw("cat-file", "blob", blob, ok=(0, 128)) if blob else b""
-        for blob in (change.before, change.after)
-    )
-    return before, after
+class _Guard:
+    def __init__(self, repository: Repository, protection: Protection, onto: str) -> None:
+        self._repository, self._protection, self._onto = repository, protection, onto
+
+    def by_its_name(self, change: Change) -> str | None:
+        if problem := self._problem(change.path, change):
+            return f"{one_line(change.path)} {problem}: {_REMEDY}"
+        if change.mode == _LINK and self._protection.covers(change.path):
+            return f"{one_line(change.path)} would be protected, and what it links to would not. Commit a copy instead."
+        return None
+
+    def by_a_link(self, change: Change) -> str | None:
+        """A change to `docs/guide.md` is one to `CLAUDE.md`, if the user has linked the two."""
+        for name in self._linked_names(change.path):
+            if name not in self._protection.opened and (problem := self._problem(name, change)):
+                return f"{one_line(change.path)} is linked as {one_line(name)}, which {problem}: {_REMEDY}"
+        return None
+
+    def by_another_spelling(self, change: Change) -> str | None:
+        """On a Mac a new `TESTS/a.py` overwrites `tests/a.py`, and a file or link `TESTS` displaces the folder."""
+        if change.before is not None:
+            return None
+        path = folded(change.path)
+        displaced = self._between(f"{path}/", f"{path}0")  # `0` follows `/`
+        while path:
+            displaced, path = displaced + self._between(path, f"{path}\0"), posixpath.dirname(path)
+        for file in displaced:
+            if file != change.path and file not in self._protection.opened and self._is_guarded(file):
+                return (
+                    f"{one_line(change.path)} takes the place of the protected {one_line(file)} on a file system "
+                    "that ignores case and Unicode form, such as a Mac's. Give it another name, and push again."
+                )
+        return None
+
+    def _problem(self, name: str, change: Change) -> str | None:
+        if self._protection.forbids(name, is_new=change.before is None):
+            return "is protected"
+        if change.mode == _LINK:
+            is_change = self._is_near(folder_ruled_through(name))
+        else:
+            is_change = self._is_near(folder_ruled_by(name)) and changes_settings(name, partial(self._contents, change))
+        return "sets how protected tests are run, so that is protected too" if is_change else None
+
+    def _is_guarded(self, path: str, is_new: bool = False) -> bool:
+        return self._protection.forbids(path, is_new) or self._is_near(folder_ruled_through(path))
+
+    def _is_near(self, folder: str | None) -> bool:
+        return folder is not None and self._protection.reaches(folder)
+
+    def _linked_names(self, path: str) -> Iterator[str]:
+        """A `protected` pattern does not follow a link into a folder, which may well be the code under test."""
+        for name, target in self._links:
+            if (linked := _through(name, target, path)) and (linked == name or self._is_guarded(linked, is_new=True)):
+                yield linked
+
+    @cached_property
+    def _links(self) -> list[tuple[str, str]]:
+        """Each guarded link with its folded target, and again with the target of each further link on its way."""
+        unread = {path: blob for path, (mode, blob) in self._files.items() if mode == _LINK}
+        found = [(link, self._target(link, unread.pop(link))) for link in list(unread) if self._is_guarded(link)]
+        for name, target in found:  # it grows meanwhile
+            for link in list(unread):
+                if linked := _through(name, target, link):
+                    found.append((linked, self._target(link, unread.pop(link))))
+        return found
+
+    def _target(self, link: str, blob: str) -> str:
+        return folded(posixpath.normpath(posixpath.join(posixpath.dirname(link), os.fsdecode(self._blob(blob)))))
+
+    @cached_property
+    def _files(self) -> dict[str, tuple[str, str]]:
+        """Each with its mode and its blob."""
+        lines = self._repository.git("ls-tree", "-r", "-z", self._onto).split("\0")[:-1]
+        return {path: (entry[:6], entry[-40:]) for entry, path in (line.split("\t", 1) for line in lines)}
+
+    @cached_property
+    def _by_folded_name(self) -> list[tuple[str, str]]:
+        return sorted((folded(file), file) for file in self._files)
+
+    def _between(self, first: str, beyond: str) -> list[str]:
+        """The files whose folded names sort from `first` up to `beyond`."""
+        start, end = (bisect_left(self._by_folded_name, (name,)) for name in (first, beyond))
+        return [file for _, file in self._by_folded_name[start:end]]
+
+    def _contents(self, change: Change) -> tuple[bytes, bytes]:
+        return self._blob(change.before), self._blob(change.after)
+
+    def _blob(self, blob: str | None) -> bytes:
+        return self._repository.git.raw("cat-file", "blob", blob, ok=(0, 128)) if blob else b""
+
+
+def _through(link: str, target: str, path: str) -> str | None:
+    """The path as it is reached through the link, if it is."""
+    return "/".join([link, *path.split("/")[target.count("/") + 1 :]]) if is_within(folded(path), target) else None

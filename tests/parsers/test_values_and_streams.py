@@ -159,7 +159,7 @@ def test_a_placeholder_is_one_word_whatever_it_holds(value, written):
 
 
 @few
-@given(st.lists(st.text("ab.[+é \n", min_size=2, max_size=3), min_size=2, max_size=4), st.data())
+@given(st.lists(st.text("ab]+é\n(", min_size=2, max_size=3), min_size=2, max_size=4), st.data())
 def test_a_protected_glob_covers_the_path_that_it_was_made_from_and_no_other_folder(parts, data):
     rest = [data.draw(st.sampled_from([part, "*", "**", f"{part[0]}*", "?" * len(part)])) for part in parts[1:]]
     protection, path = Protection((), ["/".join([parts[0], *rest])]), "/".join(parts)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.journal import events as ev
+from orchestrator.journal.dependencies import parts_without_cycles, without_cycles
 from orchestrator.journal.effects.tests import is_void, update_tests
 from orchestrator.journal.state import State
 from orchestrator.tasks import Origin, Task, task_key
@@ -23,7 +24,8 @@ def apply_to_tasks(state: State, event: ev.Event) -> None:
             set_tasks(state, [*(task for task in state.backlog.tasks.values() if task.id not in current), *tasks])
         case ev.Claimed(task):
             state.backlog.claims[task] = event
-            state.backlog.task_ids.setdefault(task_key(task), task)
+            for names in (state.backlog.task_ids, state.backlog.spellings):
+                names.setdefault(task_key(task), task)
         case ev.Released(task, session, reason, counts_as_try):
             del state.backlog.claims[task]
             state.handover(task).release = reason
@@ -45,6 +47,7 @@ def apply_to_tasks(state: State, event: ev.Event) -> None:
             for record in (state.backlog.done, state.reviews.waiting, state.reviews.passed):
                 record.pop(task, None)
             set_tasks(state, list(state.backlog.tasks.values()))
+            state.backlog.reopened_at[task] = state.git.tip
             state.handover(task).refusal = reason
             if counts_as_try:
                 _fail(state, task, one_line(reason, 600))
@@ -72,6 +75,8 @@ def _fail(state: State, task: str, lesson: str) -> None:
 def _finish(state: State, task: str, verified: bool) -> None:
     """Its lessons stay, in case it is reopened."""
     state.backlog.done[task] = verified
+    state.backlog.ever_done.add(task)
+    state.backlog.reopened_at.pop(task, None)
     state.backlog.failed_checks.discard(task)
     for details in (state.backlog.unfinished, state.backlog.touched, state.planning.too_hard, state.questions.permits):
         details.pop(task, None)
@@ -112,11 +117,13 @@ def _as_amended(state: State, task: Task) -> Task | None:
 
 
 def set_tasks(state: State, tasks: list[Task]) -> None:
-    state.backlog.tasks = {task.id: task for task in tasks}
+    state.backlog.tasks = without_cycles({task.id: task for task in tasks})
     state.backlog.task_ids = {
         task_key(name): name for name in (*state.backlog.done, *state.backlog.tasks, *state.backlog.claims)
     }
-    state.backlog.unfinished = {task.id: task for task in tasks if not state.is_done(task.id)}
+    state.backlog.spellings |= state.backlog.task_ids
+    state.backlog.unfinished = {name: task for name, task in state.backlog.tasks.items() if not state.is_done(name)}
+    state.planning.parts = parts_without_cycles(state.backlog.unfinished, state.planning.parts)
     state.backlog.checks = tuple(task.id for task in tasks if task.origin is Origin.CHECK)
     state.backlog.plan_version += 1
     update_tests(state, {}, (), [test for test in state.tests.passing if is_void(state, test)])
