@@ -33,6 +33,7 @@ class Task:
     marked_done: bool = False
     origin: Origin = Origin.LISTED
     milestone: str | None = None
+    marked_by_swarm: bool = False  # on this very wording. `marked_done` is then False: that is the user's word
 
     @property
     def is_from_the_gate(self) -> bool:

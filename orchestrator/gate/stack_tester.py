@@ -141,7 +141,7 @@ class StackTester:
             work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
             if merge.conflicts:
                 reason = refusals.conflict(merge.conflicts, self._state.git.branch)
-            elif problem := trespass(self._repository, self._settings.protection.but_for(request.opened), work):
+            elif problem := trespass(self._repository, self._settings.protection.but_for(request.opened), work, top):
                 reason = f"Refused: {problem}"
             else:
                 stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))

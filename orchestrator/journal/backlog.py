@@ -32,7 +32,7 @@ class Backlog:
     task_ids: dict[str, str] = field(default_factory=dict)  # by task_key
     spellings: dict[str, str] = field(default_factory=dict)  # the same, with the tasks that have since been dropped
     done: dict[str, bool] = field(default_factory=dict)  # whether a check confirmed it
-    ever_done: set[str] = field(default_factory=set)  # with those that have since been reopened or rewritten
+    recalled: set[str] = field(default_factory=set)  # those of the done for which swarm's mark is the only record
     reopened_at: dict[str, str] = field(default_factory=dict)  # the tip at that time, until the task is done again
     blocked: dict[str, str] = field(default_factory=dict)
     tries: Counter[str] = field(default_factory=Counter)

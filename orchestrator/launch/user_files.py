@@ -115,7 +115,7 @@ class UserFiles:
             own = (task_id_for(state, task.id) for task in self.listed if task.id not in self._from_the_source)
             if (found := content(path)) is None and any(name in state.backlog.unfinished for name in own):
                 raise SetupError(f"{path} is gone. To drop every task, leave `[]` in it.")
-            tasks = self._marks.taken_from(self._read_tasks(found), state, repository, is_local=path in self._local)
+            tasks = self._marks.attribute(self._read_tasks(found), state, repository, is_local=path in self._local)
             self.listed = self._with_the_sources(tasks)
         except SetupError as error:
             problems[path] = str(error)
@@ -137,7 +137,7 @@ class UserFiles:
             had = self._read_tasks(repository.read(self._shared, path) or b"[]") if self._shared else ()
             unseen = set(map(task_key, state.planning.added)) - {task_key(task.id) for task in (*had, *self.listed)}
             tasks = [t for t in self._read_tasks(repository.read(state.git.tip, path)) if task_key(t.id) in unseen]
-            return self._marks.taken_from(tasks, state, repository, is_local=False)
+            return self._marks.attribute(tasks, state, repository, is_local=False)
         return ()
 
     def _read_tasks(self, content: bytes | None) -> tuple[Task, ...]:

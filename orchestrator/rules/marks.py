@@ -1,9 +1,8 @@
-"""Which marks in the task list count as done. swarm's own only repeat the journal, which knows better."""
+"""Which marks in the task list count as done. swarm's own never overrule the journal or a `verify`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator import ids
 from orchestrator.config.schema import Config
 from orchestrator.journal.state import State
 from orchestrator.rules import goal
@@ -28,45 +27,44 @@ def wording(task: Task) -> Wording:
     return task_key(task.title) if task.title == task.id else task.title, task.details, task.verify, task.tests
 
 
-def on_the_users_word(
+def attributed(
     state: State, tasks: Sequence[Task], marks: Mapping[str, Mark | None], holds: Callable[[str, str], bool]
 ) -> tuple[Task, ...]:
-    """The tasks without swarm's marks. `holds` says whether one commit contains another."""
+    """The tasks, `marked_done` only on the user's word. `holds` says whether one commit contains another."""
 
-    def counts(task: Task) -> bool:
-        name = task_id_for(state, task.id)
-        if (mark := marks.get(task_key(name))) is None:
-            return True
-        if mark.wording != wording(task):
-            return False
-        if name not in state.backlog.ever_done:  # it is from before this journal, and the only record of the work
-            return True
-        # What looks like a copy is the user's own where they have cause to overrule the journal.
+    def overrules(name: str, copy: Mark) -> bool:
+        """What looks like a copy is the user's own where they have cause to overrule the journal."""
         reopened_at = state.backlog.reopened_at.get(name)
-        return mark.is_copy and (
-            state.backlog.done.get(name) is False or bool(reopened_at and not holds(reopened_at, mark.commit))
-        )
+        return state.backlog.done.get(name) is False or bool(reopened_at and not holds(reopened_at, copy.commit))
 
-    return tuple(replace(t, marked_done=False) if t.marked_done and not counts(t) else t for t in tasks)
+    def judged(task: Task) -> Task:
+        if not task.marked_done or (mark := marks.get(task_key(task.id))) is None:
+            return task
+        is_current = mark.wording == wording(task)
+        if is_current and mark.is_copy and overrules(task_id_for(state, task.id), mark):
+            return task
+        return replace(task, marked_done=False, marked_by_swarm=is_current)
+
+    return tuple(map(judged, tasks))
 
 
-def to_write(state: State, config: Config) -> tuple[set[str], set[str]]:
-    """The tasks that swarm marks as done, and those whose mark it takes back."""
+def to_write(
+    state: State, config: Config, listed: Sequence[Task], marks: Mapping[str, Mark | None]
+) -> tuple[set[str], set[str]]:
+    """Of the tasks `listed` on the branch, those that swarm marks as done, and those whose mark it first takes back."""
     unsure = {task for push in state.tests.unaudited for task in push.tasks}  # they may yet be reverted
     unsure.update(goal.unverified(state, config), unreviewed(state, config))
-    users = {task.id for task in state.backlog.tasks.values() if task.marked_done}
-    return state.backlog.done.keys() - unsure - users, state.backlog.ever_done & state.backlog.unfinished.keys()
-
-
-def broken_while_marked(state: State, tasks: Sequence[Task], reason: str) -> list[str]:
-    """Finished tasks that only a mark, which they now lack, kept from reopening when their `verify` was retired."""
-    return [
-        task.id
-        for task in tasks
-        if state.tests.retired.get(ids.id_of(ids.VERIFY, task.id)) == reason
-        and task.id in state.backlog.done
-        and (known := state.backlog.tasks.get(task.id))
-        and known.marked_done
-        and not task.marked_done
-        and task.asks_the_same_as(known)
-    ]
+    done, undone = set(), set()
+    for task in listed:
+        known = state.backlog.tasks.get(task_id_for(state, task.id))
+        if known is None or known.marked_done:
+            continue
+        as_listed = amended[0] if (amended := state.questions.amended.get(known.id)) else known
+        if wording(as_listed) != wording(task):  # the run has followed an edit that the branch lacks
+            continue
+        is_done = known.id in state.backlog.done
+        if (mark := marks.get(task_key(task.id))) and not (is_done and mark.wording == wording(task)):
+            undone.add(task.id)
+        if is_done and known.id not in unsure:
+            done.add(task.id)
+    return done, undone

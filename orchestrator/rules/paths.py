@@ -43,7 +43,7 @@ class Protection:
 
     def reaches(self, folder: str) -> bool:
         """Whether protected or hidden tests could lie in this folder or below it. It ends in a slash, or is empty."""
-        folder, patterns = folded(folder), map(gitignore.parse, self.patterns)
+        folder, patterns = folded(folder), gitignore.usable(tuple(self.patterns))
         return (
             any(_leads_through(p.steps, folder.split("/")[:-1]) for p in patterns if not p.is_negated)
             or (bool(folder) and self._is_inside_fixed(folder.rstrip("/")))

@@ -2,10 +2,8 @@
 
 from orchestrator.config.schema import Config
 from orchestrator.door.host_proxy import HostProxy
-from orchestrator.gate.baseline import BY_THEMSELVES
-from orchestrator.journal.events import EditRead, Reconfigured, Scaled, TaskReopened, TasksListed
+from orchestrator.journal.events import EditRead, Reconfigured, Scaled, TasksListed
 from orchestrator.journal.store import Journal
-from orchestrator.rules.marks import broken_while_marked
 from orchestrator.rules.spellings import as_known
 from orchestrator.settings import Settings
 from orchestrator.supervisor.run_spec import RunSpec
@@ -43,9 +41,7 @@ class Reloader:
         if listed != self._listed or not self._state.backlog.is_listed:
             tasks, smoke = as_known(self._state, listed[0]), listed[1]
             mend = Task(SMOKE, "Mend the project, so that it starts", _MEND, verify=smoke, origin=Origin.CHECK)
-            broken = broken_while_marked(self._state, tasks, BY_THEMSELVES)
-            reopened = (TaskReopened(task, "It was done, and its `verify` no longer passes.") for task in broken)
-            self._journal.record(TasksListed((mend, *tasks) if smoke else tasks), *reopened)
+            self._journal.record(TasksListed((mend, *tasks) if smoke else tasks))
         self._listed = listed
 
     def _adopt(self, written: Settings) -> None:

@@ -8,13 +8,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import debug_log
 from orchestrator.concurrency import at_most, task_group
-from orchestrator.config.task_list import mark_done, parse_tasks
 from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
 from orchestrator.door.host_proxy import HostProxy
@@ -29,7 +28,7 @@ from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
-from orchestrator.rules import goal, marks
+from orchestrator.rules import goal
 from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
 from orchestrator.sandbox.contract import SOCKET_NAME
 from orchestrator.supervisor.agent_pool import AgentPool
@@ -46,7 +45,7 @@ from orchestrator.supervisor.run_spec import RunSpec
 from orchestrator.supervisor.sandboxes import Sandboxes
 from orchestrator.supervisor.session_starter import SessionStarter
 from orchestrator.supervisor.upstream_setup import open_upstream
-from orchestrator.upstream.marks import MARK_SUBJECT, UNMARK_SUBJECT
+from orchestrator.upstream.marks import mark_commits
 from orchestrator.views.overview import overview
 from orchestrator.views.status import remember, rendered
 
@@ -204,15 +203,8 @@ class Supervisor:
         """Once, at the end, so that it cannot collide with the user's edits."""
         state, config = self._state, self._settings.config
         async with self._writer.transaction() as transaction:
-            if (content := self._writer.repository.read(state.git.tip, config.tasks)) is None:
-                return
-            with suppress(SetupError):  # a list that the user has broken is left as it is
-                parse_tasks(content, config.tasks)
-                done, undone = marks.to_write(state, config)
-                if (cleared := mark_done(content, (), undone)) != content:
-                    await transaction.write(UNMARK_SUBJECT, {config.tasks: cleared})
-                if (marked := mark_done(cleared, done)) != cleared:
-                    await transaction.write(MARK_SUBJECT, {config.tasks: marked})
+            for subject, content in mark_commits(self._writer.repository, state, config):
+                await transaction.write(subject, {config.tasks: content})
 
     def _catch_signals(self) -> None:
         if threading.current_thread() is threading.main_thread():  # no other can, and a program may run us in one

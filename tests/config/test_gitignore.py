@@ -15,6 +15,7 @@ NAMES = ["a", "b", "ab", "a1", "a.py", "[a]", "a b", "a ", " a", "#a", "!a", "*"
 STEPS = ["a", "b", "*", "**", "***", "?", "a*", "*b", "a**", "*.py", "a?b", "a b", " a", "a ", r"a\ ", r"\#a", r"\!a"]
 STEPS += [r"\*", r"\[a]", r"a\\b", r"\a", "[ab]", "[!a]", "[^a]*", "[a-b]*", "a[!x]b", "[]]", "[!]]", "[a-]", "[[]a]"]
 STEPS += [r"[\]a]", "[a^]", "a[[:digit:]]", "[[:alpha:][:punct:]]", "a[[:space:]]*", "a[/1]", r"[\--\^]", r"a\/b"]
+STEPS += ["a\t", "a  ", r"a\  ", "[ ]a", "[a", "#a", "a/**/b", "**/**", "a\\", "[[:nope:]]"]
 
 
 def test_patterns_match_what_git_ignores(tmp_path):
@@ -64,6 +65,7 @@ def test_another_spelling_can_add_to_what_matches_and_never_take_from_it(pattern
         ("'[z-a]'", "backwards"),
         ("'[[:letter:]]'", "no class"),
         (r"'tests\'", "backslash"),
+        (r"'tests\unit'", "does not separate"),
         ("'#notes'", "comment"),
         ("'../tests'", "no path matches"),
         ("'a//b'", "no path matches"),

@@ -33,6 +33,11 @@ def squash(team):
     team.git("commit", "-qm", "Take the team's work")
 
 
+def merge_published(team):
+    team.swarm("publish")
+    team.git("merge", "--no-edit", "swarm-result")
+
+
 def done(team):
     return [event.task for event in team.events(ev.TaskDone)]
 
@@ -42,7 +47,9 @@ def marked(team):
 
 
 @pytest.mark.parametrize(
-    ("take", "commit"), [(lambda team: None, True), (pull, False), (squash, True)], ids=["old", "pulled", "squashed"]
+    ("take", "commit"),
+    [(lambda team: None, True), (pull, False), (squash, True), (merge_published, True)],
+    ids=["old", "pulled", "squashed", "published"],
 )
 def test_a_finished_task_that_is_edited_is_new_work_and_its_neighbour_is_not(team, take, commit):
     finished(team, "a", "b")
@@ -51,6 +58,40 @@ def test_a_finished_task_that_is_edited_is_new_work_and_its_neighbour_is_not(tea
     team.swarm("run")
 
     assert done(team) == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("take", "mark"),
+    [(lambda team: None, {"passes": False}), (pull, {"status": "todo"}), (pull, {})],
+    ids=["old", "status", "unmarked"],
+)
+def test_so_is_one_whose_id_is_made_from_its_text(team, take, mark):
+    entries = [{"description": name, "verify": f"test -e {name}", "priority": 1, **mark} for name in ("old", "other")]
+    team.configure(WORK, files={LIST: json.dumps({"userStories": entries}, indent=2)}).swarm("run")
+    take(team)
+    team.commit({LIST: (team.root / LIST).read_text().replace("old", "new")})
+    team.swarm("run")
+
+    assert done(team) == ["old", "other", "new"] and "new" in team.files()
+
+
+def test_a_finished_task_stays_done_under_a_new_id_until_it_breaks(team):
+    finished(team, "a")
+    pull(team)
+    edit(team, a={"id": "renamed"})
+    team.swarm("run")
+    assert done(team) == ["a"]
+
+    team.configure(GIVES_UP, files={"a": None})
+    assert "1 task blocked" in team.swarm("run", status=3)
+
+
+def test_a_task_is_not_marked_for_work_on_an_edit_that_the_branch_lacks(team):
+    team.configure(WORK, tasks=verified("a", "b", passes=False))
+    edit(team, False, a={"verify": "true"})
+    team.swarm("run")
+
+    assert done(team) == ["a", "b"] and marked(team) == ["b"]
 
 
 def test_a_task_that_the_user_rewrites_and_marks_is_done(team):
@@ -97,14 +138,24 @@ def test_a_task_that_an_earlier_release_left_broken_under_swarms_mark_reopens(te
     assert done(team) == ["a", "a"] and "a" in team.files()
 
 
-def test_in_a_new_journal_swarms_marks_hold_for_the_tasks_that_are_unchanged(team):
-    finished(team, "a", "b")
+def test_in_a_new_journal_swarms_marks_hold_until_a_task_is_edited_broken_or_unmarked(team):
+    finished(team, "kept", "edited", "broken", "unmarked")
     pull(team)
     team.swarm("clean", "--all")
-    edit(team, b={"description": "Make it better"})
+    team.git("rm", "-q", "broken")
+    edit(team, edited={"description": "Make it better"})
     team.swarm("run")
+    assert done(team) == ["edited", "broken"]
 
-    assert done(team) == ["b"]
+    pull(team)
+    edit(team, unmarked={"passes": False})
+    team.swarm("run")
+    assert done(team) == ["edited", "broken", "unmarked"]
+
+    pull(team)
+    team.swarm("clean", "--all")
+    team.swarm("run")
+    assert done(team) == []
 
 
 def test_respelling_ids_loses_nothing_even_with_a_push_at_the_gate(team):

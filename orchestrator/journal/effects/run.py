@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from orchestrator.journal import events as ev
+from orchestrator.journal.effects.tests import reset_tests
 from orchestrator.journal.events import GoalState, Outcome
 from orchestrator.journal.outages import Outage
 from orchestrator.journal.state import State
@@ -37,7 +38,7 @@ def apply_to_run(state: State, event: ev.Event) -> None:
             state.spending.budget_spent = None if "budget" in keys else state.spending.budget_spent
             _pursue(state, goal)
             if retests:
-                _reset(state)
+                reset_tests(state)
         case ev.EditRead(file, problem):
             state.bad_edits = {name: why for name, why in (state.bad_edits | {file: problem}).items() if why}
         case ev.Scaled(agents) if state.run:
@@ -49,7 +50,7 @@ def apply_to_run(state: State, event: ev.Event) -> None:
         case ev.UserPushed(commit):
             state.git.user_commit, state.git.user_pushes = commit, state.git.user_pushes + 1
             state.git.code_version += 1
-            _reset(state)
+            reset_tests(state)
         case ev.PushLanded() | ev.Reverted():
             state.git.landings += isinstance(event, ev.PushLanded)
             state.git.code_version, state.goal.failures = state.git.code_version + 1, None
@@ -63,11 +64,6 @@ def _pursue(state: State, outcome: str) -> None:
     if state.goal.change and state.goal.change.outcome != outcome:  # swarm.yaml has been edited since
         state.goal.change = None
     state.run = state.run and replace(state.run, goal=outcome)
-
-
-def _reset(state: State) -> None:
-    state.tests.resets += 1
-    state.tests.unaudited, state.tests.is_measured, state.goal.failures = [], False, None
 
 
 def apply_to_progress(state: State, event: ev.Event) -> None:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from orchestrator import ids
 from orchestrator.journal import events as ev
 from orchestrator.journal.dependencies import parts_without_cycles, without_cycles
-from orchestrator.journal.effects.tests import is_void, update_tests
+from orchestrator.journal.effects.tests import is_void, reset_tests, update_tests
 from orchestrator.journal.state import State
 from orchestrator.tasks import Origin, Task, task_key
 from orchestrator.text import one_line
@@ -75,7 +76,7 @@ def _fail(state: State, task: str, lesson: str) -> None:
 def _finish(state: State, task: str, verified: bool) -> None:
     """Its lessons stay, in case it is reopened."""
     state.backlog.done[task] = verified
-    state.backlog.ever_done.add(task)
+    state.backlog.recalled.discard(task)
     state.backlog.reopened_at.pop(task, None)
     state.backlog.failed_checks.discard(task)
     for details in (state.backlog.unfinished, state.backlog.touched, state.planning.too_hard, state.questions.permits):
@@ -90,6 +91,9 @@ def _relist(state: State, listed: Sequence[Task]) -> None:
     """The user's task wins over an agent's of the same name, and one that asks for something new starts afresh."""
     state.backlog.is_listed, listed = True, list(filter(None, (_as_amended(state, task) for task in listed)))
     for task in listed:
+        if task.id in state.backlog.recalled and not task.marked_by_swarm:
+            state.backlog.recalled.remove(task.id)
+            state.backlog.done.pop(task.id, None)
         if task.id not in state.backlog.tasks or not task.asks_the_same_as(state.backlog.tasks[task.id]):
             try_afresh(state, task.id)
             for record in (state.backlog.done, state.reviews.waiting, state.reviews.passed):
@@ -97,6 +101,11 @@ def _relist(state: State, listed: Sequence[Task]) -> None:
             state.backlog.failed_checks.discard(task.id)
             if task.id in state.spending.by_task:
                 state.spending.before_rewrite[task.id] = state.spending.by_task[task.id]
+    recalled = [task for task in listed if _is_recalled(state, task)]
+    unchecked = [task for task in (*recalled, *(t for t in listed if _was_excused(state, t))) if task.verify]
+    for task in recalled:
+        _finish(state, task.id, True)
+        state.backlog.recalled.add(task.id)
     keys = {task_key(task.id) for task in listed}
     others = [t for t in state.backlog.tasks.values() if t.origin not in (Origin.LISTED, Origin.CHECK)]
     set_tasks(state, [*listed, *(task for task in others if task_key(task.id) not in keys)])
@@ -104,6 +113,22 @@ def _relist(state: State, listed: Sequence[Task]) -> None:
     state.reviews.waiting = {
         id: by for id, by in waiting if id in state.backlog.tasks and not state.backlog.tasks[id].marked_done
     }
+    if unchecked:  # the branch is measured again, which reopens each whose `verify` fails
+        update_tests(state, {ids.id_of(ids.VERIFY, task.id): "" for task in unchecked}, (), ())
+        reset_tests(state)
+
+
+def _is_recalled(state: State, task: Task) -> bool:
+    """swarm finished it under an earlier journal or another id, and this journal does not know better."""
+    records = (state.backlog.done, state.backlog.reopened_at, state.backlog.claims)
+    return task.marked_by_swarm and not any(task.id in record for record in records)
+
+
+def _was_excused(state: State, task: Task) -> bool:
+    """Its `verify` left the ratchet, and only a mark that it now lacks kept it from reopening."""
+    if not (known := state.backlog.tasks.get(task.id)) or not known.marked_done or task.marked_done:
+        return False
+    return task.id in state.backlog.done and ids.id_of(ids.VERIFY, task.id) in state.tests.retired
 
 
 def _as_amended(state: State, task: Task) -> Task | None:

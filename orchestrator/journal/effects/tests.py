@@ -48,6 +48,11 @@ def update_tests(state: State, passing: Mapping[str, str], failing: Sequence[str
     state.tests.failing.update(failing)
 
 
+def reset_tests(state: State) -> None:
+    state.tests.resets += 1
+    state.tests.unaudited, state.tests.is_measured, state.goal.failures = [], False, None
+
+
 def is_void(state: State, test: str) -> bool:
     """A `verify` is in the ratchet only for as long as its task is done."""
     if not ids.is_a(ids.VERIFY, test):
