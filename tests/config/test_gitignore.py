@@ -12,7 +12,7 @@ from orchestrator.config.proposal import parse_proposal
 from orchestrator.errors import SetupError
 
 NAMES = ["a", "b", "ab", "a1", "a.py", "[a]", "a b", "a ", " a", "#a", "!a", "*", "a\\b", "-", "]", "^", "a\nb", "b\n"]
-STEPS = ["a", "b", "*", "**", "***", "?", "a*", "*b", "a**", "*.py", "a?b", "a b", " a", "a ", r"a\ ", r"\#a", r"\!a"]
+STEPS = ["a", "b", "*", "**", "***", "?", "a*", "*b", "*.py", "a?b", "a b", " a", "a ", r"a\ ", r"\#a", r"\!a"]
 STEPS += [r"\*", r"\[a]", r"a\\b", r"\a", "[ab]", "[!a]", "[^a]*", "[a-b]*", "a[!x]b", "[]]", "[!]]", "[a-]", "[[]a]"]
 STEPS += [r"[\]a]", "[a^]", "a[[:digit:]]", "[[:alpha:][:punct:]]", "a[[:space:]]*", "a[/1]", r"[\--\^]", r"a\/b"]
 STEPS += ["a\t", "a  ", r"a\  ", "[ ]a", "[a", "#a", "a/**/b", "**/**", "a\\", "[[:nope:]]"]
@@ -27,6 +27,7 @@ def test_patterns_match_what_git_ignores(tmp_path):
         return choose.choice(["", "", "!"]) + choose.choice(["", "", "/"]) + steps + choose.choice(["", "", "/"])
 
     lists = [[step] for step in STEPS] + [[pattern() for _ in range(choose.randint(1, 5))] for _ in range(600)]
+    lists += [["a**"], ["a/**b"], ["a/**.py"]]  # not `a**/b`, where git 2.39 departs from its own manual
     asked = {}
     for number, patterns in enumerate(lists):
         (tmp_path / str(number)).mkdir()
