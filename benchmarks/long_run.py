@@ -84,7 +84,8 @@ def project_with(events: int) -> Iterator[Path]:
         everything += (event for number in range(1, sessions + 1) for event in session(number, tip, chance))
         everything.append(ev.RunEnded(ev.GoalState.STOPPED, "stopped"))
         rows = (
-            (time.time() - len(everything) + n, type(e).__name__, to_json(e).decode()) for n, e in enumerate(everything)
+            (time.time() - len(everything) + n, ev.stored_name(type(e)), to_json(e).decode())
+            for n, e in enumerate(everything)
         )
         with closing(sqlite3.connect(project.journal)) as database, database:
             database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)

@@ -8,8 +8,8 @@ from orchestrator import _deprecated
 if TYPE_CHECKING:
     from orchestrator.agents.cli import AgentCli, AgentContext, Launch, Reading
     from orchestrator.api import JournalEntry, events, run, status, stop
+    from orchestrator.config.task_source import TaskSource, TaskSourceContext
     from orchestrator.errors import SetupError, SwarmError
-    from orchestrator.launch.task_source import TaskSource
     from orchestrator.sandbox.backend import Backend, BackendContext
     from orchestrator.sandbox.contract import Exit, Sandbox, SandboxError, SandboxSpec
     from orchestrator.views.overview import Overview
@@ -20,11 +20,11 @@ __all__ = [  # noqa: RUF022
     # Plug-ins: an agent CLI, a sandbox back end, a source of tasks.
     "AgentCli", "AgentContext", "Launch", "Reading",
     "Backend", "BackendContext", "Sandbox", "SandboxSpec", "Exit", "SandboxError",
-    "TaskSource",
+    "TaskSource", "TaskSourceContext",
 ]  # fmt: skip
 
 # Each is loaded on first use, since every command imports this package. The lighter modules come first.
-_HOMES = ("errors", "sandbox.contract", "sandbox.backend", "agents.cli", "launch.task_source", "api")
+_HOMES = ("errors", "sandbox.contract", "sandbox.backend", "agents.cli", "config.task_source", "api")
 
 _deprecated.install()
 

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from orchestrator.errors import SetupError
+from orchestrator.errors import SetupError, SwarmError
 from orchestrator.text import one_line
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,13 +27,20 @@ class Registry:
             raise ValueError(f"there is no `{one_line(name, 40)}`. {remedy} its plug-in beside swarm")
         return name
 
-    def load(self, name: str) -> Any:
-        """Its factory."""
-        module, _, attribute = (self.built_in.get(name) or _entry_points(self.group)[name]).partition(":")
+    def create(self, name: str, context: object) -> Any:
+        """What its factory makes of the context."""
+        if name in self.built_in:
+            return resolve_name(self.built_in[name])(context)
         try:
-            return getattr(import_module(module.strip()), attribute.strip())
-        except (ImportError, AttributeError) as error:
-            raise SetupError(f"the plug-in `{name}` cannot be loaded: {error}. Reinstall it.") from None
+            factory = _entry_points(self.group)[name].load()
+        except Exception as error:
+            raise SetupError(f"the plug-in `{name}` cannot be loaded: {_told(error)}. Reinstall it.") from error
+        try:
+            return factory(context)
+        except SwarmError:
+            raise
+        except Exception as error:
+            raise SetupError(f"the plug-in `{name}` cannot start: {_told(error)}. Check its `options`.") from error
 
 
 AGENTS = Registry(
@@ -46,7 +56,11 @@ TASK_SOURCES = Registry("swarm.task_sources")
 
 
 @cache
-def _entry_points(group: str) -> dict[str, str]:
+def _entry_points(group: str) -> "dict[str, EntryPoint]":
     from importlib.metadata import entry_points  # slow, and built-in names do without it
 
-    return {point.name: point.value for point in entry_points(group=group)}
+    return {point.name: point for point in entry_points(group=group)}
+
+
+def _told(error: Exception) -> str:
+    return one_line(repr(error), 400)

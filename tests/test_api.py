@@ -6,12 +6,14 @@ import subprocess
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import orchestrator
 from orchestrator.journal import events as ev
+from orchestrator.journal.store import Journal
 from tests.support.team import WORK, shell, verified, wait_for
 
 SOURCE = Path(orchestrator.__file__).parent
@@ -32,13 +34,20 @@ def test_the_manuals_first_example_runs(team):
     assert lines[0] == "achieved 2" and sorted(line.split()[-1] for line in lines[1:]) == ["a", "b"]
 
 
+def test_the_manuals_example_of_a_thread_sees_the_whole_run(team):
+    team.configure(WORK, tasks=verified("a"))
+    program = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
+    lines = shell([sys.executable, "-c", program], team.root, team.environment).stdout.splitlines()
+    assert "RunStarted" in lines and lines[-2:] == ["RunEnded", "achieved"]
+
+
 def test_a_run_in_a_thread_is_followed_stopped_and_resumed(team):
     team.configure(tasks=verified("a"))
     assert not orchestrator.status(team.root).running and not list(orchestrator.events(team.root))
 
     with ThreadPoolExecutor() as threads:
         run = threads.submit(orchestrator.run, team.root)
-        wait_for(lambda: run.done() or team.events(ev.RunStarted))
+        wait_for(lambda: run.done() or orchestrator.status(team.root).running)
         following = orchestrator.events(team.root, follow=True)
         claim = next(entry for entry in following if entry.kind == "Claimed")
         assert claim.data["task"] == "a" and orchestrator.status(team.root).tasks.claimed == 1
@@ -49,6 +58,26 @@ def test_a_run_in_a_thread_is_followed_stopped_and_resumed(team):
     said = []
     assert orchestrator.run(team.root, agents=2, say=said.append).goal.state == "achieved"
     assert "Achieved" in said[-1] and next(orchestrator.events(team.root, after=claim.id)).id == claim.id + 1
+
+
+def test_a_run_leaves_the_programs_signal_handlers_as_it_found_them(team):
+    team.configure(WORK, tasks=verified("a"))
+    program = """
+import orchestrator, signal
+for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    signal.signal(number, print)
+orchestrator.run()
+print([signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)] == [print] * 3)
+"""
+    assert shell([sys.executable, "-c", program], team.root, team.environment).stdout == "True\n"
+
+
+def test_events_whose_classes_were_renamed_keep_their_kinds(team):
+    events = [ev.TeamPaused(), ev.TeamResumed(), ev.OutageStarted("down", 1, False), ev.OutageEnded()]
+    with team.project.locked(), closing(Journal(team.project.journal)) as journal:
+        journal.record(*events)
+    assert [entry.kind for entry in orchestrator.events(team.root)] == ["Held", "LetGo", "Paused", "Resumed"]
+    assert team.events(ev.Event) == events
 
 
 def test_a_mistake_is_raised_with_its_remedy(team):

@@ -1,15 +1,15 @@
 """Keeps the names of release ee9f93e working. Nothing else in swarm uses this package.
 
-`table.py` lists what was renamed. What changed its shape has an adapter in `state.py`, `supervisor.py` or
-`functions.py`.
+`table.py` lists what was renamed, and `imported.txt` what each module passed on from others. What changed its shape
+has an adapter in `state.py`, `supervisor.py` or `functions.py`.
 """
 
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
-from orchestrator._deprecated.table import MEMBERS, MODULES, NAMES
+from orchestrator._deprecated.table import MODULES
 
 PREFIX = "orchestrator."
 
@@ -20,13 +20,17 @@ class _Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         short = name.removeprefix(PREFIX)
-        if short == name or not (short in MODULES or short in NAMES or short in MEMBERS):
+        if short == name or name.startswith(__name__):
             return None
         from orchestrator._deprecated.loaders import MovedModuleLoader, PatchingLoader
 
         if short in MODULES:
             return ModuleSpec(name, MovedModuleLoader())
-        if (spec := PathFinder.find_spec(name, path, target)) and spec.origin:
+        if (
+            (spec := PathFinder.find_spec(name, path, target))
+            and spec.origin
+            and isinstance(spec.loader, SourceFileLoader)
+        ):
             spec.loader = PatchingLoader(name, spec.origin)
         return spec
 

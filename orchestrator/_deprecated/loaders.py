@@ -8,6 +8,7 @@ from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from orchestrator._deprecated import PREFIX
+from orchestrator._deprecated.imported import imported_by
 from orchestrator._deprecated.members import add_old_members, warn
 from orchestrator._deprecated.table import MEMBERS, MODULES, NAMES
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from importlib.abc import Loader  # slow to import
 else:
     Loader = object
+
+
+_patched: set[tuple[str, str]] = set()  # set through an old module, and so no longer equal to its origin
 
 
 class _MovedModule(ModuleType):
@@ -31,7 +35,10 @@ class _MovedModule(ModuleType):
         if name.startswith("__"):
             super().__setattr__(name, value)
         else:
-            setattr(*_home_of(self.__name__, name), value)
+            home, new = _home_of(self.__name__, name)
+            if home is _successor(self.__name__):
+                _patched.add((self.__name__, name))
+            setattr(home, new, value)
 
     def __delattr__(self, name: str) -> None:
         delattr(*_home_of(self.__name__, name))
@@ -41,7 +48,7 @@ class _MovedModule(ModuleType):
         return {name: getattr(self, name, None) for name in dir(self)}
 
     def __dir__(self) -> list[str]:
-        return sorted({*dir(_successor(self.__name__)), *NAMES.get(self.__name__.removeprefix(PREFIX), ())})
+        return sorted({*dir(_successor(self.__name__)), *_old_names(self.__name__)})
 
 
 class MovedModuleLoader(Loader):
@@ -61,8 +68,9 @@ class PatchingLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         short = self.name.removeprefix(PREFIX)
-        if short in NAMES:
-            vars(module).update(__getattr__=partial(_old_name, self.name))
+        vars(module).setdefault("__getattr__", partial(_old_name, self.name))
+        if "__all__" in vars(module):
+            module.__all__.extend(name for name in _old_names(self.name) if name not in module.__all__)
         for path, renames in MEMBERS.get(short, {}).items():
             add_old_members(module, path, renames)
         if short == "journal.state":
@@ -70,21 +78,35 @@ class PatchingLoader(SourceFileLoader):
 
 
 def _old_name(module: str, name: str) -> Any:
-    names = NAMES[module.removeprefix(PREFIX)]
-    if name == "__all__":  # for `import *`
-        return [name for name in (*vars(sys.modules[module]), *names) if not name.startswith("_")]
-    if name not in names:
+    if name == "__all__" and (old := _old_names(module)):  # for `import *`
+        return [name for name in (*vars(sys.modules[module]), *old) if not name.startswith("_")]
+    if name.startswith("__") or name not in _old_names(module):
         raise AttributeError(f"module {module!r} has no attribute {name!r}")
     home, new = _home_of(module, name)
     warn(f"{module}.{name}", f"{home.__name__}.{new}")
     return getattr(home, new)
 
 
+def _old_names(module: str) -> list[str]:
+    return [*NAMES.get(module.removeprefix(PREFIX), ()), *imported_by(module)]
+
+
 def _home_of(module: str, name: str) -> tuple[ModuleType, str]:
-    home, _, new = NAMES.get(module.removeprefix(PREFIX), {}).get(name, name).rpartition(".")
-    return import_module(PREFIX + home) if home else _successor(module), new
+    """Where what the release called `module.name` is now."""
+    if listed := NAMES.get(module.removeprefix(PREFIX), {}).get(name):
+        home, _, new = listed.rpartition(".")
+        return import_module(PREFIX + home) if home else _successor(module), new
+    successor = _successor(module)
+    if name not in imported_by(module):
+        return successor, name
+    source, original = imported_by(module)[name]
+    if original not in _old_names(source):
+        __import__(_successor(source).__name__, fromlist=[original])  # loads it, if it is a module
+    origin = _home_of(source, original)
+    is_still_there = name in vars(successor) and vars(successor)[name] is getattr(*origin, None)
+    return (successor, name) if is_still_there or (module, name) in _patched else origin
 
 
 def _successor(module: str) -> ModuleType:
-    short = module.removeprefix(PREFIX)
-    return import_module(PREFIX + MODULES.get(short, short))
+    moved = MODULES.get(module.removeprefix(PREFIX))
+    return import_module(PREFIX + moved if moved else module)

@@ -116,6 +116,12 @@ NAMES = {
     "gate.trials": {"Trial": "StackResult", "Trials": "StackTester"},
     "inside.enter": {"PULSE_SECONDS": "HEARTBEAT_SECONDS", "PULSES_MISSED": "HEARTBEATS_MISSED"},
     "journal.effects.run": {"apply_to_pauses": "apply_to_waits"},
+    "journal.events": {
+        "Held": "TeamPaused",
+        "LetGo": "TeamResumed",
+        "Paused": "OutageStarted",
+        "Resumed": "OutageEnded",
+    },
     "journal.state": {
         "LESSONS_KEPT": "journal.backlog.LESSONS_KEPT",
         "Session": "journal.team.Session",

@@ -12,5 +12,5 @@ def cli_for(agent: Agent, defined: Mapping[str, McpServer] | None = None, is_sub
     servers = {name: server for name, server in (defined or {}).items() if name in agent.mcp}
     uses_a_cloud = any(choice.cloud for choice in agent.choices)
     context = AgentContext(agent.model, agent.command, agent.api, agent.options, servers, is_subscription, uses_a_cloud)
-    cli: AgentCli = AGENTS.load(agent.cli)(context)
+    cli: AgentCli = AGENTS.create(agent.cli, context)
     return cli

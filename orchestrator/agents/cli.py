@@ -55,7 +55,7 @@ class Reading:
     text: str  # for a person
     is_result: bool = False
     error: str | None = None  # a result that reports failure
-    is_rate_limit: bool = False
+    is_rate_limit: bool = False  # heeded only from a CLI with an `api`, since it is the gateway that waits
     is_context_full: bool = False
     announces: float = 0  # seconds for which a command that has just started may run
 

@@ -32,4 +32,4 @@ class DesiredRun(BaseModel):
         return any(read_events(Project.at(ROOT).journal, self.after, (RunStarted,)))
 
     def resuming(self) -> list[str]:
-        return ["run", "--resumed", *["--yes"] * self.accepts_plans]
+        return ["run", "--resumed", *["--yes"] * self.accepts_plans, *["--debug"] * (self.words[1:2] == ["--debug"])]

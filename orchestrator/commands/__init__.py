@@ -6,7 +6,6 @@ import shutil
 import sqlite3
 import sys
 from importlib import import_module
-from pathlib import Path
 
 import click
 
@@ -33,11 +32,11 @@ _log = logging.getLogger(__name__)
 
 
 def _start_debug_log(context: click.Context, _: click.Parameter, is_on: bool) -> None:
-    if is_on and not context.resilient_parsing and not _log.isEnabledFor(logging.DEBUG):
-        project = Project.at(repository_root() or Path.cwd())
-        project.create_folders()
+    if is_on and not context.resilient_parsing and not debug_log.is_on():
+        if project := (root := repository_root()) and Project.at(root):
+            project.create_folders()
         command = next((word for word in sys.argv[1:] if word in COMMANDS), "")
-        debug_log.start(project.state / debug_log.FILE_NAME, command)
+        debug_log.start(project.state / debug_log.FILE_NAME if project else None, command)
 
 
 _debug_option = click.option(

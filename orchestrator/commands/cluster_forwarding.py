@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from orchestrator import debug_log
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.cluster import NOTHING_SENT, ROOT, page
 from orchestrator.cluster.desired_run import DesiredRun
@@ -29,6 +30,8 @@ Values = dict[str, Any]
 def words_of(command: click.Command, values: Values) -> Iterator[str]:
     """A command line that gives these values."""
     yield str(command.name)
+    if debug_log.is_on():
+        yield "--debug"
     for parameter in sorted(command.params, key=lambda parameter: isinstance(parameter, click.Argument)):
         value = values[str(parameter.name)]
         given = value if isinstance(value, tuple) else () if value is None or value is False else (value,)

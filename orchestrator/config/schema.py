@@ -160,6 +160,7 @@ def _role_name(name: str) -> str:
 class TaskSourceSettings(Section):
     name: Annotated[str, AfterValidator(lambda name: TASK_SOURCES.check(name))]
     every: Seconds = 60
+    timeout: Seconds = 60
     options: dict[str, JsonValue] = {}
 
 

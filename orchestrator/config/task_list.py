@@ -39,12 +39,24 @@ class _Mistake(Exception):
     pass
 
 
-def parse_tasks(content: bytes, name: str) -> tuple[Task, ...]:
-    """The tasks in the file called `name`, with every dependency checked."""
+def parse_tasks(content: bytes, name: str, beside: Sequence[Task] = ()) -> tuple[Task, ...]:
+    """The tasks in the file called `name`, with every dependency checked. They may depend on those `beside` it."""
+    return link_tasks((*beside, *unlinked_tasks(content, name)), name)[len(beside) :]
+
+
+def unlinked_tasks(content: bytes, name: str) -> tuple[Task, ...]:
+    """With their dependencies as they were written."""
     try:
         document = _document(content)
         tasks = [_numbered(number, entry) for number, entry in enumerate(_entries(document), 1)]
-        return _linked(_in_milestones(tasks, _milestones(document)))
+        return tuple(_in_milestones(tasks, _milestones(document)))
+    except _Mistake as mistake:
+        raise SetupError(one_line(f"{name}: {mistake}", 1000)) from None
+
+
+def link_tasks(tasks: Sequence[Task], name: str) -> tuple[Task, ...]:
+    try:
+        return _linked(tasks)
     except _Mistake as mistake:
         raise SetupError(one_line(f"{name}: {mistake}", 1000)) from None
 

@@ -94,10 +94,15 @@ CALLS = (
 # fmt: on
 
 _TRAFFIC = {route.path: route.traffic for route in (*CALLS, FETCH, PUSH, OUTPUT)}
+_API_CLASSES = {route.handler.partition(".")[0] for route in CALLS}
+_REFS = "/git/info/refs"
 
 
 def handlers_for(holder: Holder, *apis: object) -> dict[str, Handler]:
     """The calls that the holder may make of these objects, by name."""
+    for api in apis:
+        if _API_CLASSES.isdisjoint(kind.__name__ for kind in type(api).__mro__):
+            raise TypeError(f"no route leads to a {type(api).__name__}. Add its routes to `CALLS`, or mend the name.")
     by_class = {kind.__name__: api for api in apis for kind in type(api).__mro__}
     allowed = ((route.path, *route.handler.split(".")) for route in CALLS if holder in route.holders)
     return {
@@ -119,12 +124,22 @@ def permissions_for(holder: Holder, *apis: object, **details: Any) -> Permission
     )
 
 
+def route_of(target: str) -> str:
+    """For a log, which must not repeat whatever else a caller has put into the path."""
+    path = target.partition("?")[0]
+    if not path.startswith("/"):
+        return "to a host"
+    if path.startswith(MODEL.path):
+        return MODEL.path
+    return path if path in _TRAFFIC or path == _REFS else "to no route"
+
+
 def traffic_of(method: str, target: str) -> Traffic:
     path, _, query = target.partition("?")
     if method == "CONNECT" or not path.startswith("/"):
         return HOSTS.traffic
     if path.startswith(MODEL.path):
         return MODEL.traffic
-    if path == "/git/info/refs":
+    if path == _REFS:
         return PUSH.traffic if query == "service=git-receive-pack" else FETCH.traffic
     return _TRAFFIC.get(path, Traffic.CALL)

@@ -24,7 +24,7 @@ from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
 from orchestrator.door.host_proxy import HostProxy
 from orchestrator.door.rate_limits import LimitExceeded, TokenBucket
-from orchestrator.door.routes import traffic_of
+from orchestrator.door.routes import route_of, traffic_of
 from orchestrator.door.timed_semaphore import TimedSemaphore
 from orchestrator.door.tokens import Handler, Permissions, TokenRegistry
 from orchestrator.errors import Refusal, SwarmError
@@ -65,7 +65,7 @@ class Door:
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         began, response = time.monotonic(), await self._answer(request)
         if _log.isEnabledFor(logging.DEBUG) and (request.path != "/call/pulse" or response.status != 200):
-            route = one_line(request.path, 60) if request.raw_path.startswith("/") else "to an allowed host"
+            route = route_of(request.raw_path)
             _log.debug("%s %s: %d in %.3f s", request.method, route, response.status, time.monotonic() - began)
         return response
 

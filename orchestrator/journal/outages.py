@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from orchestrator.journal.events import Paused, Routing
+from orchestrator.journal.events import OutageStarted, Routing
 
 
 @dataclass
 class Outage:
-    pause: Paused
+    pause: OutageStarted
     is_probing: bool = False  # the wait is over, and one call may try the endpoint
     may_start_probe: bool = False  # and one session may start, to make that call
 
@@ -35,7 +35,7 @@ class Outages:
         return [outage for outages in each for outage in outages] if all(each) else []
 
     @property
-    def team_wait(self) -> Paused | None:
+    def team_wait(self) -> OutageStarted | None:
         """Of those, the one that ends first."""
         return first.pause if (first := first_to_end(self.blocking_the_team())) else None
 

@@ -14,13 +14,13 @@ from pydantic import TypeAdapter
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal import checkpoint
 from orchestrator.journal.effects import apply
-from orchestrator.journal.events import Event, GoalState, Interrupted, Slept
+from orchestrator.journal.events import Event, GoalState, Interrupted, Slept, stored_name
 from orchestrator.journal.state import State
 
 FORMAT = 3  # each only adds events and fields to the one before
 SLEEP_SECONDS = 5
 
-_KINDS: dict[str, type[Event]] = {kind.__name__: kind for kind in get_args(Event)}
+_KINDS: dict[str, type[Event]] = {stored_name(kind): kind for kind in get_args(Event)}
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE events (id INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, data TEXT NOT NULL);
@@ -52,7 +52,7 @@ class Journal:
             raise self.failure
         self._notice_sleep()
         now = time.time()
-        rows = [(now, kind, _codec(kind).dump_json(e).decode()) for e in events for kind in [type(e).__name__]]
+        rows = [(now, kind, _codec(kind).dump_json(e).decode()) for e in events for kind in [stored_name(type(e))]]
         try:
             with self._database:
                 self._database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)
@@ -113,7 +113,7 @@ class Journal:
 
 def read_events(path: Path, after: int = 0, kinds: Sequence[type] = ()) -> Iterator[tuple[float, Event]]:
     """Every event but the first `after`, or those of some kinds, with their times. Safe while a supervisor writes."""
-    names = [kind.__name__ for kind in kinds]
+    names = [stored_name(kind) for kind in kinds]
     narrowed = f"AND kind IN ({', '.join('?' * len(names))})" if names else ""
     for when, kind, data in _select(
         path, f"time, kind, data FROM events WHERE id > ? {narrowed} ORDER BY id", after, *names

@@ -1,9 +1,12 @@
 """Shows a run as it goes: a line for each event, and on a terminal a live table below them."""
 
 import asyncio
+import logging
+import signal
+import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.live import Live
@@ -15,7 +18,7 @@ from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.project import Project
 from orchestrator.supervisor.run_spec import RunSpec
-from orchestrator.supervisor.supervisor import Supervisor
+from orchestrator.supervisor.supervisor import STOP_SIGNALS, Supervisor
 from orchestrator.terminal import say
 from orchestrator.text import one_line
 from orchestrator.views.event_text import event_text
@@ -26,6 +29,8 @@ _STYLES = {"done": "green", "refused": "yellow", "blocked": "red", "kept": "red"
 _STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow", "waiting": "yellow", "budget": "red"}
 _STYLES |= {"asks": "magenta", "passed": "green", "failed": "yellow", "edit": "red", "fallback": "yellow"}
 _LINES_FOR_EVENTS = 3
+
+_log = logging.getLogger(__name__)
 
 
 def watch_run(
@@ -44,10 +49,24 @@ def watch_run(
             view.follow(journal)
 
     async def run() -> State:
-        async with alongside(view.draw()):
+        async with alongside(*([] if is_quiet else [view.draw()])):
             return await Supervisor(run_spec, attach, state).supervise()
 
-    return asyncio.run(run())
+    with _signal_handlers_restored():
+        return asyncio.run(run())
+
+
+@contextmanager
+def _signal_handlers_restored() -> Iterator[None]:
+    """An event loop that closes puts back the defaults, and not the handlers of the program that called us."""
+    is_main = threading.current_thread() is threading.main_thread()
+    found = {number: signal.getsignal(number) for number in STOP_SIGNALS if is_main}
+    try:
+        yield
+    finally:
+        for number, handler in found.items():
+            if handler is not None:  # one that was set from C cannot be set from here
+                signal.signal(number, handler)
 
 
 class _View:
@@ -61,8 +80,13 @@ class _View:
         journal.listeners.append(self._print)
 
     async def draw(self) -> None:
-        if not self._console.is_terminal:
-            return
+        try:
+            if self._console.is_terminal:
+                await self._keep_drawing()
+        except Exception:
+            _log.exception("The live table failed. The run goes on without it.")
+
+    async def _keep_drawing(self) -> None:
         with suppress(OSError), Live(console=self._console, auto_refresh=False, transient=True) as live:
             while True:
                 if self._state:

@@ -34,12 +34,12 @@ class Notifier:
             return
         if isinstance(event, ev.Asked) and event.task:
             self.send("approval", question(state.questions.count, event).line, state)
-        elif isinstance(event, ev.Paused | ev.DiskLow) and not self._has_told:
-            if isinstance(event, ev.Paused) and event.until - state.time >= settings.after:
+        elif isinstance(event, ev.OutageStarted | ev.DiskLow) and not self._has_told:
+            if isinstance(event, ev.OutageStarted) and event.until - state.time >= settings.after:
                 self._tell_of_pause(state)
             elif self._pause is None:
                 self._pause = asyncio.get_running_loop().call_later(settings.after, self._tell_of_pause, state)
-        elif isinstance(event, ev.Resumed | ev.DiskFreed) and not waiting(state):
+        elif isinstance(event, ev.OutageEnded | ev.DiskFreed) and not waiting(state):
             if self._pause:
                 self._pause.cancel()
             self._pause, self._has_told = None, False

@@ -1,4 +1,4 @@
-"""The user's settings, task list and prompts, read before a run and again whenever they are edited."""
+"""Live reload: reads the user's settings, task list and prompts before a run, and again whenever they are edited."""
 
 import time
 from contextlib import suppress
@@ -8,14 +8,14 @@ from orchestrator.config.edits import held_back
 from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.prompts import read_prompts
 from orchestrator.config.schema import Config
-from orchestrator.config.task_list import MAX_BYTES, parse_tasks
+from orchestrator.config.task_list import MAX_BYTES, unlinked_tasks
+from orchestrator.config.task_source import PolledTasks, joined
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.launch.backends import packages_of
 from orchestrator.launch.first_plan import accepted_proposal
 from orchestrator.launch.own_marks import OwnMarks
 from orchestrator.launch.settings import checked_hidden, settings_of, with_spec
-from orchestrator.launch.task_source import PolledTasks
 from orchestrator.roles import WORKER
 from orchestrator.rules.goal import in_force
 from orchestrator.rules.schedule import task_id_for
@@ -39,7 +39,7 @@ class UserFiles:
         self._shared: str | None = None
         self._marks = OwnMarks(checkout, self.written.tasks)
         self._prompts = read_prompts(self.written, lambda path: self._local[path])
-        self._source = PolledTasks(self.written.task_source) if self.written.task_source else None
+        self._source = PolledTasks(self.written.task_source, checkout.root) if self.written.task_source else None
         self.listed = self._with_the_sources(self._read_tasks(self._local[self.written.tasks]))
         self._settings: tuple[object, Settings] | None = None
         self._version: object = None
@@ -124,11 +124,9 @@ class UserFiles:
         return problems
 
     def _with_the_sources(self, tasks: tuple[Task, ...]) -> tuple[Task, ...]:
-        theirs = self._source.latest if self._source else ()
-        if both := {task_key(task.id) for task in tasks} & {task_key(task.id) for task in theirs}:
-            raise SetupError(f"{self.written.tasks} and the task source both have a task `{min(both)}`. Rename one.")
-        self._from_the_source = {task.id for task in theirs}
-        return tasks + theirs
+        everything = joined(tasks, self.written.tasks, self._source)
+        self._from_the_source = {task.id for task in everything[len(tasks) :]}
+        return everything
 
     def _planned_since(self, state: State, repository: Repository) -> tuple[Task, ...]:
         """The planner's tasks that the user has never had in front of them, and so cannot have dropped."""
@@ -136,7 +134,8 @@ class UserFiles:
         with suppress(SetupError):
             had = self._read_tasks(repository.read(self._shared, path) or b"[]") if self._shared else ()
             unseen = set(map(task_key, state.planning.added)) - {task_key(task.id) for task in (*had, *self.listed)}
-            tasks = [t for t in self._read_tasks(repository.read(state.git.tip, path)) if task_key(t.id) in unseen]
+            on_the_branch = joined(self._read_tasks(repository.read(state.git.tip, path)), path, self._source)
+            tasks = [task for task in on_the_branch if task_key(task.id) in unseen]
             return self._marks.attribute(tasks, state, repository, is_local=False)
         return ()
 
@@ -144,7 +143,7 @@ class UserFiles:
         path = self.written.tasks
         if content is None and path != Config.model_fields["tasks"].default and not self.written.planner:
             raise SetupError(f"{CONFIG_FILE}: tasks: there is no file {path}. Check the path.")
-        return () if content is None else parse_tasks(content, path)
+        return () if content is None else unlinked_tasks(content, path)
 
     def _stamp(self) -> list[object]:
         stamps: list[object] = []

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.config.proposal import PROPOSAL_FILE, parse_proposal
 from orchestrator.config.schema import Config
-from orchestrator.config.task_list import parse_tasks
+from orchestrator.config.task_list import parse_tasks, unlinked_tasks
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal.dependencies import prerequisites
 from orchestrator.journal.events import Asked, Event, Planned
@@ -38,11 +38,12 @@ def new_tasks(state: State, config: Config, session: Session, before: Reader, af
     """The tasks that the push adds to the list. Refuses a plan that is wrong."""
     if session.has_answered:
         raise Refusal("your plan has been settled. End the session.")
+    written, beside = _tasks_before(state, config, before)
     try:
-        listed = as_known(state, parse_tasks(after(config.tasks) or b"[]", config.tasks))
+        listed = as_known(state, parse_tasks(after(config.tasks) or b"[]", config.tasks, beside))
     except SetupError as error:
         raise Refusal(f"the plan is sent back.\nERROR {error}") from None
-    old = [task for task in as_known(state, _tasks_before(config, before)) if task.id not in state.planning.unaccepted]
+    old = [task for task in as_known(state, written) if task.id not in state.planning.unaccepted]
     known = {task.id for task in old}
     new = tuple(task for task in listed if task.id not in known)
     mistakes = [*_scope_mistakes(old, listed), *_task_mistakes(state, config, new)]
@@ -70,11 +71,21 @@ def sent_back(mistakes: Sequence[str]) -> str:
     return "\n".join(["the plan is sent back. Mend it, commit, and `task done` again.", *errors, *more])
 
 
-def _tasks_before(config: Config, before: Reader) -> tuple[Task, ...]:
+def _tasks_before(state: State, config: Config, before: Reader) -> tuple[tuple[Task, ...], list[Task]]:
+    """Those in the list, and those of the task source, which the list's may depend on."""
+    content = before(config.tasks) or b"[]"
     try:
-        return parse_tasks(before(config.tasks) or b"[]", config.tasks)
+        own = {task.id for task in unlinked_tasks(content, config.tasks)}
+        beside = [task for task in state.backlog.tasks.values() if _is_from_the_source(task, own, config)]
+        known = own | {task.id for task in beside}
+        beside = [replace(task, depends_on=tuple(filter(known.__contains__, task.depends_on))) for task in beside]
+        return parse_tasks(content, config.tasks, beside), beside
     except SetupError as error:
         raise Refusal(f"the list on the branch is broken, and only the user may mend it. {error}") from None
+
+
+def _is_from_the_source(task: Task, in_the_list: set[str], config: Config) -> bool:
+    return bool(config.task_source) and task.origin is Origin.LISTED and task.id not in in_the_list
 
 
 def _scope_mistakes(old: Sequence[Task], listed: Sequence[Task]) -> Iterator[str]:

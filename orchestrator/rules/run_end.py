@@ -1,4 +1,4 @@
-"""Whether a run ends, and in what words."""
+"""When a run ends, and in what words: the goal is achieved, a limit is reached, or nothing can go on."""
 
 from orchestrator.config.schema import Config
 from orchestrator.journal.events import GoalState, RunEnded

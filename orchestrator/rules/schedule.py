@@ -1,4 +1,4 @@
-"""Which task goes next, and whether a task may be claimed."""
+"""Ranks the tasks, and says which are ready and may be claimed. `supervisor/dispatcher.py` assigns them."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping

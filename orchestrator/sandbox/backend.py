@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from orchestrator.errors import SetupError
 from orchestrator.sandbox.contract import Capacity, Sandbox, SandboxSpec
 
 
@@ -36,7 +37,7 @@ class BackendContext:
 
 
 class WithDefaults:
-    """A `Backend` as the supervisor uses it. Whichever of these other members it has too replace the defaults."""
+    """A `Backend` as the supervisor uses it. It may name, in `swarm_overrides`, the defaults that it replaces."""
 
     loses_disks = False
 
@@ -44,9 +45,10 @@ class WithDefaults:
         self.kind = kind
         self.start, self.remove_sandboxes = backend.start, backend.remove_sandboxes
         self.disks, self.remove_disk = backend.disks, backend.remove_disk
-        for name in vars(WithDefaults):
-            if not name.startswith("_") and hasattr(backend, name):
-                setattr(self, name, getattr(backend, name))
+        for name in getattr(backend, "swarm_overrides", ()):
+            if name.startswith("_") or name not in vars(WithDefaults) or not hasattr(backend, name):
+                raise SetupError(f"the plug-in `{kind}` cannot override `{name}`. Remove it from `swarm_overrides`.")
+            setattr(self, name, getattr(backend, name))
 
     def opened(self) -> AbstractAsyncContextManager[object]:
         return nullcontext()

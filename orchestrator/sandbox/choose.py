@@ -68,7 +68,7 @@ def open_backend(kind: str, project: Project, settings: SandboxSettings, clis: C
     if kind not in get_args(SandboxKind):
         limits = (settings.image, settings.memory, settings.processes)
         context = BackendContext(project.id, project.state / "backend", tools, clis(None), *limits, settings.options)
-        return WithDefaults(kind, BACKENDS.load(kind)(context))
+        return WithDefaults(kind, BACKENDS.create(kind, context))
     if kind == "none":
         return Plain(project, tools, clis(None))
     if kind == "bubblewrap":

@@ -1,4 +1,4 @@
-"""Builds the sandbox image: a base, the agent CLI, and swarm's tools."""
+"""Builds the sandbox image from a base, the agent CLI and swarm's tools, and prunes those that are no longer used."""
 
 import hashlib
 import io

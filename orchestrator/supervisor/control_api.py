@@ -18,14 +18,14 @@ class ControlApi:
     async def pause(self) -> str:
         self._require_a_run("`swarm run` starts one")
         if not self._state.team.is_paused:
-            self._record(ev.Held())
+            self._record(ev.TeamPaused())
         return "Paused: no session starts, no model is called and nothing lands. `swarm resume` goes on."
 
     async def resume(self) -> str:
         self._require_a_run("`swarm run` goes on from where the last one stopped")
         if not self._state.team.is_paused:
             return "The team is not paused."
-        self._record(ev.LetGo())
+        self._record(ev.TeamResumed())
         return "Resumed."
 
     async def scale(self, agents: int) -> str:

@@ -1,10 +1,10 @@
 """Watches the disks: the team waits at a floor of free space, and a workspace that outgrows its limit is ended."""
 
 import asyncio
+import logging
 import shutil
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.concurrency import task_group
@@ -16,6 +16,8 @@ from orchestrator.settings import Settings
 INTERVAL = 0.5
 SURVEY_SECONDS = 300
 MARGIN = 1.1  # so that the team does not start and stop at the floor
+
+_log = logging.getLogger(__name__)
 
 
 class DiskMonitor:
@@ -58,10 +60,13 @@ class DiskMonitor:
             self._journal.record(DiskFreed())
 
     async def _survey(self, free: int) -> None:
-        with suppress(SandboxError, OSError):  # the next one may work
+        try:
             sizes, limit = await self._backend.disk_sizes(), self._settings.config.sandbox.disk
             is_elsewhere = self._backend.capacity().disk is None  # so the space that is left here says nothing
             self._too_large.update(oversized(sizes, limit if is_elsewhere else free, limit))
+        except Exception as error:  # the next one may work
+            is_usual = isinstance(error, SandboxError | OSError)
+            _log.log(logging.DEBUG if is_usual else logging.ERROR, "The disks could not be measured.", exc_info=True)
 
 
 def oversized(sizes: Mapping[str, int], free: int, limit: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Gives each waiting agent its next session, and ends the claims of sessions that are over."""
+"""Assigns tasks: gives each waiting agent its next task or duty, and ends the claims of sessions that are over."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator

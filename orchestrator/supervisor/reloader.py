@@ -1,4 +1,4 @@
-"""Brings the user's edits into a run: the settings, and the task list."""
+"""Applies edited settings and tasks to a run. `launch/user_files.py` notices the edits and reads them."""
 
 from orchestrator.config.schema import Config
 from orchestrator.door.host_proxy import HostProxy

@@ -23,7 +23,7 @@ from orchestrator.door.tokens import TokenRegistry
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.gate.gate import Gate
 from orchestrator.gate.runner import Runner
-from orchestrator.journal.events import GoalState, Held, RunEnded, RunStarted
+from orchestrator.journal.events import GoalState, RunEnded, RunStarted, TeamPaused
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
@@ -31,13 +31,13 @@ from orchestrator.project import Address, Project
 from orchestrator.rules import goal
 from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
 from orchestrator.sandbox.contract import SOCKET_NAME
+from orchestrator.supervisor import dispatcher as dispatching
 from orchestrator.supervisor.agent_pool import AgentPool
 from orchestrator.supervisor.agent_slot import SlotRunner
 from orchestrator.supervisor.auto_notes import NotePages
 from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
-from orchestrator.supervisor.dispatcher import Dispatcher
 from orchestrator.supervisor.push_api import PushApi
 from orchestrator.supervisor.reloader import Reloader
 from orchestrator.supervisor.rescuer import Rescuer
@@ -74,7 +74,7 @@ class Supervisor:
             self._reloader.list_tasks()
             self._admit_the_user()
             await self._recover()
-            self._journal.record(_start_of(self._run_spec), *[Held()] * self._run_spec.is_paused)
+            self._journal.record(_start_of(self._run_spec), *[TeamPaused()] * self._run_spec.is_paused)
             await self._work()
             await self._wind_down()
         remember(self._project, state, (state.events, state.time))
@@ -113,7 +113,7 @@ class Supervisor:
         self._gate = Gate(gate_settings, journal, writer, runner)
         self._index = index = stack.enter_context(closing(Index(project, journal.state)))
         self._sandboxes = sandboxes = Sandboxes(settings, journal.state.git.branch, backend, tokens, folder)
-        self._dispatcher = dispatcher = Dispatcher(settings, journal, writer, project.logs)
+        self._dispatcher = dispatcher = dispatching.Dispatcher(settings, journal, writer, project.logs)
         self._rescuer = Rescuer(settings, journal, writer, sandboxes)
         self._reloader = Reloader(run_spec, settings, journal, writer.repository, hosts)
         self._pages = NotePages(settings, journal, writer)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from orchestrator.agents.cli import AgentCli, Reading
+from orchestrator.agents.command import Command
 from orchestrator.text import last_lines, printable
 
 MAX_LINE = 4 * 1024**2
@@ -47,6 +48,7 @@ class Transcript:
         text = lines.decode(errors="replace")
         if self._cli.prints_events:
             _append(self._path.with_suffix(".jsonl"), lines + b"\n")
+        if not isinstance(self._cli, Command):  # its lines read as they are, and a flood of them must stay cheap
             readings = [self._cli.read(line) for line in text.split("\n")]
             self.result = next((reading for reading in reversed(readings) if reading.is_result), self.result)
             self.announced = max(reading.announces for reading in readings)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from orchestrator.config.schema import Config
-from orchestrator.config.task_list import mark_done, parse_tasks
+from orchestrator.config.task_list import mark_done, unlinked_tasks
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.rules.marks import Mark, Wording, to_write, wording
@@ -101,7 +101,7 @@ class MarkHistory:
 
     def _read(self, repository: Repository, commit: str) -> _Listing | None:
         with suppress(SetupError):
-            return _Listing.of(parse_tasks(repository.read(commit, self._path) or b"[]", self._path))
+            return _Listing.of(unlinked_tasks(repository.read(commit, self._path) or b"[]", self._path))
         return None
 
 
@@ -110,7 +110,7 @@ def mark_commits(repository: Repository, state: State, config: Config) -> list[t
     if (content := repository.read(state.git.tip, config.tasks)) is None:
         return []
     try:
-        listed = parse_tasks(content, config.tasks)
+        listed = unlinked_tasks(content, config.tasks)
     except SetupError:  # a list that the user has broken is left as it is
         return []
     done, undone = to_write(state, config, listed, MarkHistory(config.tasks).at(repository, state.git.tip).marks)

@@ -50,11 +50,13 @@ def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | N
             return None, "reopened", task
         case ev.Retired(tests, reason):
             return None, "retired", f"{counted(len(tests), 'test')}, as {reason}: {', '.join(tests[:3])}"
-        case ev.Paused(endpoint=endpoint) if moves := [one for one in fallbacks(state) if one.instead_of == endpoint]:
+        case ev.OutageStarted(endpoint=endpoint) if moves := [
+            one for one in fallbacks(state) if one.instead_of == endpoint
+        ]:
             return None, "fallback", moves[0].line
-        case ev.Paused() | ev.DiskLow() if wait := waiting(state):
+        case ev.OutageStarted() | ev.DiskLow() if wait := waiting(state):
             return None, "waiting", wait.line.removeprefix("Waiting").lstrip(": ")
-        case ev.Resumed(endpoint):
+        case ev.OutageEnded(endpoint):
             return None, "resumed", f"{endpoint or 'the provider'} answers again"
         case ev.DiskFreed():
             return None, "resumed", "there is room"
@@ -87,8 +89,8 @@ def _tell_of_oversight(event: ev.Event, state: State) -> tuple[int | None, str, 
             return None, "approved" if is_approved else "denied", f"question {number}"
         case ev.Noted(kind=ev.NoteKind.STEERING, text=text):
             return None, "steered", text
-        case ev.Held() | ev.LetGo():
-            return None, "paused" if isinstance(event, ev.Held) else "resumed", "by you"
+        case ev.TeamPaused() | ev.TeamResumed():
+            return None, "paused" if isinstance(event, ev.TeamPaused) else "resumed", "by you"
         case ev.Scaled(agents):
             return None, "scaled", f"to {counted(agents, 'agent')}"
         case ev.Reconfigured(keys):

@@ -4,7 +4,9 @@ import time
 from pathlib import Path
 
 from orchestrator.config.load import load_config
-from orchestrator.config.task_list import parse_tasks
+from orchestrator.config.schema import TaskSourceSettings
+from orchestrator.config.task_list import unlinked_tasks
+from orchestrator.config.task_source import PolledTasks, joined
 from orchestrator.journal.effects import apply
 from orchestrator.journal.events import GoalState, Interrupted, TasksListed
 from orchestrator.journal.state import State
@@ -19,6 +21,7 @@ class Follower:
         self.project.check_format()
         self._root, self._state = root, read_state(self.project.journal)
         self.last_event = (self._state.events, self._state.time)  # its number and time
+        self._source: PolledTasks | None = None
 
     def look(self) -> State:
         """A supervisor that was killed wrote no last word, so that is supplied here."""
@@ -41,6 +44,18 @@ class Follower:
             return state
         config, state = in_force(load_config(self._root), state), read_state(self.project.journal)
         state.goal.intended = config.goal.outcome
-        if (file := self._root / config.tasks).is_file():
-            apply(state, TasksListed(parse_tasks(file.read_bytes(), config.tasks)), time.time())
+        file, source = self._root / config.tasks, self._polled(config.task_source)
+        if source or file.is_file():
+            listed = unlinked_tasks(file.read_bytes(), config.tasks) if file.is_file() else ()
+            apply(state, TasksListed(joined(listed, config.tasks, source)), time.time())
+        if source and source.problem:
+            state.bad_edits[source.name] = source.problem
         return state
+
+    def _polled(self, settings: TaskSourceSettings | None) -> PolledTasks | None:
+        """A page that looks every second asks the source no more often than a run would."""
+        if self._source and self._source.settings == settings:
+            self._source.poll()
+        else:
+            self._source = PolledTasks(settings, self._root) if settings else None
+        return self._source

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from orchestrator import ids
-from orchestrator.journal.events import Asked, GoalState, Paused, Reverted
+from orchestrator.journal.events import Asked, GoalState, OutageStarted, Reverted
 from orchestrator.journal.outages import first_to_end
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
@@ -202,7 +202,7 @@ def waiting(state: State) -> Waiting | None:
     return None
 
 
-def _waiting_for(pause: Paused, roles: Sequence[str] = ()) -> Waiting:
+def _waiting_for(pause: OutageStarted, roles: Sequence[str] = ()) -> Waiting:
     return Waiting("quota" if pause.is_quota else "provider", pause.reason, _local_time(pause.until), tuple(roles))
 
 

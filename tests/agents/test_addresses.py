@@ -55,7 +55,7 @@ async def test_a_base_that_leaves_out_its_version_still_works(standin, status):
         assert [(await door.call(door.session(), "responses"))[0] for _ in "12"] == [200, 200]
 
     assert [path for path, _, _ in standin.requests] == ["/api/responses", "/api/v1/responses", "/api/v1/responses"]
-    assert not (door.reasons_to_stop or door.of(ev.Paused))
+    assert not (door.reasons_to_stop or door.of(ev.OutageStarted))
 
 
 def test_a_python_with_no_certificates_of_its_own_trusts_the_public_ones(monkeypatch):

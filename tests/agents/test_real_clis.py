@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from orchestrator.journal.events import Outcome, Paused, SessionEnded, Spent
+from orchestrator.journal.events import OutageStarted, Outcome, SessionEnded, Spent
 from tests.conftest import installed, require, thorough
 from tests.support.real_clis import GREET, MODELS, configure
 from tests.support.standin import CUT, HANG_UP, KEY, SILENCE, STALL, Failure
@@ -71,14 +71,14 @@ def test_a_session_lives_through_every_passing_fault(team, standin, cli):
     team.finish()
 
     assert [end.outcome for end in team.events(SessionEnded)] == [Outcome.FINISHED]
-    assert [pause.is_quota for pause in team.events(Paused)] == [True, True] + [False] * 6
+    assert [pause.is_quota for pause in team.events(OutageStarted)] == [True, True] + [False] * 6
     assert standin.times[1] - standin.times[0] >= 2
     assert sum(spent.is_estimate for spent in team.events(Spent)) == 4
 
 
 def test_a_long_limit_holds_the_session_and_shows_the_reset(team, standin, cli):
     standin.failure = Failure(429, "usage limit reached", headers={"retry-after": 3600})
-    configure(team, standin, cli, require("bubblewrap")).start().event(Paused)
+    configure(team, standin, cli, require("bubblewrap")).start().event(OutageStarted)
 
     assert datetime.fromisoformat(team.status()["waiting"]["until"]).timestamp() > standin.times[0] + 3590
     assert "Waiting until" in team.swarm("status")

@@ -6,9 +6,11 @@ from urllib.request import proxy_bypass
 
 import pytest
 
+from orchestrator.cluster.desired_run import DesiredRun
 from orchestrator.cluster.entrypoint import PAUSES, Tries
 from orchestrator.commands.cluster_forwarding import words_of
 from orchestrator.commands.notes import note
+from orchestrator.commands.run import run
 from orchestrator.inside import checkpoint, door
 from orchestrator.sandbox.kubernetes.api import keep_from_the_proxy
 from orchestrator.sandbox.kubernetes.pod_status import exit_of, status_of
@@ -85,6 +87,15 @@ def test_a_forwarded_command_reads_as_the_user_typed_it(text):
     values = note.make_context("note", ["--kind", "lesson", "--", text]).params
 
     assert note.make_context("note", list(words_of(note, values))[1:]).params == values
+
+
+def test_debug_is_forwarded_and_holds_when_the_run_is_resumed(caplog):
+    def desired_run():
+        return DesiredRun(words=list(words_of(run, run.make_context("run", ["-n2"]).params)), accepts_plans=False)
+
+    assert "--debug" not in desired_run().words + desired_run().resuming()
+    caplog.set_level("DEBUG", "orchestrator")
+    assert desired_run().words == ["run", "--debug", "--agents=2"] and "--debug" in desired_run().resuming()
 
 
 def test_a_cut_connection_is_not_taken_for_success(team):

@@ -42,6 +42,13 @@ def _defined_in(module):
             yield from (n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
 
 
+def _imported_by(module):
+    """From the project itself."""
+    for node in ast.parse(inspect.getsource(module)).body:
+        if isinstance(node, ast.ImportFrom) and (node.level or node.module.startswith(PACKAGES)):
+            yield from (alias.asname or alias.name for alias in node.names)
+
+
 def _line(name, value):
     is_plain_class = inspect.isclass(value) and inspect.isfunction(value.__init__)
     is_plain_class = is_plain_class and not (hasattr(value, "model_fields") or hasattr(value, "__members__"))
@@ -59,6 +66,8 @@ def listing():
         found = [info.name for info in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")]
         for module in (package, *(import_module(name) for name in found if not name.endswith("__main__"))):
             yield module.__name__
+            if imported := sorted(_imported_by(module)):
+                yield "  imports " + " ".join(imported)
             for name in dict.fromkeys(name for name in _defined_in(module) if not name.startswith("_")):
                 if not hasattr(module, name):
                     continue

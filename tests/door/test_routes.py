@@ -4,6 +4,8 @@ import inspect
 import pkgutil
 from importlib import import_module
 
+import pytest
+
 import orchestrator
 from orchestrator.door import routes
 from orchestrator.door.routes import Holder, permissions_for
@@ -27,3 +29,16 @@ def test_a_holder_gets_what_the_table_allows_whatever_it_is_offered():
     assert set(reviewer.calls) == {"list", "show", "brief", "attach", "verdict"}
     assert (reviewer.fetch, reviewer.push, reviewer.output, reviewer.hosts) == (False, None, print, True)
     assert (ended.calls, ended.fetch, ended.push, ended.output, ended.hosts) == ({}, False, print, None, False)
+
+
+def test_an_object_that_no_route_leads_to_is_a_mistake():
+    class Renamed:
+        async def show(self): ...
+
+    with pytest.raises(TypeError, match="no route leads to a Renamed"):
+        permissions_for(Holder.WORKER, Renamed())
+
+
+def test_a_log_is_told_the_route_and_nothing_else_of_the_path():
+    targets = ("/call/note?secret", "/call/secret", "/model/secret", "http://user:secret@host/")
+    assert list(map(routes.route_of, targets)) == ["/call/note", "to no route", "/model/", "to a host"]

@@ -52,8 +52,8 @@ def test_a_result_that_is_a_rate_limit_pauses_the_team_and_then_one_agent_probes
     as_claude(team, standin, script, agents=2, tasks=["a", "b"], attempts=1).start()
     model_call(team.puppet(3))
 
-    kinds = [type(event) for event in team.events(ev.Paused | ev.Probing | ev.Resumed | ev.SessionStarted)]
-    assert kinds[2:] == [ev.Paused, ev.Probing, ev.SessionStarted, ev.Resumed]
+    kinds = [type(event) for event in team.events(ev.OutageStarted | ev.Probing | ev.OutageEnded | ev.SessionStarted)]
+    assert kinds[2:] == [ev.OutageStarted, ev.Probing, ev.SessionStarted, ev.OutageEnded]
     assert outcomes(team) == [Outcome.RATE_LIMITED] and not any(team.state.backlog.tries.values())
 
 
@@ -70,7 +70,7 @@ def test_what_a_tool_prints_about_a_rate_limit_changes_nothing(team, standin):
     event = json.dumps({"type": "user", "message": {"content": [{"type": "tool_result", "content": quoted}]}})
     as_claude(team, standin, f"printf '%s\\n' '{event}'; exit 1", tasks=["only"], attempts=1).swarm("run", status=3)
 
-    assert outcomes(team) == [Outcome.FAILED] and team.events(ev.Paused) == []
+    assert outcomes(team) == [Outcome.FAILED] and team.events(ev.OutageStarted) == []
 
 
 def test_a_cli_that_stays_after_its_result_is_ended_as_a_success(team, standin):
@@ -127,7 +127,7 @@ def test_an_outage_is_not_a_run_of_failing_sessions():
         ended = [ev.SessionStarted(1, "a", None, "", ""), ev.SessionEnded(1, Outcome.PROVIDER_FAULT)]
         return state_after(*events, *ended).team.failures_in_a_row
 
-    assert (failures_after(ev.Paused("529", 5, is_quota=False)), failures_after()) == (0, 1)
+    assert (failures_after(ev.OutageStarted("529", 5, is_quota=False)), failures_after()) == (0, 1)
 
 
 def test_a_workspace_that_takes_most_of_a_small_disk_is_oversized_and_even_growth_is_not():

@@ -67,7 +67,7 @@ def run_a_night(team, cli, tasks, minute, quota_seconds):
         until(lambda: second.log)
         team.process.wait(3600)
 
-        pauses = [event.until - when for when, event in team.timed_events() if isinstance(event, ev.Paused)]
+        pauses = [event.until - when for when, event in team.timed_events() if isinstance(event, ev.OutageStarted)]
         return Night(
             team.status()["goal"]["state"],
             len(team.state.team.sessions),

@@ -82,8 +82,8 @@ def test_agent_time_is_accounted_for_and_advice_follows_from_it():
             ev.SessionEnded(1, ev.Outcome.FINISHED),
             *started(2, "b"),
         ),
-        (160, ev.Paused("limit", 200, True)),
-        (200, ev.Resumed()),
+        (160, ev.OutageStarted("limit", 200, True)),
+        (200, ev.OutageEnded()),
         (
             250,
             ev.SessionEnded(2, ev.Outcome.STALLED),

@@ -89,7 +89,7 @@ def test_a_user_follows_and_steers_a_run_by_keyboard_and_agents_text_stays_text(
     team.event(ev.Scaled, agents=2)
     press("button", "Pause")
     press("button", "Resume")
-    team.event(ev.LetGo)
+    team.event(ev.TeamResumed)
     light = page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor")
     press("button", "Switch between light and dark")
     expect(page.locator("body")).not_to_have_css("background-color", light)

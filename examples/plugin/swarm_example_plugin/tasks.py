@@ -2,13 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterator
+
+from orchestrator import TaskSourceContext
 
 
 class Checklist:
-    def __init__(self, options: Mapping[str, str]) -> None:
-        self._file = Path(options["file"])
+    def __init__(self, context: TaskSourceContext) -> None:
+        self._file = context.repository / context.options["file"]
 
     def tasks(self) -> Iterator[dict[str, object]]:
         for mark, name in re.findall(r"^- \[([ x])\] (\S+)", self._file.read_text(encoding="utf-8-sig"), re.MULTILINE):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from orchestrator.concurrency import at_most
 from orchestrator.door.gateway.account import Account
-from orchestrator.journal.events import Outcome, Paused, Probing, Resumed
+from orchestrator.journal.events import OutageEnded, OutageStarted, Outcome, Probing
 from orchestrator.journal.store import Journal
 from orchestrator.rules.provider_faults import FaultCause, ProviderFault, pause_until
 
@@ -60,7 +60,7 @@ class Throttle:
         breaker = self._breakers[endpoint]
         if wave == breaker.wave and breaker.is_probe_out:
             breaker.is_probe_out, breaker.next_call = False, time.monotonic() + breaker.gap
-            self._journal.record(Resumed(endpoint))
+            self._journal.record(OutageEnded(endpoint))
 
     def failed(self, wave: int | None, fault: ProviderFault, account: Account) -> None:
         now, outage, breaker = time.time(), self._outages.get(account.name), self._breakers[account.name]
@@ -72,7 +72,7 @@ class Throttle:
         breaker.gap = min(max((until - now) / 10, GAPS[0]), GAPS[1])
         is_quota = fault.outcome is Outcome.RATE_LIMITED or fault.cause is FaultCause.EMPTY_ACCOUNT
         is_brief = outage is None and until - now < BRIEF
-        self._journal.record(Paused(fault.summary, until, is_quota, account.name, is_brief))
+        self._journal.record(OutageStarted(fault.summary, until, is_quota, account.name, is_brief))
 
     async def keep_time(self) -> None:
         """Until cancelled. By the wall clock, which goes on while the machine sleeps."""

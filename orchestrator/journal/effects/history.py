@@ -10,7 +10,7 @@ _INTERVENTIONS: dict[type, str] = {
     ev.UserPushed: "pushes",
     ev.GoalChanged: "goal_changes",
     ev.Reconfigured: "edits",
-    ev.Held: "pauses",
+    ev.TeamPaused: "pauses",
     ev.Scaled: "scalings",
 }
 

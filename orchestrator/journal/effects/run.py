@@ -111,11 +111,11 @@ def apply_to_money(state: State, event: ev.Event) -> None:
 def apply_to_waits(state: State, event: ev.Event) -> None:
     outages = state.outages
     match event:
-        case ev.Paused(endpoint=endpoint):
+        case ev.OutageStarted(endpoint=endpoint):
             outages.by_endpoint[endpoint] = Outage(event)
         case ev.Probing(endpoint) if outage := outages.by_endpoint.get(endpoint):
             outage.is_probing = outage.may_start_probe = True
-        case ev.Resumed(endpoint):
+        case ev.OutageEnded(endpoint):
             outages.by_endpoint.pop(endpoint, None)
         case ev.RunStarted():  # the user may have changed a key, so each outage is probed at once
             outages.routing, outages.agents, state.team.disk_low, state.team.is_paused = (
@@ -136,8 +136,8 @@ def apply_to_waits(state: State, event: ev.Event) -> None:
         case ev.SessionEnded():
             for outage in outages.by_endpoint.values():
                 outage.may_start_probe = outage.is_probing
-        case ev.Held() | ev.LetGo():
-            state.team.is_paused = isinstance(event, ev.Held)
+        case ev.TeamPaused() | ev.TeamResumed():
+            state.team.is_paused = isinstance(event, ev.TeamPaused)
         case ev.DiskLow(reason):
             state.team.disk_low = reason
         case ev.DiskFreed():

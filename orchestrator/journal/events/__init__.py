@@ -1,4 +1,4 @@
-"""Everything that can happen in a run, by subject. Class and field names are the journal's stored format."""
+"""Everything that can happen in a run, by subject. Field names and `stored_name`s are the journal's format."""
 
 from orchestrator.journal.events.branch import (
     PATHS_KEPT,
@@ -21,7 +21,15 @@ from orchestrator.journal.events.oversight import (
     PlanRequested,
     Reviewed,
 )
-from orchestrator.journal.events.providers import BudgetSpent, Paused, Probing, ProviderEvent, Reserved, Resumed, Spent
+from orchestrator.journal.events.providers import (
+    BudgetSpent,
+    OutageEnded,
+    OutageStarted,
+    Probing,
+    ProviderEvent,
+    Reserved,
+    Spent,
+)
 from orchestrator.journal.events.run import (
     DiskFreed,
     DiskLow,
@@ -29,9 +37,7 @@ from orchestrator.journal.events.run import (
     GoalChanged,
     GoalChecked,
     GoalState,
-    Held,
     Interrupted,
-    LetGo,
     Reconfigured,
     Routing,
     RunEnded,
@@ -39,6 +45,8 @@ from orchestrator.journal.events.run import (
     RunStarted,
     Scaled,
     Slept,
+    TeamPaused,
+    TeamResumed,
 )
 from orchestrator.journal.events.sessions import (
     FirstEdited,
@@ -79,14 +87,27 @@ from orchestrator.journal.events.tests import (
 
 Event = RunEvent | BranchEvent | TaskEvent | SessionEvent | TestEvent | MemoryEvent | OversightEvent | ProviderEvent
 
+# The journal, `swarm events` and the API know these four by another name than that of their class.
+_STORED_AS: dict[type, str] = {
+    TeamPaused: "Held",
+    TeamResumed: "LetGo",
+    OutageStarted: "Paused",
+    OutageEnded: "Resumed",
+}
+
+
+def stored_name(kind: type) -> str:
+    return _STORED_AS.get(kind, kind.__name__)
+
+
 __all__ = [
     "PATHS_KEPT", "Answered", "Asked", "BranchMoved", "BudgetSpent", "CheckTried", "ClaimRefused", "Claimed",
     "DiskFreed", "DiskLow", "Doubted", "EditRead", "Escalated", "Event", "FailuresAssigned", "FirstEdited", "GaveUp",
-    "GoalChanged", "GoalChecked", "GoalState", "Held", "HostRefused", "Interrupted", "LetGo", "Measured", "NoteKind",
-    "NoteRevoked", "Noted", "Outcome", "Paused", "PlanRequested", "Planned", "Probing", "PushLanded", "PushQueued",
-    "PushRefused", "Quarantined", "Reconfigured", "Released", "Reserved", "Resumed", "Retired", "Reverted",
+    "GoalChanged", "GoalChecked", "GoalState", "HostRefused", "Interrupted", "Measured", "NoteKind", "NoteRevoked",
+    "Noted", "OutageEnded", "OutageStarted", "Outcome", "PlanRequested", "Planned", "Probing", "PushLanded",
+    "PushQueued", "PushRefused", "Quarantined", "Reconfigured", "Released", "Reserved", "Retired", "Reverted",
     "Reviewed", "Routing", "RunEnded", "RunStarted", "Sampled", "Scaled", "SessionEnded", "SessionStarted", "Sighted",
     "SkillOffered", "SkillsChecked", "Slept", "Spent", "Steadied", "TaskAdded", "TaskBlocked", "TaskDone",
-    "TaskReopened", "TasksListed", "UpstreamCreated", "UserPushed", "Verified", "WorkRescued", "WorkSaved",
-    "WorkspaceKept",
+    "TaskReopened", "TasksListed", "TeamPaused", "TeamResumed", "UpstreamCreated", "UserPushed", "Verified",
+    "WorkRescued", "WorkSaved", "WorkspaceKept", "stored_name",
 ]  # fmt: skip

@@ -33,7 +33,7 @@ class BudgetSpent:
 
 
 @dataclass(frozen=True)
-class Paused:
+class OutageStarted:
     """An endpoint is out of quota or down. Its calls go to a fallback or wait. Waiting for a quota stops the clocks."""
 
     reason: str
@@ -51,10 +51,10 @@ class Probing:
 
 
 @dataclass(frozen=True)
-class Resumed:
+class OutageEnded:
     """The probe was answered."""
 
     endpoint: str = ""
 
 
-ProviderEvent = Reserved | Spent | BudgetSpent | Paused | Probing | Resumed
+ProviderEvent = Reserved | Spent | BudgetSpent | OutageStarted | Probing | OutageEnded

@@ -65,12 +65,12 @@ class GoalChanged:
 
 
 @dataclass(frozen=True)
-class Held:
+class TeamPaused:
     """By `swarm pause`."""
 
 
 @dataclass(frozen=True)
-class LetGo:
+class TeamResumed:
     """By `swarm resume`."""
 
 
@@ -113,8 +113,8 @@ RunEvent = (
     | Slept
     | GoalChecked
     | GoalChanged
-    | Held
-    | LetGo
+    | TeamPaused
+    | TeamResumed
     | Scaled
     | Reconfigured
     | EditRead

@@ -82,7 +82,7 @@ async def test_an_error_in_a_stream_before_any_content_is_free_and_sent_again(st
 
     assert status == 200 and "The script has ended" in text and "Not now" not in text
     assert [spent.tokens for spent in door.of(ev.Spent)] == [0, 1420] and not door.state.spending.estimated
-    assert [pause.is_quota for pause in door.of(ev.Paused)] == [is_quota] and KEY not in repr(door.events)
+    assert [pause.is_quota for pause in door.of(ev.OutageStarted)] == [is_quota] and KEY not in repr(door.events)
 
 
 @in_a_loop
@@ -105,7 +105,12 @@ async def test_a_policy_refusal_reaches_its_own_session_and_pauses_nobody(standi
         assert "was flagged" in (await door.call(door.session(), "responses"))[1]
         assert door.gateway.faults[1].outcome is Outcome.FAILED
 
-    assert (len(standin.requests), door.of(ev.Paused), door.state.spending.usd, door.reasons_to_stop) == (1, [], 0, [])
+    assert (len(standin.requests), door.of(ev.OutageStarted), door.state.spending.usd, door.reasons_to_stop) == (
+        1,
+        [],
+        0,
+        [],
+    )
 
 
 @in_a_loop
@@ -116,7 +121,7 @@ async def test_a_call_above_a_minutes_allowance_ends_its_own_session_and_quotes_
         answers = [await door.call(token, "responses") for token in (first, second, first)]
         assert TOO_LARGE in door.gateway.faults[2].summary
 
-    assert [status for status, _ in answers] == [200, 429, 200] and not door.of(ev.Paused) + door.reasons_to_stop
+    assert [status for status, _ in answers] == [200, 429, 200] and not door.of(ev.OutageStarted) + door.reasons_to_stop
 
 
 @in_a_loop
@@ -137,4 +142,4 @@ async def test_counting_tokens_is_free_and_pauses_nobody_however_it_goes(standin
         (status, text), (failed, _) = [await door.call(token, "messages/count_tokens", stream=False) for _ in "12"]
 
     assert (status, failed) == (200, 500) and json.loads(text)["input_tokens"] > 0
-    assert not (door.of(ev.Paused) or door.of(ev.Reserved) or door.gateway.faults)
+    assert not (door.of(ev.OutageStarted) or door.of(ev.Reserved) or door.gateway.faults)

@@ -122,7 +122,7 @@ def test_two_projects_at_one_cloud_are_two_endpoints_and_a_region_costs_more():
 
 def test_the_hours_stop_only_while_no_agent_of_the_present_team_can_work():
     routing = ev.Routing({"share": ("a",), "worker": ("b",)}, {"share": 1, "worker": 2})
-    events = [ev.RunStarted("", 1, "", "", routing=routing), ev.Paused("limit", 9, True, "a")]
+    events = [ev.RunStarted("", 1, "", "", routing=routing), ev.OutageStarted("limit", 9, True, "a")]
 
     assert state_after(*events).are_clocks_stopped and not state_after(*events, ev.Scaled(4)).are_clocks_stopped
 
@@ -186,7 +186,7 @@ def test_a_limit_holds_only_the_roles_on_that_provider_until_the_user_adds_a_fal
     by_role = {one.role: one for one in team.configure(agent=agent, **settings).start().puppets(2)}
     call = 'curl -sf "$ANTHROPIC_BASE_URL/v1/messages" -H "x-api-key: $SWARM_TOKEN" -d '
     held = by_role["worker"].start(call + repr(json.dumps({"model": "claude-sonnet-5-5"})))
-    team.event(ev.Paused)
+    team.event(ev.OutageStarted)
 
     assert model_call(by_role["other"]).startswith("200")
     assert team.status()["waiting"]["roles"] == ["worker"] and not team.state.are_clocks_stopped

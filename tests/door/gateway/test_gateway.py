@@ -85,7 +85,7 @@ async def test_a_stream_that_breaks_off_is_charged_as_an_estimate_and_backed_off
     async with lone_door(standin, api) as door:
         assert (await door.call(door.session(), route))[0] == 502
 
-    (spent,), (pause,) = door.of(ev.Spent), door.of(ev.Paused)
+    (spent,), (pause,) = door.of(ev.Spent), door.of(ev.OutageStarted)
     assert spent.is_estimate and 0.01 < spent.usd < door.of(ev.Reserved)[0].usd and not pause.is_quota
 
 
@@ -100,11 +100,13 @@ async def test_after_a_rate_limit_all_wait_then_one_probes_then_the_rest_return_
         standin.may_answer.set()
         assert [status for status, _ in await asyncio.gather(*calls)] == [200] * 5
 
-    pauses, times = door.of(ev.Paused), standin.times
+    pauses, times = door.of(ev.OutageStarted), standin.times
     assert len(pauses) == 2 and len(times) == 11
     assert pauses[0].until <= times[5] < pauses[1].until <= times[6]
-    reserved = [type(event) for event in door.events if isinstance(event, ev.Reserved | ev.Resumed | ev.Paused)]
-    assert reserved[5:10] == [ev.Paused, ev.Reserved, ev.Paused, ev.Reserved, ev.Resumed]
+    reserved = [
+        type(event) for event in door.events if isinstance(event, ev.Reserved | ev.OutageEnded | ev.OutageStarted)
+    ]
+    assert reserved[5:10] == [ev.OutageStarted, ev.Reserved, ev.OutageStarted, ev.Reserved, ev.OutageEnded]
     assert times[10] - times[6] > 0.7
     assert door.state.seconds < time.time() - times[0] - 1.9  # the clock stood still
 
@@ -129,7 +131,7 @@ async def test_a_call_that_alone_is_always_rate_limited_is_given_up(standin, mon
     standin.refuses = "haiku"
     async with lone_door(standin) as door:
         unlucky = asyncio.create_task(door.call(door.session(), model="claude-haiku-4-5"))
-        await door.until(lambda: door.of(ev.Paused))
+        await door.until(lambda: door.of(ev.OutageStarted))
         other = asyncio.create_task(door.call(door.session()))
 
         assert (await other)[0] == 200 and "this one call" in (await unlucky)[1]

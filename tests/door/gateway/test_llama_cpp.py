@@ -54,7 +54,7 @@ def test_what_is_metered_is_what_the_server_counts_for_a_new_prompt_and_a_cached
         assert door.state.spending.tokens == prompt + generated and not door.state.spending.estimated
         cost = evaluated * PRICE["input"] + cached * PRICE["cache_read"] + generated * PRICE["output"]
         assert door.state.spending.usd == pytest.approx(cost / 1e6)
-        assert not door.of(ev.Paused) and not door.gateway.faults
+        assert not door.of(ev.OutageStarted) and not door.gateway.faults
         return cached
 
     at_first, when_repeated = asyncio.run(check_a_call()), asyncio.run(check_a_call())
@@ -68,7 +68,7 @@ def test_a_prompt_longer_than_the_context_fills_that_session_and_pauses_no_one(s
         async with lone_door(server, APIS[route]) as door:
             status, _ = await door.call(door.session(), route, **fields(route, said("word " * CONTEXT), stream))
 
-        assert status == 400 and not door.of(ev.Paused) and door.state.spending.tokens == 0
+        assert status == 400 and not door.of(ev.OutageStarted) and door.state.spending.tokens == 0
         assert door.gateway.faults[1].outcome is ev.Outcome.CONTEXT_FULL
 
     asyncio.run(check())
@@ -82,6 +82,6 @@ def test_counting_tokens_is_free_and_pauses_no_one(server):
             status, text = await door.call(door.session(), "messages/count_tokens", messages=messages, stream=False)
 
         assert status == 200 and json.loads(text) == {"input_tokens": server.prompt_tokens(messages)}
-        assert not door.of(ev.Paused) and not door.gateway.faults and door.state.spending.tokens == 0
+        assert not door.of(ev.OutageStarted) and not door.gateway.faults and door.state.spending.tokens == 0
 
     asyncio.run(check())

@@ -79,7 +79,7 @@ async def test_what_a_whole_reply_leaves_untold_is_estimated_and_pauses_nobody(s
         assert await door.call(door.session(), max_tokens=40) == (200, reply.text)
 
     (spent,) = door.of(ev.Spent)
-    assert spent.is_estimate and spent.tokens >= 1040 and not door.of(ev.Paused)
+    assert spent.is_estimate and spent.tokens >= 1040 and not door.of(ev.OutageStarted)
 
 
 @pytest.mark.parametrize("model", ["unheard-of", "qwen3:8b", "org/name@2"])
