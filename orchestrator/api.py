@@ -14,6 +14,7 @@ from orchestrator.config.schema import MAX_AGENTS
 from orchestrator.errors import SetupError
 from orchestrator.journal.store import read_rows
 from orchestrator.launch.control import stop_the_run
+from orchestrator.launch.stopping import StopRequested
 from orchestrator.project import Project
 from orchestrator.terminal import Say
 from orchestrator.views.follower import Follower
@@ -54,7 +55,10 @@ def run(
     def run_once(state: State) -> State:
         return run_team(checkout, agents, accepts_plans=accept_plans, state=state, say=say)
 
-    return overview(run_through_planning(checkout, run_once, settle_plan), False, time.time())
+    try:
+        return overview(run_through_planning(checkout, run_once, settle_plan), False, time.time())
+    except StopRequested:
+        return status(repository)
 
 
 def stop(repository: str | PathLike[str] = ".") -> None:
@@ -64,7 +68,7 @@ def stop(repository: str | PathLike[str] = ".") -> None:
 
 def status(repository: str | PathLike[str] = ".") -> Overview:
     """What `swarm status --json` prints, before, during or after a run."""
-    follower = Follower(Checkout(Path(repository)).root)
+    follower = Follower(_project(repository).state.parent)
     return overview(follower.look_ahead(), follower.is_running, time.time())
 
 
@@ -82,4 +86,6 @@ def events(repository: str | PathLike[str] = ".", *, after: int = 0, follow: boo
 
 
 def _project(repository: str | PathLike[str]) -> Project:
-    return Project.at(Checkout(Path(repository)).root)
+    project = Project.at(Checkout(Path(repository)).root)
+    project.settle()
+    return project

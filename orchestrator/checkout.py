@@ -10,9 +10,10 @@ import git
 
 from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
+from orchestrator.project import work_tree
 from orchestrator.text import last_lines, one_line
 
-REMOTE = "swarm"
+REMOTE = work_tree.REMOTE
 MIN_GIT = (2, 38)
 
 
@@ -20,7 +21,7 @@ class Checkout:
     def __init__(self, folder: Path) -> None:
         if (found := git.Git().version_info[:2]) < MIN_GIT:
             raise SetupError(f"git {found[0]}.{found[1]} is too old. Install {MIN_GIT[0]}.{MIN_GIT[1]} or later.")
-        status, top, error = git.Git(folder).rev_parse(
+        status, top, error = git.Git(work_tree.out_of_shields(folder)).rev_parse(
             "--show-toplevel", with_extended_output=True, with_exceptions=False
         )
         if status:
@@ -117,10 +118,28 @@ class Checkout:
             self.git.config(
                 *(("--replace-all", key, value) if through else ("--unset-all", key)), with_exceptions=False
             )
+        if not through and upstream == self.root / work_tree.REMOTE_URL:
+            work_tree.make_remote_relative(self.root)
 
     def remove_remote(self, upstream: Path) -> None:
-        if self._remote_url() == str(upstream):
+        if self._remote_url() in (str(upstream), work_tree.REMOTE_URL):
             self.git.remote("remove", REMOTE)
+            work_tree.forget_relative_remote(self.root)
+
+    def fetch_shared(self, branch: str) -> None:
+        """Puts a copy of the team's branch in .git/, where no `git clean` reaches. Nothing depends on it."""
+        options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
+        self.git.fetch(*options, REMOTE, f"refs/heads/{branch}", with_exceptions=False)
+
+    def set_shared_aside(self, branch: str) -> str | None:
+        """Keeps that copy from the next fetch, if no branch of the user's has it. Returns its new name."""
+        ref = f"refs/remotes/{REMOTE}/{branch}"
+        if not (commit := self.git.rev_parse("--quiet", "--verify", ref, with_exceptions=False)) or self.has(commit):
+            return None
+        name = f"{REMOTE}/earlier-{commit[:7]}"
+        self.git.update_ref(f"refs/{name}", commit)
+        self.git.update_ref("-d", ref)
+        return name
 
     def _remote_url(self) -> str:
         return str(self.git.config("--get", f"remote.{REMOTE}.url", with_exceptions=False))

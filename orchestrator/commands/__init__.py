@@ -10,9 +10,10 @@ from importlib import import_module
 import click
 
 from orchestrator import debug_log
-from orchestrator.commands.routing import repository_root, routed
+from orchestrator.commands.routing import routed
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.project import Project
+from orchestrator.project.work_tree import repository_root
 from orchestrator.text import printable
 
 GROUPS = {
@@ -82,6 +83,8 @@ def swarm() -> None:
       swarm report                  see what it came to
       swarm publish                 take home a clean history
     """
+    if root := repository_root():
+        Project.at(root).settle()
 
 
 def main() -> None:
@@ -91,7 +94,7 @@ def main() -> None:
         swarm(prog_name="swarm")
     except Exception as error:
         _log.debug("the command failed", exc_info=True)
-        if not isinstance(error, SwarmError | OSError | sqlite3.OperationalError):
+        if not isinstance(error, SwarmError | OSError | sqlite3.DatabaseError):
             raise
         click.echo(f"swarm: {printable(str(error))}", err=True)
         sys.exit(error.exit_code if isinstance(error, SwarmError) else 1)

@@ -8,11 +8,13 @@ from pathlib import Path
 from orchestrator.errors import Refusal, SwarmError
 from orchestrator.journal.store import Journal, read_state
 from orchestrator.launch import control
-from orchestrator.project import Project, ProjectBusy
+from orchestrator.launch.catch_up import catch_up
+from orchestrator.project import Project, ProjectBusy, work_tree
+from orchestrator.supervisor.upstream_setup import resume_upstream
 from orchestrator.text import printable
 from orchestrator.upstream.packets import FLUSH, data_length, packet
 from orchestrator.upstream.repository import Repository
-from orchestrator.upstream.writer import Writer
+from orchestrator.upstream.user_commits import branch_merges, rewrite_notice
 
 
 def main() -> None:
@@ -24,28 +26,42 @@ def main() -> None:
 
 def _answer(project: Project, commit: str, ref: str) -> str:
     try:
+        catch_up(project)
         branch = read_state(project.journal).git.branch
         if ref not in (f"refs/for/{branch}", f"refs/heads/{branch}") or not commit.strip("0"):
             raise Refusal(f"only {branch} takes pushes, and it only moves forward. Push HEAD:refs/for/{branch}.")
-        is_new = _land(project, commit)
-        print(f"Landed on {branch}." if is_new else f"Already on {branch}.", file=sys.stderr)
+        is_branch_tip = commit == work_tree.branch_tip(project.state.parent, branch)
+        is_new = _land(project, commit, is_branch_tip)
+        _tell(f"Landed on {branch}." if is_new else f"Already on {branch}.")
+        repository = Repository(project.upstream)
+        last = branch_merges(repository, read_state(project.journal).git)[-1]
+        if is_new and is_branch_tip and last.is_rewrite:
+            _tell(rewrite_notice(repository, last))
+        elif not is_branch_tip and not repository.contains(commit, last.commit):
+            _tell(
+                f"This is not the tip of your {branch}, so it only adds, and {last.commit[:12]} stays in full. "
+                f"To undo a commit, push a revert, or drop it from {branch} in the project's folder and run again."
+            )
         return f"ok {ref}"
     except (Refusal, SwarmError) as error:
-        print(f"Refused: {printable(str(error))}", file=sys.stderr)
+        _tell(f"Refused: {error}")
         return f"ng {ref} refused"
 
 
-def _land(project: Project, commit: str) -> object:
+def _land(project: Project, commit: str, is_branch_tip: bool) -> object:
     async def land(journal: Journal) -> bool:
-        writer = Writer(Repository(project.upstream), journal)
-        await writer.recover()
-        return await writer.land_for_user(commit)
+        writer = await resume_upstream(project, journal, _tell)
+        return await writer.land_for_user(commit, is_branch_tip=is_branch_tip)
 
     try:
         with project.locked(), closing(Journal(project.journal)) as journal:
             return asyncio.run(land(journal))
     except ProjectBusy:
-        return control.call(project, "land", commit=commit)
+        return control.call(project, "land", commit=commit, is_branch_tip=is_branch_tip)
+
+
+def _tell(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 def _read_section() -> list[str]:

@@ -11,6 +11,9 @@ import click
 
 from orchestrator.cluster_env import is_in_cluster
 from orchestrator.project import Project
+from orchestrator.project.work_tree import repository_root
+
+_SELF_SUFFICIENT = ("status", "stop", "clean", "doctor")  # they have to be quick, or to work on a damaged journal
 
 
 def routed(command: click.Command) -> click.Command:
@@ -23,16 +26,16 @@ def routed(command: click.Command) -> click.Command:
 
             if (config := load_config(root)).sandbox.kind == "kubernetes":
                 sys.exit(Forwarder(Checkout(root), config).forward(command, values))
+        if root and command.name not in _SELF_SUFFICIENT and Project.at(root).upstream.is_dir():
+            from orchestrator.launch.catch_up import catch_up
+
+            catch_up(Project.at(root))
         assert command.callback
         command.callback(**values)
 
     twin = copy.copy(command)
     twin.callback, twin.params = callback, list(command.params)
     return twin
-
-
-def repository_root() -> Path | None:
-    return next((folder for folder in (Path.cwd(), *Path.cwd().parents) if (folder / ".git").exists()), None)
 
 
 def _may_name_a_cluster(root: Path) -> bool:

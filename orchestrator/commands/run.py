@@ -46,11 +46,15 @@ def run(agents: int | None, yes: bool, is_detached: bool, is_resumed: bool) -> N
 
 
 def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool, is_resumed: bool = False) -> NoReturn:
-    state = run_through_planning(
-        checkout,
-        lambda state: run_team(checkout, agents, accepts_plans=accepts_plans, is_resumed=is_resumed, state=state),
-        lambda state: consider_plan(checkout, state, accepts_plans),
-    )
+    try:
+        state = run_through_planning(
+            checkout,
+            lambda state: run_team(checkout, agents, accepts_plans=accepts_plans, is_resumed=is_resumed, state=state),
+            lambda state: consider_plan(checkout, state, accepts_plans),
+        )
+    except KeyboardInterrupt:
+        say("Stopped before the team started. `swarm run` resumes.")
+        sys.exit(STOPPED_SHORT)
     if state.git.tip != state.git.base and not state.planning.unaccepted:
         branch = shlex.quote(state.git.branch)
         say(f"To get the work: `swarm publish`, or with its lock traffic, git pull {REMOTE} {branch}")

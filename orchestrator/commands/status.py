@@ -10,6 +10,7 @@ import click
 
 from orchestrator.inside.door import Refused, call_at
 from orchestrator.project import Project
+from orchestrator.project.work_tree import out_of_shields
 from orchestrator.terminal import say
 
 
@@ -23,7 +24,11 @@ def status(as_json: bool) -> None:
       swarm status --json | jq .goal.state
     """
     top = subprocess.run(
-        ["git", "rev-parse", "--show-toplevel"], capture_output=True, text=True, errors="surrogateescape"
+        ["git", "rev-parse", "--show-toplevel"],
+        cwd=out_of_shields(Path.cwd()),
+        capture_output=True,
+        text=True,
+        errors="surrogateescape",
     )
     project = Project.at(Path(top.stdout.removesuffix("\n")))
     project.check_format()
@@ -33,28 +38,30 @@ def status(as_json: bool) -> None:
 
 def _from_the_supervisor(project: Project, as_json: bool) -> str | None:
     with suppress(OSError, Refused):
-        if address := project.address():
+        if project.is_running() and (address := project.address()):
             return str(call_at(address.socket, address.token, "status", {"as_json": as_json}, seconds=5))
     return None
 
 
 def _remembered(project: Project, as_json: bool) -> str | None:
-    with suppress(OSError, sqlite3.Error):
-        stamp, _, text = project.last_status(as_json).read_text("utf-8").partition("\n")
+    with suppress(OSError, ValueError, sqlite3.Error):
+        stamp, _, text = project.last_status(as_json).read_bytes().decode().partition("\n")
         with closing(sqlite3.connect(f"{project.journal.absolute().as_uri()}?mode=rw", uri=True)) as database:
             last = database.execute("SELECT id, time FROM events ORDER BY id DESC LIMIT 1").fetchone()
-        if stamp == repr(last) and not project.is_running():
+        if stamp == project.status_stamp(last, text) and not project.is_running():
             return text
     return None
 
 
 def _worked_out(as_json: bool) -> str:
     from orchestrator.checkout import Checkout
+    from orchestrator.launch.catch_up import catch_up
     from orchestrator.views.follower import Follower
     from orchestrator.views.overview import overview
     from orchestrator.views.status import remember, rendered
 
-    follower = Follower(Checkout(Path.cwd()).root)
+    catch_up(Project.at(root := Checkout(Path.cwd()).root))
+    follower = Follower(root)
     if (state := follower.look_ahead()).run and not follower.is_running:
         remember(follower.project, state, follower.last_event)
     return rendered(overview(state, follower.is_running, time.time()), as_json)

@@ -1,6 +1,16 @@
 """Where the shared branch stands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class UserMerge:
+    """The team's branch took in `commit`, and `result` was its next commit."""
+
+    commit: str
+    result: str
+    is_branch_tip: bool | None = True
+    is_rewrite: bool = False
 
 
 @dataclass
@@ -12,3 +22,4 @@ class BranchState:
     user_pushes: int = 0
     code_version: int = 0  # counts changes to the branch, apart from locks and notes
     landings: int = 0
+    user_merges: list[UserMerge] = field(default_factory=list)  # but none that is known to be from another branch

@@ -2,8 +2,10 @@
 
 import gc
 import hashlib
+import io
 import os
 import pickle
+import zlib
 from contextlib import suppress
 from dataclasses import is_dataclass
 from enum import Enum
@@ -44,8 +46,9 @@ def load(journal: Path) -> State | None:
     gc.disable()  # it would walk the growing state again and again
     try:
         with suppress(Exception), _path(journal).open("rb") as file:  # whatever is wrong, the journal has the truth
-            if file.readline() == _version() and isinstance(state := _Unpickler(file).load(), State):
-                return state
+            if file.readline() == _version() and int(file.readline()) == zlib.crc32(content := file.read()):
+                state = _Unpickler(io.BytesIO(content)).load()
+                return state if isinstance(state, State) else None
     finally:
         gc.enable()
     return None
@@ -53,10 +56,10 @@ def load(journal: Path) -> State | None:
 
 def save(journal: Path, state: State) -> None:
     draft = _path(journal).with_suffix(f".{os.getpid()}")
+    _Pickler(content := io.BytesIO()).dump(state)
     with suppress(OSError):
         with draft.open("wb") as file:
-            file.write(_version())
-            _Pickler(file).dump(state)
+            file.writelines([_version(), b"%d\n" % zlib.crc32(content.getbuffer()), content.getbuffer()])
         draft.replace(_path(journal))
 
 

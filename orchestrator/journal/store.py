@@ -1,10 +1,11 @@
 """Keeps events in SQLite, synced to disk before anyone acts on them."""
 
 import asyncio
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, get_args
@@ -16,10 +17,12 @@ from orchestrator.journal import checkpoint
 from orchestrator.journal.effects import apply
 from orchestrator.journal.events import Event, GoalState, Interrupted, Slept, stored_name
 from orchestrator.journal.state import State
+from orchestrator.text import one_line
 
 FORMAT = 3  # each only adds events and fields to the one before
 SLEEP_SECONDS = 5
 
+_PAGE_BYTES = 4096  # SQLite's default
 _KINDS: dict[str, type[Event]] = {stored_name(kind): kind for kind in get_args(Event)}
 _SCHEMA = f"""
 BEGIN;
@@ -43,11 +46,13 @@ class Journal:
         if _format(self._database) == 0:
             self._database.executescript(_SCHEMA)
         self._database.execute(f"PRAGMA user_version = {FORMAT}")
+        self._file = path.stat()
         if self.state.goal.state is GoalState.PURSUING:  # whoever wrote last has lost the lock without a word
             self.record(Interrupted())
 
     def record(self, *events: Event) -> None:
         """Store the events, all or none, and only then change the state."""
+        self._notice_move()
         if self.failure:
             raise self.failure
         self._notice_sleep()
@@ -56,7 +61,7 @@ class Journal:
         try:
             with self._database:
                 self._database.executemany("INSERT INTO events (time, kind, data) VALUES (?, ?, ?)", rows)
-        except sqlite3.OperationalError as error:
+        except sqlite3.DatabaseError as error:
             raise self.fail(f"{self._path} cannot be written: {error}") from None
         for event in events:
             apply(self.state, event, now)
@@ -69,6 +74,7 @@ class Journal:
 
     def fail(self, cause: str) -> SwarmError:
         """After a failed write only a restart can tell what stands, so the run ends, whoever catches this."""
+        self._notice_move()
         self.failure = self.failure or SwarmError(f"{cause}. Free some space or mend the disk, and run again.")
         self.wake()
         return self.failure
@@ -84,9 +90,18 @@ class Journal:
             self._awake = time.time()
             while True:
                 await asyncio.sleep(1)
+                self._notice_move()
                 self._notice_sleep()
         finally:
             self._awake = None
+
+    def _notice_move(self) -> None:
+        """The open file moves with its folder, and would go on recording what was done at paths that lead nowhere."""
+        with suppress(OSError):
+            if self.failure or os.path.samestat(self._file, self._path.stat()):
+                return
+        self.failure = SwarmError(f"{self._path} was moved or deleted during the run. Run again where the project is.")
+        self.wake()
 
     def _notice_sleep(self) -> None:
         if self._awake:
@@ -115,15 +130,20 @@ def read_events(path: Path, after: int = 0, kinds: Sequence[type] = ()) -> Itera
     """Every event but the first `after`, or those of some kinds, with their times. Safe while a supervisor writes."""
     names = [stored_name(kind) for kind in kinds]
     narrowed = f"AND kind IN ({', '.join('?' * len(names))})" if names else ""
-    for when, kind, data in _select(
-        path, f"time, kind, data FROM events WHERE id > ? {narrowed} ORDER BY id", after, *names
-    ):
-        yield when, _codec(kind).validate_json(data)
+    for _, when, event, _ in _rows(path, f"id > ? {narrowed} ORDER BY id", (after, *names), None if names else after):
+        yield when, event
+
+
+def last_event(path: Path, kinds: Sequence[type]) -> Event | None:
+    names = [stored_name(kind) for kind in kinds]
+    found = list(_rows(path, f"kind IN ({', '.join('?' * len(names))}) ORDER BY id DESC LIMIT 1", names))
+    return found[0][2] if found else None
 
 
 def read_rows(path: Path, after: int) -> Iterator[tuple[int, float, str, str]]:
     """As they are stored: number, time, kind, and the fields in JSON."""
-    return _select(path, "id, time, kind, data FROM events WHERE id > ? ORDER BY id", after)
+    for number, when, event, data in _rows(path, "id > ? ORDER BY id", (after,), after):
+        yield number, when, type(event).__name__, data
 
 
 def read_state(path: Path, known: State | None = None) -> State:
@@ -133,7 +153,10 @@ def read_state(path: Path, known: State | None = None) -> State:
         state = State()  # it was of another journal
     stored = state.events
     for when, event in read_events(path, after=stored):
-        apply(state, event, when)
+        try:
+            apply(state, event, when)
+        except LookupError as error:
+            raise _damaged(path, f"event {state.events} does not fit those before it") from error
     if state.events - stored >= checkpoint.EVERY:
         checkpoint.save(path, state)
     return state
@@ -144,19 +167,48 @@ def has_event(path: Path, number: int, time: float) -> bool:
     return not number or list(_select(path, "time FROM events WHERE id = ?", number)) == [(time,)]
 
 
+def _rows(
+    path: Path, condition: str, values: Sequence[object], previous: int | None = None
+) -> Iterator[tuple[int, float, Event, str]]:
+    """SQLite reads a damaged page as rows of nothing, or as fewer. With `previous`, the rows must count on from it."""
+    for number, when, kind, data in _select(path, f"id, time, kind, data FROM events WHERE {condition}", *values):
+        if previous is not None and number != (previous := previous + 1):
+            raise _damaged(path, f"event {previous} is missing")
+        try:
+            row = number, float(when), _codec(kind).validate_json(data), data
+        except (KeyError, TypeError, ValueError):
+            raise _damaged(path, f"event {number} is damaged") from None
+        yield row
+
+
 def _select(path: Path, query: str, *values: object) -> Iterator[Any]:
     if not path.exists():
         return
+    if _is_cut(path):
+        raise _damaged(path, "it is cut short")
     try:
         with closing(sqlite3.connect(path)) as database:
             if (found := _format(database)) > FORMAT:
                 raise SetupError(f"{path} has format {found}, and this swarm reads up to {FORMAT}. Upgrade swarm.")
             if found:
                 yield from database.execute(f"SELECT {query}", values)
-    except sqlite3.DatabaseError as error:
-        raise SwarmError(
-            f"{path} cannot be read: {error}. Restore it, or pull the work and move {path.parent.name}/ away."
-        ) from None
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+        raise _damaged(path, one_line(str(error), 100)) from None
+
+
+def _is_cut(path: Path) -> bool:
+    """In the middle of a page, which no write-ahead log may yet complete."""
+    with suppress(FileNotFoundError):
+        if path.with_name(f"{path.name}-wal").stat().st_size:
+            return False
+    return path.stat().st_size % _PAGE_BYTES != 0
+
+
+def _damaged(path: Path, cause: str) -> SwarmError:
+    return SwarmError(
+        f"{path} cannot be read: {cause}. Restore it, or move {path.name}* out of {path.parent.name}/. "
+        "swarm then goes on from the team's branch, which has all landed work."
+    )
 
 
 def _format(database: sqlite3.Connection) -> int:

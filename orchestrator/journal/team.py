@@ -68,6 +68,7 @@ class Session:
 class TeamState:
     sessions: dict[int, Session] = field(default_factory=dict)
     open_sessions: dict[int, Session] = field(default_factory=dict)  # running, or their work is yet to be saved
+    has_lost_sessions: bool = False  # with the journal's end, so any agent's disk may hold unsaved work
     failures_in_a_row: int = 0
     last_failure: str = ""
     fruitless: int = 0  # sessions since a task was last done, or a test newly passed

@@ -35,4 +35,4 @@ def base_image(checkout: Checkout, config: Config, say: Say = say) -> str | None
     if not config.sandbox.dockerfile:
         return config.sandbox.image
     with checkout.exported() as files:
-        return build_base(config.sandbox.dockerfile, checkout.root, files, Project.at(checkout.root).id, say)
+        return build_base(config.sandbox.dockerfile, checkout.root, files, Project.at(checkout.root).path_id, say)

@@ -10,7 +10,8 @@ from orchestrator.config.sandbox import SandboxKind
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_state
-from orchestrator.project import Project
+from orchestrator.launch.catch_up import catch_up
+from orchestrator.project import Project, identity, work_tree
 from orchestrator.sandbox import engine
 from orchestrator.sandbox.choose import open_backend, sweep
 from orchestrator.sandbox.contract import ManagedBackend
@@ -24,16 +25,25 @@ from orchestrator.upstream.repository import Repository
 def clean_up(checkout: Checkout, everything: bool, force: bool) -> set[str]:
     """Returns the disks that were kept for their unsaved work."""
     project = Project.at(checkout.root)
+    if not force:
+        catch_up(project)
     with project.locked():
         state = State() if force else read_state(project.journal)
         unsaved = {session.disk for session in state.team.sessions.values() if not session.saved}
         if everything:
             _check_nothing_is_lost(checkout, state, unsaved)
+        if state.team.has_lost_sessions:
+            raise SetupError(
+                "nothing was removed: the journal has lost its end, so a workspace may hold unsaved work. "
+                "`swarm run` saves it, or add --force to lose it."
+            )
         asyncio.run(sweep(project, keep=unsaved, further=_plugged_in(checkout, project)))
         if everything:
             checkout.remove_remote(project.upstream)
+            identity.forget(project.state)
             remove_tree(project.logs)
             remove_tree(project.state)
+            work_tree.stop_ignoring(checkout.root, [project.state.name, project.logs.name])
     if not engine.problem():
         with closing(engine.connect()) as client:
             prune_images(client)

@@ -9,6 +9,7 @@ from orchestrator.door.routes import Holder, handlers_for
 from orchestrator.errors import Refusal, SetupError, SwarmError
 from orchestrator.inside.door import CLOSED, Refused, call_at
 from orchestrator.journal.store import Journal
+from orchestrator.launch.stopping import signal_the_run
 from orchestrator.project import Project, ProjectBusy
 from orchestrator.supervisor.control_api import ControlApi
 
@@ -30,9 +31,13 @@ def control(project: Project, name: str, **arguments: object) -> str:
 
 def stop_the_run(project: Project) -> None:
     """Returns when no run is up."""
+    has_heard = False
     while project.is_running():
-        with suppress(SwarmError):  # it is still starting, or already ending
+        try:
             call(project, "stop")
+            has_heard = True
+        except SwarmError:  # it is still starting, or already ending
+            has_heard = has_heard or signal_the_run(project)
         time.sleep(0.2)
 
 
@@ -48,4 +53,8 @@ def call(project: Project, name: str, **arguments: object) -> object:
             except Refused as refusal:
                 if str(refusal) != CLOSED:
                     raise Refusal(str(refusal)) from None
+        elif project.address_file.exists():
+            raise SwarmError(
+                f"{project.address_file} is damaged, so the run cannot be reached. `swarm stop` it, and run again."
+            )
     raise SwarmError("the run is just starting or ending. Try again in a moment.")

@@ -43,4 +43,4 @@ def remembered(root: Path) -> Footprint | None:
 
 
 def _file(root: Path) -> Path:
-    return cache_folder() / "trials" / f"{Project.at(root).id}-footprint.json"
+    return cache_folder() / "trials" / f"{Project.at(root).path_id}-footprint.json"

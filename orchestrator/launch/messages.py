@@ -8,6 +8,7 @@ from orchestrator.config.schema import Config
 from orchestrator.journal.events import GoalState
 from orchestrator.journal.state import State
 from orchestrator.launch.footprint import remembered
+from orchestrator.project.work_tree import is_shielded
 from orchestrator.roles import WORKER
 from orchestrator.rules.reviews import conditions
 from orchestrator.rules.schedule import has_planner
@@ -56,6 +57,8 @@ def introduce(run_spec: RunSpec, checkout: Checkout, tasks: tuple[Task, ...]) ->
     run_spec.say(f"{limits}.")
     for warning in warnings(checkout, config, tasks):
         run_spec.say(f"Note: {warning}")
+    if not is_shielded(run_spec.project.state):
+        run_spec.say("Note: `git clean -x` would delete the team's work. Add `/.swarm` as the last line of .gitignore.")
     if footprint := remembered(checkout.root):
         capacity = run_spec.backend.capacity()
         if (fitting := footprint.fitting(capacity, config.sandbox.min_free)) is not None and fitting < config.agents:

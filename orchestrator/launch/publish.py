@@ -10,6 +10,7 @@ from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.events import Claimed, PushLanded, Released, TaskDone
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events, read_state
+from orchestrator.launch.catch_up import catch_up
 from orchestrator.project import Project
 from orchestrator.terminal import say
 from orchestrator.text import counted, last_lines, one_line
@@ -27,11 +28,13 @@ class Publication:
 
 def prepare(project: Project) -> Publication:
     """Writes the clean history, in the upstream."""
-    project.check_format()
+    catch_up(project)
     if not (state := read_state(project.journal)).git.landings:
         raise SetupError("nothing has landed yet, so there is nothing to publish. See `swarm status`.")
     with FileLock(project.state / "publishing.lock"):
-        head = Publisher(Repository(project.upstream), state.git.base, _landings(project, state)).extend(state.git.tip)
+        rewrites = [merge.result for merge in state.git.user_merges if merge.is_rewrite]
+        publisher = Publisher(Repository(project.upstream), state.git.base, _landings(project, state), rewrites)
+        head = publisher.extend(state.git.tip)
     return Publication(state.git.branch, state.git.base, state.git.tip, head)
 
 

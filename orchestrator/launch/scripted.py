@@ -29,7 +29,7 @@ from orchestrator.upstream.repository import Repository
 @contextmanager
 def scratch_project(root: Path, purpose: str) -> Iterator[Project]:
     """Always in the same place for one repository, so that a trial clears what a killed one left. Logs stay."""
-    folder = cache_folder() / "trials" / f"{Project.at(root).id}-{purpose}"
+    folder = cache_folder() / "trials" / f"{Project.at(root).path_id}-{purpose}"
     project = Project.at(folder)
     with project.locked():
         _clear(project)

@@ -13,6 +13,7 @@ from orchestrator.launch.backends import backend_for
 from orchestrator.launch.live_view import watch_run
 from orchestrator.launch.messages import introduce, sum_up
 from orchestrator.launch.notifier import Notifier
+from orchestrator.launch.stopping import stoppable
 from orchestrator.launch.user_files import UserFiles
 from orchestrator.project import Project
 from orchestrator.rules.run_end import PLAN_WAITS
@@ -46,8 +47,14 @@ def run_team(
     source = StartingPoint(checkout.root, checkout.branch(), None if resumed else checkout.head())
     label = "scripted, no model" if is_scripted else config.agent.label
     kind = choose_kind(config.sandbox, tell, is_harmless=is_scripted)
-    with project.locked(), closing(Notifier(checkout.root, lambda: files.written.notify)) as notifier:
+    with (
+        project.locked(),
+        closing(Notifier(checkout.root, lambda: files.written.notify)) as notifier,
+        stoppable(project),
+    ):
         checkout.add_remote(project.upstream, source.branch)
+        if not project.upstream.exists() and (earlier := checkout.set_shared_aside(source.branch)):
+            tell(f"Note: the earlier team's branch was deleted with .swarm/. To get its work back: git merge {earlier}")
         try:
             backend, is_paused = (
                 backend_for(kind, project, checkout, config, say=tell),
@@ -61,6 +68,8 @@ def run_team(
         except Exception as error:
             notifier.send("failed", str(error) or repr(error), None)
             raise
+        if state.git.landings:
+            checkout.fetch_shared(source.branch)
         if not (accepts_plans and _plan_waits(state)):
             notifier.send("approval" if _plan_waits(state) else "ended", state.goal.reason, state)
     if not _plan_waits(state):

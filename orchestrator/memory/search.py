@@ -4,10 +4,11 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
-from orchestrator.journal.store import read_events
+from orchestrator.journal.store import has_event, read_events
 from orchestrator.project import Project
 from orchestrator.text import file_tail, one_line
 
@@ -21,8 +22,9 @@ PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5(label, text, tokenize = 'porter unicode61');
 CREATE VIRTUAL TABLE IF NOT EXISTS decisions USING fts5(text, tokenize = 'porter unicode61');
-CREATE TABLE IF NOT EXISTS progress AS SELECT 0 AS events, 0 AS notes;
+CREATE TABLE IF NOT EXISTS progress AS SELECT 0 AS events, 0 AS notes, 0.0 AS time;
 """
+_DAMAGE = (sqlite3.DatabaseError, TypeError, UnicodeDecodeError)  # a damaged page may also read as rows of nothing
 
 
 @dataclass(frozen=True)
@@ -36,36 +38,48 @@ class _Entry:
 class Index:
     def __init__(self, project: Project, state: State) -> None:
         self._project, self._state = project, state
+        self._database = sqlite3.connect(project.index, timeout=60)
         try:
             self._open()
-        except sqlite3.DatabaseError:
-            for file in project.state.glob(f"{project.index.name}*"):
-                file.unlink()
-            self._open()
+        except _DAMAGE:
+            self._rebuild()
 
     def close(self) -> None:
         self._database.close()
 
     def search(self, query: str) -> str:
         """A line for each of the best hits: those with all the words, or else those with any."""
-        self._catch_up()
         select = "SELECT label, snippet(texts, 1, '', '', '…', 40) FROM texts WHERE texts MATCH ? ORDER BY rank LIMIT ?"
         for operator in ("AND", "OR") if (words := _words(query)) else ():
-            if hits := self._database.execute(select, (f" {operator} ".join(words), HITS)).fetchall():
-                return "\n".join(f"{one_line(label, 120)}: {one_line(text, 360)}" for label, text in hits)
+            if hits := self._select(select, f" {operator} ".join(words), HITS):
+                return "\n".join(f"{one_line(str(label), 120)}: {one_line(str(text), 360)}" for label, text in hits)
         return "Nothing was found."
 
     def decisions_about(self, text: str, count: int) -> list[int]:
-        self._catch_up()
         words = [word for word in _words(text, 3 * MAX_WORDS) if len(word) > len('"the"')][:MAX_WORDS]
         select = "SELECT rowid FROM decisions WHERE decisions MATCH ? ORDER BY rank LIMIT ?"
-        return [number for (number,) in self._database.execute(select, (" OR ".join(words), count))] if words else []
+        return [number for (number,) in self._select(select, " OR ".join(words), count)] if words else []
+
+    def _select(self, query: str, *values: object) -> list[Any]:
+        """Damage may lie in a page that only a search reads."""
+        try:
+            self._catch_up()
+            return self._database.execute(query, values).fetchall()
+        except _DAMAGE:
+            self._rebuild()
+            return self._database.execute(query, values).fetchall()
+
+    def _rebuild(self) -> None:
+        self._database.close()
+        for file in self._project.state.glob(f"{self._project.index.name}*"):
+            file.unlink()
+        self._database = sqlite3.connect(self._project.index, timeout=60)
+        self._open()
 
     def _open(self) -> None:
-        self._database = sqlite3.connect(self._project.index, timeout=60)
         self._database.executescript(_SCHEMA)
-        if self._database.execute("SELECT events FROM progress").fetchone()[0] > self._state.events:
-            self._database.close()
+        seen, time = self._database.execute("SELECT events, time FROM progress").fetchone()
+        if seen > self._state.events or not has_event(self._project.journal, seen, time):
             raise sqlite3.DatabaseError("it is of another journal")
         self._catch_up()
 
@@ -88,7 +102,7 @@ class Index:
                             "INSERT INTO decisions (rowid, text) VALUES (?, ?)",
                             (entry.row, f"{entry.label} {entry.text}"),
                         )
-            database.execute("UPDATE progress SET events = ?, notes = ?", (seen, notes))
+            database.execute("UPDATE progress SET events = ?, notes = ?, time = ?", (seen, notes, self._state.time))
 
     def _entries(self, event: ev.Event, place: int, notes: int) -> Iterator[_Entry]:
         match event:

@@ -1,6 +1,7 @@
 """What a planner's push must hold. Every mistake is named at once, so that one more try can mend them all."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from orchestrator.config.proposal import PROPOSAL_FILE, parse_proposal
 from orchestrator.config.schema import Config

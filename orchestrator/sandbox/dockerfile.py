@@ -7,7 +7,10 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from orchestrator.config.sandbox import Dockerfile
 from orchestrator.errors import SetupError
@@ -38,22 +41,36 @@ def build_base(settings: Dockerfile, root: Path, committed: Path, project: str, 
     options += [f"--build-arg={argument}" for argument in (*proxy_arguments(), *map("=".join, settings.args.items()))]
     buildkit = {"DOCKER_BUILDKIT": "1"} if settings.secrets or _NEEDS_BUILDKIT.search(recipe.read_bytes()) else {}
     say(f"Building {settings.path}")
-    done = subprocess.run(
-        ["docker", "build", *options, context],
-        env=os.environ | buildkit | {"BUILDKIT_PROGRESS": "plain"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    )
-    if done.returncode:
-        output = done.stdout
+    status, output = _run(["docker", "build", *options, str(context)], buildkit | {"BUILDKIT_PROGRESS": "plain"})
+    if status:
         for secret in _secret_words(settings, root):
             output = output.replace(secret, "[secret]")
         remedy = "Install Docker's buildx plugin." if "buildx component" in output else "It sees only committed files."
         raise SetupError(f"{settings.path} does not build. {remedy}\n{last_lines(output, 10)}")
     return tag
+
+
+def _run(command: list[str], variables: dict[str, str]) -> tuple[int, str]:
+    """The engine cancels a build when its client is gone. That client may be a plug-in, which the CLI has started."""
+    with subprocess.Popen(
+        command,
+        env=os.environ | variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+    ) as build:
+        try:
+            output, _ = build.communicate()
+        except KeyboardInterrupt:
+            with suppress(psutil.NoSuchProcess):
+                for plugin in psutil.Process(build.pid).children(recursive=True):
+                    with suppress(psutil.NoSuchProcess):
+                        plugin.kill()
+            build.kill()
+            raise
+    return build.returncode, output
 
 
 def _secrets(settings: Dockerfile, root: Path) -> Iterator[str]:

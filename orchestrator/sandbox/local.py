@@ -55,10 +55,10 @@ class Child:
 
 class LocalDisks(OnOneMachine):
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self._project, self._id = project, project.id
 
     async def remove_sandboxes(self) -> None:
-        await asyncio.to_thread(kill_marked, f"{self._project.id}/")
+        await asyncio.to_thread(kill_marked, f"{self._id}/")
 
     async def disks(self) -> set[str]:
         return {folder.name for folder in self._project.disks.glob("*")}
@@ -90,7 +90,7 @@ class LocalDisks(OnOneMachine):
     async def _spawn(
         self, name: str, command: Sequence[str], environment: Mapping[str, str], folder: Path
     ) -> tuple[asyncio.subprocess.Process, int, str]:
-        mark = f"{self._project.id}/{name}/"
+        mark = f"{self._id}/{name}/"
         reading, writing = os.pipe()
         try:
             process = await asyncio.create_subprocess_exec(

@@ -6,7 +6,7 @@ import secrets
 from orchestrator.door.routes import Holder, permissions_for
 from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import Outcome, PushRefused, SessionEnded, WorkSaved, WorkspaceKept
+from orchestrator.journal.events import Outcome, PushRefused, SessionEnded, SessionStarted, WorkSaved, WorkspaceKept
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.sandbox.contract import DiskLost, Exit, Purpose, SandboxError, running
@@ -76,6 +76,8 @@ class Rescuer:
         """With no sandbox left running: save every session's work, then remove the disks that hold nothing more."""
         state, backend = self._journal.state, self._backend
         await backend.remove_sandboxes()
+        if state.team.has_lost_sessions:
+            await self._adopt_disks()
         for session in list(state.team.open_sessions.values()):
             if session.outcome is None:
                 self._journal.record(SessionEnded(session.number, Outcome.INTERRUPTED, why))
@@ -89,6 +91,16 @@ class Rescuer:
         await asyncio.gather(*map(self.rescue, (*state.team.open_sessions.values(), *kept)))
         needed = {session.disk for session in state.team.sessions.values() if session.kept_at}
         await asyncio.gather(*map(backend.remove_disk, await backend.disks() - needed))
+
+    async def _adopt_disks(self) -> None:
+        """Gives a session to each worker's disk that has none, so that it is rescued like any other."""
+        sessions = self._journal.state.team.sessions
+        known = {session.disk for session in sessions.values() if not session.saved}
+        for disk in sorted(await self._backend.disks() - known):
+            if disk.startswith("agent-"):
+                number, agent, tip = len(sessions) + 1, disk.rpartition("-")[0], self._journal.state.git.tip
+                log = f"agent_{tip[:6]}_{agent}_{number}.log"
+                self._journal.record(SessionStarted(number, agent, None, disk, log, commit=tip))
 
     async def _try(self, session: Session) -> Exit | None:
         """None if the disk is lost."""

@@ -82,8 +82,8 @@ class Supervisor:
             raise self._error
         return state
 
-    async def land(self, commit: str) -> bool:
-        return await self._writer.land_for_user(commit)
+    async def land(self, commit: str, is_branch_tip: bool = False) -> bool:
+        return await self._writer.land_for_user(commit, is_branch_tip=is_branch_tip)
 
     async def stop(self) -> None:
         self._stop(STOPPED)
@@ -98,7 +98,7 @@ class Supervisor:
         """The one place that knows all of the parts. Each is given only what it uses."""
         run_spec, project, settings, journal = self._run_spec, self._project, self._settings, self._journal
         backend, tokens = run_spec.backend, TokenRegistry()
-        self._writer = writer = await open_upstream(project, journal, run_spec.source)
+        self._writer = writer = await open_upstream(project, journal, run_spec.source, run_spec.say)
         await stack.enter_async_context(backend.opened())
         self._gateway = gateway = Gateway(settings, journal, self._give_up) if settings.providers else None
         if gateway:

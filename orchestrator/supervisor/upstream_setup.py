@@ -1,19 +1,26 @@
-"""Brings the upstream into being, or back to where the journal says that it was."""
+"""Brings the upstream into being, or into step with the journal."""
 
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal.events import UpstreamCreated
 from orchestrator.journal.store import Journal
 from orchestrator.project import Project
 from orchestrator.supervisor.run_spec import StartingPoint
+from orchestrator.terminal import Say, say
+from orchestrator.upstream.recovery import starting_commit
 from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.user_commits import EARLIER_USER_REF, USER_REF, rewrite_notice
 from orchestrator.upstream.writer import Writer
 
-_USER_REF = "refs/swarm/user"
+_CAUGHT_UP = (
+    "Note: the journal was behind the team's branch, and has caught up. All landed work is kept. What else it missed, "
+    "such as spending and which tasks were done, is forgotten, so check your limits before you run again."
+)
 
 
-async def open_upstream(project: Project, journal: Journal, source: StartingPoint) -> Writer:
-    """Commits that the user has made since the last run are merged in, as if pushed."""
+async def open_upstream(project: Project, journal: Journal, source: StartingPoint, say: Say = say) -> Writer:
+    """Commits that the user has made, amended or dropped since the last run are taken in, as if pushed."""
     state, repository = journal.state, Repository(project.upstream)
+    _adopt_branch(project, journal)
     if state.git.branch and state.git.branch != source.branch:
         raise SetupError(
             f"this project's run is on `{state.git.branch}`, and you are on `{source.branch}`. "
@@ -22,21 +29,51 @@ async def open_upstream(project: Project, journal: Journal, source: StartingPoin
     if state.git.branch and not project.upstream.is_dir():
         raise SetupError(f"{project.upstream} is gone. Restore it, or start anew with `swarm clean --all --force`.")
     repository.prepare(source.branch)
-    previous = repository.resolve(_USER_REF)
+    previous = repository.resolve(USER_REF)
     if source.commit:
-        repository.fetch(source.root, source.commit, _USER_REF)
+        repository.fetch(source.root, source.commit, USER_REF)
     if not state.git.branch:
         commit = source.commit or repository.commit(repository.tree({}), [], "Start from nothing")
         journal.record(UpstreamCreated(source.branch, commit))
-    writer = Writer(repository, journal)
-    await writer.recover()
+    if previous and not repository.resolve(EARLIER_USER_REF):
+        repository.move(EARLIER_USER_REF, previous, None)
+    writer = await resume_upstream(project, journal, say)
     try:
-        if source.commit:
-            # After an amended set-up, with nothing of the team's to keep, there is nothing to merge with.
-            was_rewritten = previous is not None and not repository.contains(source.commit, previous)
-            await writer.land_for_user(source.commit, as_it_is=was_rewritten and not state.git.landings)
+        is_new = source.commit and await writer.land_for_user(source.commit, is_branch_tip=True)
     except Refusal as refusal:
         raise SetupError(str(refusal)) from None
+    if is_new and state.git.user_merges[-1].is_rewrite:
+        say(rewrite_notice(repository, state.git.user_merges[-1]))
     async with writer.transaction() as transaction:
         await transaction.advance("Remove locks that nobody holds")
     return writer
+
+
+async def resume_upstream(project: Project, journal: Journal, say: Say) -> Writer:
+    """For an upstream that has its branch, whatever the journal has lost."""
+    _adopt_branch(project, journal)
+    repository, known = Repository(project.upstream), journal.state.git.tip
+    if repository.kind_of(known) != "commit":
+        raise SetupError(
+            f"{project.upstream} lacks {known[:12]}, which the journal has as its last commit. Restore or copy "
+            f"{project.state.name}/ again, or move {project.journal.name}* out of it to go on from what the branch has."
+        )
+    writer = Writer(repository, journal)
+    await writer.recover()
+    if journal.state.git.tip != known:
+        say(_CAUGHT_UP)
+    return writer
+
+
+def upstream_head(project: Project) -> tuple[str, str] | None:
+    """The team's branch and its commit, as the upstream has them."""
+    git = Repository(project.upstream).git
+    found = git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", ok=(0, 128)).split("\n")
+    return (found[1].removeprefix("refs/heads/"), found[0]) if len(found) == 2 else None
+
+
+def _adopt_branch(project: Project, journal: Journal) -> None:
+    """A journal that is lost or empty starts where the branch did."""
+    if not journal.state.git.branch and (head := upstream_head(project)):
+        branch, tip = head
+        journal.record(UpstreamCreated(branch, starting_commit(Repository(project.upstream), tip)))

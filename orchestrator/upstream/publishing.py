@@ -1,7 +1,7 @@
 """Writes the branch anew as one commit for each landed push, with no lock traffic. The result only ever grows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
@@ -30,8 +30,11 @@ class Landing:
 
 
 class Publisher:
-    def __init__(self, repository: Repository, base: str, landings: Mapping[str, Landing]) -> None:
-        self._repository, self._landings = repository, landings
+    def __init__(
+        self, repository: Repository, base: str, landings: Mapping[str, Landing], rewrites: Collection[str] = ()
+    ) -> None:
+        """`rewrites` are the commits by which the branch followed a rewrite of the user's. Some change no file."""
+        self._repository, self._landings, self._rewrites = repository, landings, rewrites
         self._old = repository.resolve(PUBLISHED)
         self._source = repository.resolve(_SOURCE) or base
         self._base, self._head = base, self._old or base
@@ -42,10 +45,14 @@ class Publisher:
         git = self._repository.git
         if self._repository.contains(self._source, tip):
             return self._head
-        span = ("--first-parent", "--reverse", "--format=%H %ct %P%x00%B", "-z", f"{self._source}..{tip}")
-        fields = git("--no-literal-pathspecs", "log", *span, "--", _NO_LOCKS, f":(exclude){NOTES_FOLDER}").split("\0")
+        span = ("--first-parent", f"{self._source}..{tip}")
+        changing = git("--no-literal-pathspecs", "rev-list", *span, "--", _NO_LOCKS, f":(exclude){NOTES_FOLDER}")
+        wanted = {*changing.split(), *self._rewrites}
+        fields = git("log", "--reverse", "--format=%H %ct %P%x00%B", "-z", *span).split("\0")
         for header, message in zip(fields[::2], fields[1::2], strict=False):
             commit, time, onto, *merged = header.split()
+            if commit not in wanted:
+                continue
             if pushes := [pushed for pushed in merged if pushed in self._landings]:
                 self._add_landing(commit, time, onto, pushes)
             else:
@@ -91,7 +98,7 @@ class Publisher:
     def _add(
         self, layout: Layout, message: str, time: str, author: str | None = None, merged: str | None = None
     ) -> None:
-        if layout != self._layout:
+        if layout != self._layout or (merged and not self._repository.contains(self._head, merged)):
             header = [f"tree {self._repository.join(layout)}", *(f"parent {p}" for p in (self._head, merged) if p)]
             header += [f"author {author or _SWARM} {time} +0000", f"committer {_SWARM} {time} +0000"]
             text = "\n".join([*header, "", message, ""]).encode(errors="replace")

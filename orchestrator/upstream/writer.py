@@ -9,9 +9,9 @@ from orchestrator.errors import Refusal, SwarmError
 from orchestrator.journal.events import BranchMoved, Claimed, Event, Released, TaskDone, UserPushed, WorkRescued
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
-from orchestrator.text import one_line
+from orchestrator.upstream import user_commits
 from orchestrator.upstream.git import GitError
-from orchestrator.upstream.publishing import on_the_teams_terms
+from orchestrator.upstream.recovery import missed_events
 from orchestrator.upstream.repository import Layout, Repository, with_notes_of
 from orchestrator.upstream.rescue_refs import add_to_rescue
 
@@ -84,7 +84,7 @@ class Writer:
         if found is None or self.repository.contains(expected, found):
             self.repository.move(self._ref, expected, found)
         elif self.repository.contains(found, expected):
-            self._journal.record(BranchMoved(found), UserPushed(found))
+            self._journal.record(*missed_events(self.repository, expected, found))
             self._layout = self.repository.split(found)
         else:
             raise SwarmError(
@@ -100,21 +100,32 @@ class Writer:
             with suppress(GitError):  # it only costs time, and the next one may work
                 await asyncio.to_thread(self.repository.repack)
 
-    async def land_for_user(self, commit: str, as_it_is: bool = False) -> bool:
-        """Merge without a gate: the user may change anything. False if the branch already had it."""
+    async def land_for_user(self, commit: str, as_it_is: bool = False, is_branch_tip: bool = False) -> bool:
+        """Merge without a gate: the user may change anything. False if the branch already had it.
+
+        The tip of the user's own branch stands for all of it, so what they have amended or dropped is followed too.
+        """
         async with self.transaction() as transaction:
-            if await asyncio.to_thread(self.repository.contains, self._state.git.tip, commit):
+            repository, git, tip = self.repository, self._state.git, self._state.git.tip
+            merges = await asyncio.to_thread(user_commits.branch_merges, repository, git) if is_branch_tip else []
+            is_rewrite = bool(merges) and await asyncio.to_thread(
+                user_commits.is_rewrite, repository, tip, merges, commit
+            )
+            if is_rewrite:
+                subject = user_commits.REWRITE_SUBJECT
+                merge = await asyncio.to_thread(user_commits.merge_rewrite, repository, tip, merges, commit)
+            elif await asyncio.to_thread(repository.contains, tip, commit):
                 return False
-            theirs = await asyncio.to_thread(on_the_teams_terms, self.repository, commit, self._state.git.tip)
-            merge = await asyncio.to_thread(self.repository.merge, self._state.git.tip, theirs)
+            else:
+                subject = user_commits.BRANCH_SUBJECT if is_branch_tip else user_commits.PUSH_SUBJECT
+                merge = await asyncio.to_thread(user_commits.plain_merge, repository, tip, commit)
             if merge.conflicts and not as_it_is:
                 raise Refusal(
-                    f"your commits conflict with the team's in {one_line(', '.join(merge.conflicts))}. "
-                    f"Run `git pull --no-rebase --allow-unrelated-histories swarm {self._state.git.branch}`, "
-                    "resolve, and try again."
+                    user_commits.conflict_remedy(git.branch, merge, merges[-1].commit if is_rewrite else None)
                 )
-            layout = await asyncio.to_thread(self.repository.split, commit if as_it_is else merge.tree)
-            await transaction.advance("Merge the user's push", [UserPushed(commit)], layout=layout, merged=[commit])
+            layout = await asyncio.to_thread(repository.split, commit if as_it_is else merge.tree)
+            pushed = UserPushed(commit, is_branch_tip, is_rewrite)
+            await transaction.advance(subject, [pushed], layout=layout, merged=[commit])
             return True
 
     async def rescue(self, session: Session, commit: str) -> None:

@@ -64,8 +64,10 @@ def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | N
             return None, "woke", f"after {duration(state.time - since)}, which no clock counts"
         case ev.BudgetSpent(reason):
             return None, "budget", reason
-        case ev.UserPushed(commit):
-            return None, "merged", f"your commit {commit[:7]}"
+        case ev.UserPushed(commit, is_rewrite=is_rewrite):
+            return None, "merged", f"your {'rewritten branch, at' if is_rewrite else 'commit'} {commit[:7]}"
+        case ev.JournalCaughtUp(landings):
+            return None, "restored", f"{counted(landings, 'landing')} that the journal had lost"
         case ev.HostRefused(host, reason):
             return None, "refused", f"{host}: {reason}"
     return _tell_of_oversight(event, state)

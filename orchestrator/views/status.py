@@ -24,7 +24,8 @@ def remember(project: Project, state: State, last_event: tuple[int, float]) -> N
     for as_json in (False, True):
         with suppress(OSError):
             draft = project.last_status(as_json).with_suffix(f".{os.getpid()}")
-            draft.write_text(f"{last_event!r}\n{rendered(seen, as_json)}", "utf-8", errors="replace")
+            text = rendered(seen, as_json)
+            draft.write_text(f"{project.status_stamp(last_event, text)}\n{text}", "utf-8", errors="replace")
             draft.replace(project.last_status(as_json))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import zlib
 from contextlib import closing
 
 import pytest
@@ -41,7 +42,9 @@ def test_a_checkpoint_that_is_another_journals_damaged_or_planted_is_ignored(tmp
             journal.record(*[ev.BranchMoved(name)] * 10)
     stored = (tmp_path / "theirs-state").read_bytes()
     version = stored.partition(b"\n")[0] + b"\n"
+    planted = pickle.dumps(Planted(str(tmp_path / "ran")))
+    flipped = (tmp_path / "ours-state").read_bytes().replace(b"ours", b"oars")
 
-    for content in (stored, stored[:-20], version + pickle.dumps(Planted(str(tmp_path / "ran")))):
+    for content in (stored, stored[:-20], version + b"%d\n" % zlib.crc32(planted) + planted, flipped):
         (tmp_path / "ours-state").write_bytes(content)
         assert read_state(tmp_path / "ours").git.tip == "ours" and not (tmp_path / "ran").exists()

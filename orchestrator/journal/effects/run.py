@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from orchestrator.journal import events as ev
+from orchestrator.journal.branch import UserMerge
 from orchestrator.journal.effects.tests import reset_tests
 from orchestrator.journal.events import GoalState, Outcome
 from orchestrator.journal.outages import Outage
@@ -21,7 +22,7 @@ def apply_to_run(state: State, event: ev.Event) -> None:
                 0,
                 {},
             )
-            state.tests.is_measured, state.goal.failures = False, None
+            state.tests.is_measured, state.goal.failures, state.team.has_lost_sessions = False, None, False
             _pursue(state, goal)
         case ev.RunEnded(ending, reason):
             state.goal.state, state.goal.reason = ending, reason
@@ -45,9 +46,14 @@ def apply_to_run(state: State, event: ev.Event) -> None:
             state.run = replace(state.run, agents=agents)
         case ev.UpstreamCreated(branch, commit):
             state.git.branch, state.git.base, state.git.tip, state.git.user_commit = branch, commit, commit, commit
+            state.git.user_merges = [UserMerge(commit, commit)]
         case ev.BranchMoved(commit):
             state.git.tip = commit
-        case ev.UserPushed(commit):
+        case ev.JournalCaughtUp(landings):
+            state.git.landings, state.team.has_lost_sessions = state.git.landings + landings, True
+        case ev.UserPushed(commit, is_branch_tip, is_rewrite):
+            if is_branch_tip is not False:
+                state.git.user_merges.append(UserMerge(commit, state.git.tip, is_branch_tip, is_rewrite))
             state.git.user_commit, state.git.user_pushes = commit, state.git.user_pushes + 1
             state.git.code_version += 1
             reset_tests(state)

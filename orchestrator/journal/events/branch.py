@@ -19,6 +19,15 @@ class BranchMoved:
 @dataclass(frozen=True)
 class UserPushed:
     commit: str
+    is_branch_tip: bool | None = None  # or it came from another branch or clone. None if that is not known
+    is_rewrite: bool = False  # it replaces commits of theirs that the branch held
+
+
+@dataclass(frozen=True)
+class JournalCaughtUp:
+    """The journal had lost its end, and has been brought up to the branch."""
+
+    landings: int  # that it had missed
 
 
 @dataclass(frozen=True)
@@ -53,4 +62,6 @@ class Reverted:
     reason: str
 
 
-BranchEvent = UpstreamCreated | BranchMoved | UserPushed | PushQueued | PushLanded | PushRefused | Reverted
+BranchEvent = (
+    UpstreamCreated | BranchMoved | UserPushed | PushQueued | PushLanded | PushRefused | Reverted | JournalCaughtUp
+)
