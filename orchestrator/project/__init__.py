@@ -137,7 +137,7 @@ class Project:
             # Before ids were stored each was its path's, and the remote has the path of the last run.
             has_moved = named is not None and not _holds_a_run_from_its_path(named)
             place = named if named and has_moved else self.state
-            known = identity.Identity(identity.id_of_path(place), place)
+            known = identity.ProjectId(identity.id_of_path(place), place)
         if known:
             identity.confirm(self.state, known)
         elif has_lock:

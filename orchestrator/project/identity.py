@@ -16,7 +16,7 @@ from typing import NamedTuple
 FILE_NAME = "identity"
 
 
-class Identity(NamedTuple):
+class ProjectId(NamedTuple):
     id: str
     place: Path
 
@@ -26,7 +26,7 @@ def id_of_path(state: Path) -> str:
     return hashlib.sha256(bytes(state.resolve())).hexdigest()[:12]
 
 
-def stored(state: Path) -> Identity | None:
+def stored(state: Path) -> ProjectId | None:
     return _read(state / FILE_NAME)
 
 
@@ -37,11 +37,11 @@ def create(state: Path, other_than: str = "") -> None:
     _store(state, secrets.token_hex(6) if is_taken else name)
 
 
-def confirm(state: Path, known: Identity) -> None:
+def confirm(state: Path, known: ProjectId) -> None:
     """Keeps the `known` id for this folder, unless it is a copy of one that has it."""
     if _is_copy(state, known):
         create(state, other_than=known.id)
-    elif stored(state) != Identity(known.id, state.resolve()):
+    elif stored(state) != ProjectId(known.id, state.resolve()):
         _store(state, known.id)
     else:
         _link_witness(state, known.id)
@@ -53,7 +53,7 @@ def forget(state: Path) -> None:
             _witness(known.id).unlink()
 
 
-def _is_copy(state: Path, known: Identity) -> bool:
+def _is_copy(state: Path, known: ProjectId) -> bool:
     witness = _witness(known.id)
     has_original = witness.exists() and (witness.is_symlink() or witness.stat().st_nlink > 1)
     original = witness if has_original else known.place / FILE_NAME
@@ -88,10 +88,10 @@ def _witness(name: str) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "swarm" / "projects" / name
 
 
-def _read(file: Path) -> Identity | None:
+def _read(file: Path) -> ProjectId | None:
     with suppress(OSError):
         if found := re.fullmatch(rb"([0-9a-f]{12})\n([^\0]*)\n?", file.read_bytes()):
-            return Identity(found[1].decode(), Path(os.fsdecode(found[2].removesuffix(b"\n"))))
+            return ProjectId(found[1].decode(), Path(os.fsdecode(found[2].removesuffix(b"\n"))))
     return None
 
 
