@@ -65,5 +65,11 @@ async def at_most(seconds: float | None, waiting: Awaitable[object]) -> None:
 
 async def unless(event: asyncio.Event, waiting: Coroutine[None, None, None]) -> None:
     """Gives the wait up once the event is set."""
-    async with alongside(waiting, event.wait()) as tasks:
+    await until_either(waiting, event.wait())
+
+
+async def until_either(job: Coroutine[Any, Any, T], waiting: Coroutine[Any, Any, Any]) -> T | None:
+    """The job's result, or None if the wait ends first, which cancels the job."""
+    async with alongside(job, waiting) as tasks:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    return None if tasks[0].cancelled() else tasks[0].result()

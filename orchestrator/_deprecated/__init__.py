@@ -1,7 +1,7 @@
 """Keeps the names of release ee9f93e working. Nothing else in swarm uses this package.
 
 `table.py` lists what was renamed, and `imported.txt` what each module passed on from others. What changed its shape
-has an adapter in `state.py`, `supervisor.py` or `functions.py`.
+has an adapter in `state.py`, `supervisor.py`, `gate.py` or `functions.py`.
 """
 
 import sys

@@ -75,6 +75,8 @@ class PatchingLoader(SourceFileLoader):
             add_old_members(module, path, renames)
         if short == "journal.state":
             import_module(f"{__package__}.state").add_old_fields(module.State)
+        if short == "gate.gate":
+            import_module(f"{__package__}.gate").accept_old_runners(module.Gate)
 
 
 def _old_name(module: str, name: str) -> Any:

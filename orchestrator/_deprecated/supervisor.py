@@ -25,7 +25,7 @@ from orchestrator.supervisor import dispatcher as dispatching
 from orchestrator.supervisor import live_session
 from orchestrator.supervisor.agent_pool import AgentPool
 from orchestrator.supervisor.agent_slot import AgentLoop, AgentSlot, SlotRunner
-from orchestrator.supervisor.auto_notes import NotePages, notes_for
+from orchestrator.supervisor.auto_notes import SUBJECT, NotePages, notes_for
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
 from orchestrator.supervisor.memory_api import MemoryApi
@@ -179,11 +179,12 @@ async def notes_from_the_facts(run: Run, session: Session) -> list[Noted]:
 
 
 async def keep_pages(run: Run) -> None:
-    await NotePages(run.settings, run.journal, run.writer).serve()
+    await NotePages(run.settings, run.journal).serve(run.gate.land_notes)
 
 
 async def write_pages(run: Run) -> None:
-    await NotePages(run.settings, run.journal, run.writer).write()
+    async with run.writer.transaction() as transaction:
+        await transaction.write(SUBJECT, NotePages(run.settings, run.journal).files())
 
 
 async def watch_disks(run: Run) -> None:

@@ -32,7 +32,10 @@ def _answer(project: Project, commit: str, ref: str) -> str:
             raise Refusal(f"only {branch} takes pushes, and it only moves forward. Push HEAD:refs/for/{branch}.")
         is_branch_tip = commit == work_tree.branch_tip(project.state.parent, branch)
         is_new = _land(project, commit, is_branch_tip)
-        _tell(f"Landed on {branch}." if is_new else f"Already on {branch}.")
+        if is_new is None:
+            _tell(f"Queued: it is merged into {branch} after the gate's next verdict, or when the run ends.")
+        else:
+            _tell(f"Landed on {branch}." if is_new else f"Already on {branch}.")
         repository = Repository(project.upstream)
         last = branch_merges(repository, read_state(project.journal).git)[-1]
         if is_new and is_branch_tip and last.is_rewrite:

@@ -189,6 +189,7 @@ class GateSettings(Section):
     wait: Seconds = 60
     max_push: Bytes = 100 * 1024**2
     batch: int = Field(default=64, ge=1)
+    workers: Annotated[int, Field(ge=1, le=1000)] | Literal["auto"] = "auto"
     reruns: int = Field(default=20, ge=2, le=1000)
     sample: Annotated[float, BeforeValidator(percentage)] = 100
 

@@ -17,6 +17,8 @@ from orchestrator.sandbox.contract import SandboxError
 from orchestrator.text import last_lines
 from orchestrator.upstream.writer import Writer
 
+MAX_SEARCHES = 10  # after which what fails becomes a task
+
 
 class Audit:
     def __init__(
@@ -38,6 +40,7 @@ class Audit:
         )
         self._triage = triage
         self._epoch = Epoch(journal.state)  # of the present audit
+        self._searches = 0  # in a row that came to nothing
 
     async def serve(self) -> None:
         while True:
@@ -45,7 +48,7 @@ class Audit:
             self._epoch = Epoch(self._state)
             await self._audit(self._state.git.tip, list(self._state.tests.unaudited))
 
-    async def _audit(self, commit: str, pushes: Sequence[ev.Sampled]) -> None:
+    async def _audit(self, commit: str, pushes: Sequence[ev.Provisional]) -> None:
         """Landings go on meanwhile. They are left to the next audit."""
         state = self._state
         retired = self._stack_tester.retired_by(())
@@ -60,13 +63,28 @@ class Audit:
                 self._journal.record(*self._baseline.adopt(report, retired, newer), ev.Verified(commit, len(pushes)))
                 self._baseline.assign_tasks()
                 self._stack_tester.excused.clear()
+                self._searches = 0
                 return
-            if (conceded := await self._look_into(commit, pushes, failure)) is None:
+            if (conceded := await self.trace(commit, pushes, failure)) is None:
                 return
             required.difference_update(conceded)
 
-    async def _look_into(self, commit: str, pushes: Sequence[ev.Sampled], failure: GateFailure) -> Sequence[str] | None:
-        """The tests that are beyond a revert's help, or None if the audit has to start again."""
+    async def trace(self, commit: str, pushes: Sequence[ev.Provisional], failure: GateFailure) -> Sequence[str] | None:
+        """Revert the push behind a failure. Returns the tests that are beyond that, or None to start again."""
+        self._epoch, reverted = Epoch(self._state), len(self._state.tests.reverts)
+        if self._searches >= MAX_SEARCHES and failure.breakdown:
+            raise SandboxError(
+                f"the whole suite broke down {MAX_SEARCHES} times, and no push is to blame. "
+                f"`swarm doctor` tries it, and `swarm run` resumes.\n{last_lines(failure.breakdown, 12)}"
+            )
+        conceded = await self._search(commit, pushes, failure) if self._searches < MAX_SEARCHES else failure.lost
+        is_fruitless = conceded is None and reverted == len(self._state.tests.reverts)
+        self._searches = self._searches + 1 if is_fruitless else 0
+        return conceded
+
+    async def _search(
+        self, commit: str, pushes: Sequence[ev.Provisional], failure: GateFailure
+    ) -> Sequence[str] | None:
         tests, base, suspects = reverts.search_range(pushes, failure.lost)
         finding = await self._triage.weigh(base, commit, tests, Scope())
         match finding:
@@ -91,10 +109,12 @@ class Audit:
                 return regression.tests
         return None
 
-    def _without_reverted(self, pushes: Sequence[ev.Sampled], reverts: Sequence[ev.Reverted]) -> dict[ev.Sampled, str]:
+    def _without_reverted(
+        self, pushes: Sequence[ev.Provisional], reverts: Sequence[ev.Reverted]
+    ) -> dict[ev.Provisional, str]:
         """The code after each push that still stands. One that broke everything would otherwise hide all after it."""
         repository, taken_back = self._writer.repository, {revert.tried for revert in reverts}
-        line: dict[ev.Sampled, str] = {}
+        line: dict[ev.Provisional, str] = {}
         for position, push in enumerate(pushes):
             if push.is_revertible:
                 line[push] = push.tried
@@ -103,9 +123,10 @@ class Audit:
                         line[push] = repository.commit(merge.tree, [line[push]], "Try a revert")
         return line
 
-    async def _revert(self, push: ev.Sampled, regression: Regression, failure: GateFailure) -> bool:
+    async def _revert(self, push: ev.Provisional, regression: Regression, failure: GateFailure) -> bool:
         """False if the fault has to stay, since later work depends on the push. It then becomes a task."""
         state, repository = self._state, self._writer.repository
+        await self._journal.until(lambda: not state.team.is_paused)
         async with self._gates_round:
             tip = state.git.tip
             if not regression.shows_in(await self._tester.run(tip, regression.scope, regression.rounds)):
@@ -117,7 +138,7 @@ class Audit:
             if (mended := await self._mended_by(tried, tip, push, regression)) is None:
                 return False
             async with self._writer.transaction() as transaction:
-                if not self._epoch.is_stale:
+                if not (self._epoch.is_stale or state.team.is_paused):
                     own = {test: why for test, why in failure.broken.items() if test in mended}
                     gone = tuple(test for test in failure.missing if test in mended)
                     found = replace(failure, broken=own, missing=gone)
@@ -125,11 +146,13 @@ class Audit:
                         f"Revert: {push.subject}\n\n{reverts.reason(found)}",
                         [ev.Sampled(push.session, f"Revert: {push.subject}", tip, tried, is_revertible=False)],
                         layout=await transaction.with_code_of(tried),
-                        announce=lambda commit: reverts.consequences(state, push, found, commit),
+                        announce=lambda commit: reverts.consequences(state, push, found, commit, self._tester.is_cold),
                     )
         return True
 
-    async def _mended_by(self, reverted: str, tip: str, push: ev.Sampled, regression: Regression) -> set[str] | None:
+    async def _mended_by(
+        self, reverted: str, tip: str, push: ev.Provisional, regression: Regression
+    ) -> set[str] | None:
         """None unless the fault is gone, and nothing that passes on the tip is lost but what came with the push."""
         brought = {test for other in self._state.tests.unaudited for test in other.brought}
         scope = Scope((self._stack_tester.sample(set()) | brought) - set(push.brought))

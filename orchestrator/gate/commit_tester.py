@@ -1,7 +1,7 @@
 """Tests one commit. Suites, hidden suites, `verify` commands and numeric ratchets all answer as tests with ids."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator import ids
@@ -24,24 +24,48 @@ class Scope:
     tests: Collection[str] | None = None  # None for everything
     patterns: Sequence[str] = ()
     finishing: Sequence[Task] = ()  # their `verify` commands too
+    first: Sequence[str] = ()
+    shards: int = 1
+    is_cold: bool = False
+
+    @property
+    def has_shortcuts(self) -> bool:
+        return bool(self.first) or self.shards > 1
 
 
 class CommitTester:
-    def __init__(self, settings: Settings, state: State, runner: JobRunner) -> None:
+    def __init__(self, settings: Settings, state: State, runner: JobRunner, is_cold: bool = False) -> None:
         self._settings, self._state, self._runner = settings, state, runner
-        self.is_cold = False  # once the build cache has proved harmful
+        self.is_cold = is_cold  # for the cold check, or once the build cache has proved harmful
+
+    @property
+    def runs_cold(self) -> bool:
+        return self.is_cold or not self._state.tests.cold_for.isdisjoint(self._state.backlog.unfinished)
 
     async def run(
-        self, commit: str, scope: Scope, rounds: int = 1, may_warm: bool = False, tries: int = 2
+        self,
+        commit: str,
+        scope: Scope,
+        rounds: int = 1,
+        may_warm: bool = False,
+        tries: int = 2,
+        watch: Callable[[Sequence[CaseResult]], None] | None = None,
+        timeout: float | None = None,
     ) -> SuiteReport:
-        """One breakdown is no evidence against a tree, since the sandbox may be to blame."""
-        job = Job(commit, None, rounds=rounds, is_cold=self.is_cold, may_warm=may_warm)
-        for _ in range(tries):
-            report = await self._run(
-                job, scope, self._state.tests.passing, self._state.tests.values, is_for_agents=True
-            )
-            if not report.breakdown:
-                break
+        """Rounds end once two differ. A sandbox runs fewer if they are slow, but never so few as to prove nothing."""
+        is_cold = self.runs_cold or scope.is_cold
+        job = Job(commit, None, rounds=rounds, is_cold=is_cold, may_warm=may_warm, watch=watch, timeout=timeout)
+        report = await self._run_with_tries(job, scope, tries)
+        while report.rounds < rounds.bit_length() and report.results and not (report.breakdown or report.unsteady):
+            report = over_rounds([report, await self._run_with_tries(replace(job, rounds=1), scope, tries)])
+        return report
+
+    async def _run_with_tries(self, job: Job, scope: Scope, tries: int) -> SuiteReport:
+        """One breakdown is no evidence against a tree: the sandbox may be to blame, or what an earlier round left."""
+        tests = self._state.tests
+        report = await self._run(job, scope, tests.passing, tests.values, is_for_agents=True)
+        if report.breakdown and (job.rounds > 1 or (tries > 1 and not report.has_timed_out)):
+            return await self._run_with_tries(replace(job, rounds=1), scope, tries - 1)
         return report
 
     async def run_afresh(self, commit: str, scope: Scope, may_warm: bool = False) -> SuiteReport:
@@ -70,6 +94,8 @@ class CommitTester:
             patterns=[pattern for pattern in scope.patterns if not ids.is_reserved(pattern)],
             checks={**job.checks, **commands},
             measures={measures.id_of(ratchet): ratchet.run for ratchet in ratchets},
+            first=scope.first,
+            shards=scope.shards,
         )
         rounds, hidden = await asyncio.gather(self._runner.run(visible), self._run_hidden(job, scope))
         rounds = [renames.follow(self._state.tests, found, scope.tests) for found in rounds]
@@ -81,6 +107,8 @@ class CommitTester:
             unsteady=report.unsteady | hidden.unsteady,
             renamed=report.renamed | hidden.renamed,
             breakdown=report.breakdown or hidden_breakdown,
+            has_timed_out=report.has_timed_out or hidden.has_timed_out,
+            rounds=max(report.rounds, hidden.rounds),
         )
 
     async def _run_hidden(self, job: Job, scope: Scope) -> SuiteReport:
@@ -90,7 +118,9 @@ class CommitTester:
             return sorted(ids.name_in(name) or "*" for name in names if ids.is_a(ids.HIDDEN, name))
 
         tests = None if scope.tests is None else own(scope.tests)
-        job = replace(job, tests=tests, patterns=own(scope.patterns), checks={}, is_hidden=True, may_warm=False)
+        job = replace(
+            job, tests=tests, patterns=own(scope.patterns), checks={}, is_hidden=True, may_warm=False, watch=None
+        )
         rounds = await self._runner.run(job)
         return over_rounds([renames.follow(self._state.tests, _as_hidden(found), scope.tests) for found in rounds])
 

@@ -1,198 +1,320 @@
-"""The queue. Whatever waits is tested together, and the tree that was tested is the tree that lands."""
+"""The merge queue. It starts the trials that `rules/queue.py` asks for, and acts on their rulings one at a time."""
 
 import asyncio
 import time
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 
-from orchestrator.concurrency import task_group
+from orchestrator.concurrency import at_most, task_group, until_either
 from orchestrator.door.tokens import PushStatus, Verdict
-from orchestrator.errors import SetupError
 from orchestrator.gate.audit import Audit
 from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.blame import Blame, Refuse, Shrink
 from orchestrator.gate.checks import Checks
-from orchestrator.gate.commit_tester import CommitTester, Scope
-from orchestrator.gate.epoch import Epoch
+from orchestrator.gate.cold_check import ColdCheck
+from orchestrator.gate.commit_tester import CommitTester
+from orchestrator.gate.flight import Flight
 from orchestrator.gate.landing import land
+from orchestrator.gate.measurement import Measurement
+from orchestrator.gate.own_files import OwnCommit, OwnFiles
 from orchestrator.gate.runner import JobRunner
-from orchestrator.gate.stack_tester import Stack, StackResult, StackTester
+from orchestrator.gate.shortcuts import Shortcuts
+from orchestrator.gate.stack_tester import StackResult, StackTester
 from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Triage
+from orchestrator.gate.trial import Hang, Land, Outcome, Remeasure, RunPlainly, SendBack, Trial, TrialTools
+from orchestrator.gate.user_pushes import UserPushes
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import batching, goal, plans, ratchet, refusals
-from orchestrator.rules.verdicts import GateFailure, LandingRequest
+from orchestrator.rules import batching, goal, pacing, plans, queue, refusals
+from orchestrator.rules.ratchet import Timing
+from orchestrator.rules.verdicts import OWN, GateFailure, LandingRequest
 from orchestrator.settings import Settings
-from orchestrator.text import last_lines
 from orchestrator.upstream.writer import Writer
 
 
 class Gate:
-    """Only the user's pushes change the code behind its back, and each makes the round in progress worthless."""
-
-    def __init__(self, settings: Settings, journal: Journal, writer: Writer, runner: JobRunner) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        journal: Journal,
+        writer: Writer,
+        runner: JobRunner,
+        workers: Callable[[Timing], int] = lambda timing: 1,
+        own_commits: Callable[[], Sequence[OwnCommit]] = tuple,
+    ) -> None:
+        """`workers` says how many sandboxes may test at once, given what one run takes."""
         self._settings, self._writer, self._runner = settings, writer, runner
-        self._journal, self._state = journal, journal.state
-        self._tester = tester = CommitTester(settings, journal.state, runner)
-        self._stack_tester = StackTester(settings, journal.state, writer.repository, tester)
-        self._baseline = Baseline(settings, journal)
-        triage = Triage(tester, settings.config.gate.reruns)
-        self._blame = Blame(journal, self._stack_tester, triage)
-        self._round = asyncio.Lock()  # the audit takes it to revert
-        self._audit = Audit(journal, writer, tester, triage, self._stack_tester, self._baseline, self._round)
-        self._checks = Checks(settings, journal, runner)
-        self._waiting: dict[LandingRequest, asyncio.Future[Verdict]] = {}
-        self._batch_limit: int | None = None
+        self._journal, self._state = journal, (state := journal.state)
+        self._baseline, self._checks = Baseline(settings, journal), Checks(settings, journal, runner)
+        self._round = asyncio.Lock()  # whoever has it can count on the branch's code to stay, but for the user's pushes
+
+        def parts(tester: CommitTester) -> tuple[StackTester, Triage, Audit]:
+            stacks, triage = StackTester(settings, state, writer.repository, tester), Triage(tester, reruns)
+            return stacks, triage, Audit(journal, writer, tester, triage, stacks, self._baseline, self._round)
+
+        reruns = settings.config.gate.reruns
+        self._tester, cold = CommitTester(settings, state, runner), CommitTester(settings, state, runner, is_cold=True)
+        self._stack_tester, triage, self._audit = parts(self._tester)
+        self.measurement = Measurement(settings, journal, runner, cold, self._baseline)
+        self.own_files, self.user_pushes = OwnFiles(journal, writer, cold, own_commits), UserPushes(state, writer)
+        self._cold_check = ColdCheck(settings, journal, cold, parts(cold)[2], self.measurement, self.own_files)
+        self._shortcuts = Shortcuts(state, workers)
+        blame = Blame(journal, self._stack_tester, triage)
+        self._tools = TrialTools(
+            settings, journal, self._stack_tester, blame, self._checks, self._shortcuts, asyncio.Lock()
+        )
+        self._queue = queue.Queue()
+        self._verdicts: dict[LandingRequest, asyncio.Future[Verdict]] = {}
+        self._trials = Flight(on_end=journal.wake)
+        self._first_arrival = 0.0  # of the pushes that wait
+        self._ground = self._ground_now()  # that the trials stand on
+        self._hang = settings.config.gate.timeout  # the timeout that a run last ran into
         self._revived: set[str] = set()  # tests for which the branch was measured again, since the last verdict
-        self._epoch = Epoch(journal.state)  # of the present round
         self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
 
     def submit(self, request: LandingRequest, paths: Sequence[str] = ()) -> asyncio.Future[Verdict]:
         """Pushing the same thing again joins the request that is already waiting."""
-        if request not in self._waiting:
-            self._waiting[request] = asyncio.get_running_loop().create_future()
-            self._work_seconds.append(time.time() - self._state.team.sessions[request.session].started)
-            self._journal.record(ev.PushQueued(request.session, request.commit, tuple(paths)))
-        return self._waiting[request]
+        if request not in self._verdicts:
+            if not _is_for_agents(self._line()):
+                self._first_arrival = time.monotonic()
+            self._verdicts[request], self._queue.waiting[request] = asyncio.get_running_loop().create_future(), 0
+            if request.is_own:
+                self._journal.wake()
+            else:
+                self._work_seconds.append(time.time() - self._state.team.sessions[request.session].started)
+                self._journal.record(ev.PushQueued(request.session, request.commit, tuple(paths)))
+        return self._verdicts[request]
+
+    async def land_notes(self, subject: str, files: Mapping[str, bytes]) -> Verdict:
+        """They go through the tests with the next stack, and never hold one up."""
+        tip = self._state.git.tip
+        commit = await asyncio.to_thread(self._writer.repository.commit_with, tip, files, subject)
+        if commit == tip:
+            return Verdict(PushStatus.ACCEPTED, "")
+        return await asyncio.shield(self.submit(LandingRequest(OWN, commit, subject)))
 
     def is_queued(self, commit: str) -> bool:
-        return any(request.commit == commit for request in self._waiting)
+        return any(request.commit == commit for request in self._verdicts)
 
     def forecast(self, commit: str) -> tuple[int, float]:
         """A queued push's place, from 1, and the seconds until its verdict is expected."""
-        place = [request.commit for request in self._waiting].index(commit) + 1
-        return place, (self._state.tests.suite_seconds or 0) * (1 if place == 1 else 2)
+        request = next(request for request in self._verdicts if request.commit == commit)
+        flying = [trial.in_flight for trial in self._trials if _is_for_agents(trial.offered)]
+        line = [request for request in self._line() if not request.is_own]
+        return queue.forecast(request, line, flying, self._shortcuts.pace, self._settings.config.gate.batch)
 
     async def withdraw(self, commit: str, message: str) -> None:
         """Refuse a queued push without testing it."""
-        for request in [request for request in self._waiting if request.commit == commit]:
+        for request in [request for request in self._verdicts if request.commit == commit]:
             await self._refuse(request, message)
 
     async def serve(self) -> None:
         """Until cancelled."""
         try:
             async with task_group() as group:
-                for part in (self._serve(), self._audit.serve(), self._checks.try_skills()):
+                for part in (self._serve(), self._audit.serve(), self._cold_check.serve(), self._checks.try_skills()):
                     group.create_task(part)
         finally:
+            await self._trials.close()
             await self._runner.close()
 
     async def _serve(self) -> None:
-        state = self._state
         while True:
-            await self._journal.until(self._has_work)
-            if self._waiting and self._batch_limit is None:
-                await self._gather()
+            change = self._journal.next_change()
             async with self._round:
-                self._epoch = Epoch(state)
-                if not state.tests.is_measured:
-                    await self._measure()
-                elif check := self._checks.due():
-                    await self._checks.try_task(check)
-                elif self._waiting:
-                    await self._judge(list(self._waiting)[: self._batch_limit or self._settings.config.gate.batch])
-                elif self._has_work():
-                    await self._checks.try_goal()
+                delay = await self._step()
+            await at_most(delay, change.wait())
 
-    def _has_work(self) -> bool:
-        if (
-            not self._state.tests.is_measured
-        ):  # an audit that the last run left comes first, or its regressions would stay
-            return not self._state.tests.unaudited
-        return bool(self._waiting or self._checks.due()) or goal.awaits_the_gate(self._state, self._settings.config)
+    async def _step(self) -> float | None:
+        """Do the one thing that is most pressing. Returns how long nothing else is due, unless something happens."""
+        state, config = self._state, self._settings.config
+        self._drop_worthless_trials()
+        if not _is_for_agents(self._line()):
+            await self.user_pushes.end_the_teams_turn()
+        if trial := next(filter(self._has_news, self._trials), None):
+            await self._hear(trial)
+        elif not state.tests.has_baseline:
+            if state.tests.unaudited:  # one that the last run left comes first, or its regressions would stay
+                return None
+            await self._measure()
+        elif check := state.tests.is_measured and self._checks.due():
+            if self._trials:  # it joins the ratchet, and they have not run it
+                return None
+            await self._checks.try_task(check)
+        elif self._trials or _is_for_agents(self._line()):
+            return await self._start_a_trial()
+        elif not state.tests.is_measured:  # the next stack that passes would set the baseline as well
+            await self._measure(unless=lambda: _is_for_agents(self._line()))
+        elif goal.awaits_its_checks(state, config):
+            await self._checks.try_goal()
+        else:
+            return None if goal.is_work_finished(state, config) else await self._start_a_trial()
+        return 0
 
-    async def _gather(self) -> None:
-        def is_full() -> bool:
-            return len(self._waiting) >= self._settings.config.gate.batch or batching.is_everyone_here(
-                self._state, self._settings.config
-            )
+    def _drop_worthless_trials(self) -> None:
+        if self._ground != (ground := self._ground_now()):
+            self.user_pushes.is_the_teams_turn |= bool(self._trials)
+            self._ground, self._queue.runs = ground, 0
+            self._trials.drop()
+        if _is_for_agents(self._line()) or goal.is_work_finished(self._state, self._settings.config):
+            self._trials.drop(lambda trial: not _is_for_agents(trial.offered))
 
-        run_seconds = (self._state.tests.suite_seconds or 0) * self._settings.config.gate.sample / 100
-        with suppress(TimeoutError):
-            async with asyncio.timeout(batching.patience(self._work_seconds, run_seconds)):
-                await self._journal.until(is_full)
-
-    async def _measure(self) -> None:
-        """Set the ratchet's baseline from the tip."""
-        commit, is_on = self._state.git.tip, self._settings.config.gate.enabled
-        report = await self._tester.run_afresh(commit, Scope(None if is_on else []), may_warm=True)
-        report, flaky = await self._baseline.confirm(report, lambda scope: self._tester.run_afresh(commit, scope))
-        if self._epoch.is_stale:
-            return
-        if report.breakdown:
-            raise SetupError(f"the branch cannot be tested as it stands: {last_lines(report.breakdown, 12)}")
-        self._runner.keep_warm()
-        if flaky:
-            self._baseline.quarantine(sorted(flaky), flaky)
-        verified = [ev.Verified(commit)] if report.results else []
-        self._journal.record(*self._baseline.adopt(report, is_afresh=True), *verified)
-        self._baseline.assign_tasks()
-
-    async def _judge(self, batch: Sequence[LandingRequest]) -> None:
-        """Each call settles a request, lowers the batch limit, or takes a test out of the ratchet."""
-        stack = await self._stack_tester.stack(batch)
+    async def _start_a_trial(self) -> float | None:
+        gate, pace = self._settings.config.gate, self._shortcuts.pace
+        flying = [trial.in_flight for trial in self._trials]
+        if filling := self._time_to_fill_the_batch(pace):
+            return filling
+        plan, delay = self._queue.plan(self._state.is_done, flying, pace, gate.batch)
+        if plan is None or (flying and all(request.is_own for request in plan.requests[len(flying[-1].offered) :])):
+            return delay
+        if self._queue.runs >= queue.MAX_RUNS and not flying:
+            await self._refuse(plan.requests[0], refusals.no_verdict(queue.MAX_RUNS))
+            return 0
+        stack = await self._stack_tester.stack(plan.requests)
         for request, reason in stack.unmergeable.items():
             await self._refuse(request, reason)
-        if not stack.requests:
-            return
-        for request, commit in zip(stack.requests, stack.commits[1:], strict=True):
-            if mistakes := await self._checks.vacuous(commit, request.plans):
-                await self._refuse(request, f"Refused: {plans.sent_back(mistakes)}")
-                return
-        trial = await self._stack_tester.test(stack)
-        if trial.failure:
-            await self._look_into(stack, trial)
-        elif len(stack.requests) > 1 and ratchet.new_failures(self._state, trial.report):
-            self._batch_limit = len(stack.requests) // 2  # one push may be breaking a test that another adds
+        offered = tuple(request for request in plan.requests if request in self._verdicts)
+        if same := next((trial for trial in self._trials if trial.stack.requests == stack.requests), None):
+            same.offered = offered  # the newcomers conflict with it
+        elif stack.requests and self._ground == self._ground_now() and set(stack.requests) <= set(offered):
+            timeout = pacing.patience(self._hang, pace) if plan.is_impatient else None
+            is_last = not plan.is_impatient and stack.requests[0] in self._queue.postponed
+            self._queue.runs += 1
+            self._trials.start(Trial(self._tools, offered, stack, timeout, is_last))
+        return 0
+
+    def _time_to_fill_the_batch(self, pace: pacing.Pace) -> float:
+        """Only where agents wait for their verdicts, and only for pushes that have not been tested yet."""
+        state, config, line = self._state, self._settings.config, self._line()
+        is_ready = self._trials or self._queue.runs or len(line) >= config.gate.batch or not _is_for_agents(line)
+        if is_ready or pace.seconds > config.gate.wait or batching.is_everyone_here(state, config):
+            return 0
+        seconds = batching.patience(self._work_seconds, (state.tests.suite_seconds or 0) * config.gate.sample / 100)
+        return max(0, max(self._first_arrival, self._trials.last_drop) + seconds - time.monotonic())
+
+    def _has_news(self, trial: Trial) -> bool:
+        if trial.rulings:
+            return not (isinstance(trial.rulings[0], Land) and self._state.team.is_paused)
+        return self._trials.has_ended(trial)
+
+    async def _hear(self, trial: Trial) -> None:
+        if trial.rulings:
+            await self._act(trial, trial.rulings.pop(0))
         else:
-            await self._land(stack, trial)
+            self._queue.set_back(trial.stack.requests)
+            self._trials.drop(lambda other: other is trial)
 
-    async def _look_into(self, stack: Stack, trial: StackResult) -> None:
-        for ruling in await self._blame.rule_on(stack, trial):
-            if self._epoch.is_stale:
-                return
-            match ruling:
-                case Refuse(request, failure, is_intermittent):
-                    await self._refuse(request, refusals.refusal(failure, is_intermittent), failure)
-                case Shrink(limit):
-                    self._batch_limit = limit
-                case Flaky(tests):
-                    self._baseline.quarantine(tests, trial.failure.broken)
-                case FailsOnBase(tests) if self._settings.config.gate.is_sampled:
-                    self._stack_tester.excused.update(tests)
-                case FailsOnBase(tests):
-                    await self._measure()
-                    if twice := self._revived.intersection(tests):  # they pass on a clean disk, and not on a used one
-                        self._baseline.quarantine(sorted(twice), trial.failure.broken)
-                    self._revived.update(tests)
-                case BadCache():
-                    self._tester.is_cold = True
+    async def _act(self, trial: Trial, ruling: Outcome) -> None:
+        match ruling:
+            case Land(result):
+                await self._land(trial, result)
+            case Refuse(request, failure, is_intermittent, is_early):
+                await self._refuse(request, refusals.refusal(failure, is_intermittent, is_early), failure)
+            case SendBack(request, mistakes):
+                await self._refuse(request, f"Refused: {plans.sent_back(mistakes)}")
+            case Shrink(limit):
+                self._queue.limit = limit
+                self._trials.drop(lambda other: len(other.stack.requests) > limit)
+            case Hang(timeout):
+                self._hang = min(self._hang, timeout) if self._queue.hanging else timeout
+                self._queue.time_out(trial.stack.requests)
+                self._trials.drop()
+            case RunPlainly():
+                self._shortcuts.are_suspended = True
+                self._trials.drop()
+            case Remeasure():
+                await self._measure()
+                self._trials.judge_again(trial)
+            case Flaky(tests):
+                self._baseline.quarantine(tests, trial.failure.broken)
+                self._judge_again_if_less_is_lost(trial)
+            case FailsOnBase(tests):
+                await self._concede(trial, tests)
+            case BadCache():
+                self._tester.is_cold = True
+                self._shortcuts.are_harmful |= trial.scope.has_shortcuts
+                self._trials.drop()
 
-    async def _land(self, stack: Stack, trial: StackResult) -> None:
-        await self._journal.until(lambda: not self._state.team.is_paused)
+    async def _concede(self, trial: Trial, tests: Sequence[str]) -> None:
+        """The tests fail on the branch too, when run as this trial ran them."""
+        if trial.scope.has_shortcuts:
+            self._shortcuts.are_harmful = self._shortcuts.are_suspended = True
+            self._trials.drop()
+            return
+        self._shortcuts.are_harmful &= not self._shortcuts.are_suspended  # so they were not the cause
+        if self._settings.config.gate.is_sampled:
+            self._stack_tester.excused.update(tests)
+        else:
+            await self._measure()
+            if twice := self._revived.intersection(tests):  # they pass on a clean disk, and not on a used one
+                self._baseline.quarantine(sorted(twice), trial.failure.broken)
+            self._revived.update(tests)
+        self._judge_again_if_less_is_lost(trial)
+
+    def _judge_again_if_less_is_lost(self, trial: Trial) -> None:
+        assert trial.report
+        lost = self._stack_tester.failure_of(trial.stack, trial.scope, trial.report).lost
+        if set(lost) < set(trial.failure.lost):
+            self._trials.judge_again(trial)
+
+    async def _measure(self, unless: Callable[[], bool] = lambda: False) -> None:
+        ground = self._ground_now()
+        await until_either(
+            self.measurement.take(), self._journal.until(lambda: unless() or ground != self._ground_now())
+        )
+        if ground != self._ground_now():
+            self.user_pushes.is_the_teams_turn |= _is_for_agents(self._line())
+        elif self._shortcuts.timing == Timing():
+            self._shortcuts.timing = self.measurement.timing
+
+    async def _land(self, trial: Trial, result: StackResult) -> None:
+        state, stack = self._state, trial.stack
+        if await self.user_pushes.would_conflict_with(stack.commits[-1]):
+            await self.user_pushes.release()
         async with self._writer.transaction() as transaction:
-            if self._epoch.is_stale:
+            if self._ground != self._ground_now() or state.team.is_paused:
+                trial.rulings.append(Land(result))
                 return
             retired = self._stack_tester.retired_by(stack.retires)
-            done = await land(self._settings.config, transaction, self._state, self._baseline, stack, trial, retired)
+            done = await land(self._settings.config, transaction, state, self._baseline, stack, result, retired)
             self._baseline.assign_tasks()
-        self._runner.keep_warm()
-        landed = f"Landed on {self._state.git.branch} as {self._state.git.tip[:7]}."
+            self._ground = self._ground_now()
+        self._runner.keep_warm(stack.commits[-1])
+        landed = f"Landed on {state.git.branch} as {state.git.tip[:7]}."
         for request in stack.requests:
             finished = [f"{task.id} is done." for task in request.finishes if task.id in done]
             self._settle(request, Verdict(PushStatus.ACCEPTED, " ".join([landed, *finished])))
+        self._trials.move_past(stack.requests)
+        await self.user_pushes.end_the_teams_turn()
 
     async def _refuse(self, request: LandingRequest, message: str, failure: GateFailure | None = None) -> None:
-        session = self._state.team.sessions[request.session]
-        if session.outcome:  # nobody is left to hear, so the task's next session gets the work and the reason
-            await self._writer.rescue(session, request.commit)
-        broken = (*failure.broken, *failure.clues) if failure else ()
-        missing = failure.missing if failure else ()
-        self._journal.record(ev.PushRefused(request.session, request.commit, message, broken, missing))
+        session = self._state.team.sessions.get(request.session)
+        if session and session.outcome and request in self._verdicts:
+            await self._writer.rescue(session, request.commit)  # the task's next session gets the work and the reason
+        if request not in self._verdicts:
+            return
+        if session:
+            broken = (*failure.broken, *failure.clues) if failure else ()
+            missing = failure.missing if failure else ()
+            self._journal.record(ev.PushRefused(request.session, request.commit, message, broken, missing))
+        elif failure:
+            self._journal.record(ev.OwnFilesWithheld(ev.NOTES, refusals.first_error(failure)))
         self._settle(request, Verdict(PushStatus.REFUSED, message))
+        self._trials.drop(lambda trial: request in trial.offered and request not in trial.refused)
 
     def _settle(self, request: LandingRequest, verdict: Verdict) -> None:
-        self._waiting.pop(request).set_result(verdict)
+        self._verdicts.pop(request).set_result(verdict)
+        self._queue.settle(request, has_landed=verdict.answer is PushStatus.ACCEPTED)
         self._revived.clear()
-        self._batch_limit = None
+        self._shortcuts.are_suspended = False
+
+    def _line(self) -> list[LandingRequest]:
+        return self._queue.line(self._state.is_done)
+
+    def _ground_now(self) -> object:
+        """It changes with the user's pushes and settings, and with reverts."""
+        return self._state.tests.resets, self._state.git.code_version
+
+
+def _is_for_agents(requests: Sequence[LandingRequest]) -> bool:
+    return not all(request.is_own for request in requests)

@@ -1,6 +1,6 @@
 """Moves the branch to a stack that has passed, and records what follows from that."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from orchestrator.config.schema import Config
@@ -22,30 +22,53 @@ async def land(
     retired: Collection[str],
 ) -> set[str]:
     """Returns the tasks that are now done."""
-    layout = await transaction.with_code_of(stack.commits[-1])
-    done = {event.task: event for request in stack.requests for event in verdicts.finished(state, request)}
-    events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in stack.requests]
+    requests = [request for request in stack.requests if not request.is_own]
+    layout = await transaction.with_code_of(stack.commits[-1], and_notes=requests != stack.requests)
+    if not requests:
+        await transaction.advance(stack.requests[0].subject, layout=layout)
+        return set()
+    done = {event.task: event for request in requests for event in verdicts.finished(state, request)}
+    events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in requests]
     events += done.values()
-    events += [event for request in stack.requests for event in plans.landed(state, request.session, request.plans)]
+    events += [event for request in requests for event in plans.landed(state, request.session, request.plans)]
     events += [ev.Steadied(trial.steadied)] if trial.steadied else []
-    is_whole = trial.scope.tests is None
+    is_whole, has_results = trial.scope.tests is None, bool(trial.report.results)
+    is_cold = is_whole and trial.scope.is_cold and not (trial.scope.has_shortcuts or state.tests.quarantined)
     if is_whole:
         events += baseline.adopt(trial.report, retired)
-    elif config.gate.enabled:
-        for request, (onto, tried) in zip(stack.requests, pairwise(stack.commits), strict=True):
-            tasks = [task for task in request.finishes if task.id in done]
-            brought = baseline.brought_by(tasks, trial.report)
-            events += [ev.Sighted(passing=brought)] if brought else []
-            if stack.changed or state.tests.unaudited:
-                names = tuple(task.id for task in tasks)
-                events.append(
-                    ev.Sampled(request.session, request.subject, onto, tried, names, tuple(brought), request.retires)
-                )
-    await transaction.advance(
-        verdicts.landing_message(state, stack.requests),
-        events,
-        layout=layout,
-        merged=[request.commit for request in stack.requests],
-        announce=lambda commit: [ev.Verified(commit)] if is_whole and trial.report.results else [],
-    )
+    if config.gate.enabled and not is_cold:
+        events += _provisional(state, baseline, stack, trial, done)
+    has_unchecked = bool(state.tests.unchecked)
+
+    def verified(commit: str) -> list[ev.Event]:
+        checked = [ev.ColdChecked(commit)] if is_cold and has_unchecked else []
+        return [ev.Verified(commit), *checked] if is_whole and has_results else [*checked]
+
+    message, merged = verdicts.landing_message(state, requests), [request.commit for request in requests]
+    await transaction.advance(message, events, layout=layout, merged=merged, announce=verified)
     return set(done)
+
+
+def _provisional(
+    state: State, baseline: Baseline, stack: Stack, trial: StackResult, done: Collection[str]
+) -> Iterator[ev.Event]:
+    """What an audit or a cold check needs, to trace a failure to its push and take that back."""
+    new = {r.id: r.file for r in trial.report.results if r.status == "passed" and r.id not in state.tests.passing}
+    last = [request for request in stack.requests if not request.is_own][-1]
+    for request, (onto, tried) in zip(stack.requests, pairwise(stack.commits), strict=True):
+        if request.is_own:
+            continue
+        tasks = [task for task in request.finishes if task.id in done]
+        brought = baseline.brought_by(tasks, trial.report)
+        push = (request.session, request.subject, onto, tried, tuple(task.id for task in tasks))
+        if trial.scope.tests is None:
+            paths = stack.paths.get(request, ())
+            own = tuple(test for test, file in new.items() if test in brought or file in paths or request is last)
+            new = {test: new[test] for test in new.keys() - own}
+            yield from [ev.LandedWarm(*push, own)] if trial.report.results else []
+            continue
+        yield from [ev.Sighted(passing=brought)] if brought else []
+        if stack.changed or state.tests.unaudited:
+            yield ev.Sampled(*push, tuple(brought), request.retires)
+        elif brought:
+            yield ev.LandedWarm(*push, tuple(brought))

@@ -1,17 +1,19 @@
 """Merges pushes onto the tip, and runs what the result has to pass."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from orchestrator import ids
 from orchestrator.gate.commit_tester import CommitTester, Scope
 from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
 from orchestrator.journal.state import State
-from orchestrator.rules import ratchet, refusals, renames, verdicts
-from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.rules import queue, ratchet, refusals, renames, verdicts
+from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.tasks import Origin, Task
+from orchestrator.upstream import rewrites
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.repository import Repository
 from test_harness.selection import Patterns, Sample
@@ -25,6 +27,11 @@ class Stack:
     requests: list[LandingRequest] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)  # paths
     unmergeable: dict[LandingRequest, str] = field(default_factory=dict)  # left out, with the reason
+    paths: dict[LandingRequest, set[str]] = field(default_factory=dict)  # that each changes
+
+    def after(self, count: int) -> "Stack":
+        """What is left once its first requests have landed."""
+        return replace(self, commits=self.commits[count:], requests=self.requests[count:])
 
     @property
     def finishing(self) -> list[Task]:
@@ -53,17 +60,32 @@ class StackTester:
         return await asyncio.to_thread(self._merge, self._state.git.tip, batch)
 
     async def test(self, stack: Stack) -> StackResult:
-        required, scope = self.required(stack.retires), self._scope(stack)
+        scope = self.scope_of(stack)
+        return await self.judge(stack, scope, await self.run(stack, scope))
+
+    async def run(
+        self,
+        stack: Stack,
+        scope: Scope,
+        watch: Callable[[Sequence[CaseResult]], None] | None = None,
+        timeout: float | None = None,
+    ) -> SuiteReport:
+        return await self._tester.run(stack.commits[-1], scope, may_warm=True, watch=watch, timeout=timeout)
+
+    async def judge(self, stack: Stack, scope: Scope, report: SuiteReport) -> StackResult:
+        report = renames.with_retired(report, self._state.tests, self.retired_by(stack.retires))
+        result = StackResult(scope, report, self.failure_of(stack, scope, report))
+        return result if result.failure else await self._test_steadiness(stack, result)
+
+    def failure_of(self, stack: Stack, scope: Scope, report: SuiteReport) -> GateFailure:
+        required = self.required(stack.retires)
         if scope.tests is not None:
             required.intersection_update(scope.tests)
-        report = await self._tester.run(stack.commits[-1], scope, may_warm=True)
-        report = renames.with_retired(report, self._state.tests, self.retired_by(stack.retires))
-        found = verdicts.failure(self._state, sorted(required), stack.finishing, report, stack.retires)
-        return (
-            StackResult(scope, report, found)
-            if found
-            else await self._test_steadiness(stack, StackResult(scope, report, found))
-        )
+        return verdicts.failure(self._state, sorted(required), stack.finishing, report, stack.retires)
+
+    def followed(self, scope: Scope, report: SuiteReport) -> SuiteReport:
+        """An earlier report, with its renamed tests found again by the ids that the branch has now."""
+        return renames.follow(self._state.tests, replace(report, renamed={}), scope.tests)
 
     async def test_again(
         self, stack: Stack, earlier: StackResult, scope: Scope | None = None, rounds: int = 1
@@ -92,23 +114,25 @@ class StackTester:
         arc = Sample.for_agent(self._turn, self._settings.config.gate.sample)
         return {test for test, file in self._state.tests.passing.items() if file in changed or arc.holds(test)}
 
-    def _scope(self, stack: Stack) -> Scope:
+    def scope_of(self, stack: Stack) -> Scope:
         judged = [task for task in stack.finishing if verdicts.is_judged_by_tests(task)]
         if not self._settings.config.gate.enabled or not (stack.changed or judged):
             return _with_tests_of(judged, Scope([], (), stack.finishing))
         if not self._settings.config.gate.is_sampled:
-            return Scope(None, (), stack.finishing)
+            return Scope(None, (), stack.finishing, is_cold=self._tester.runs_cold)
         names = [claim.task for request in stack.requests for claim in self._state.claims_of(request.session)]
         held = [self._state.backlog.tasks[name] for name in names if name in self._state.backlog.tasks]
         scope = _with_tests_of(held, Scope(self.sample(stack.changed), (), stack.finishing))
         assert scope.tests is not None
-        named = Patterns(scope.patterns)
-        return replace(scope, tests={*scope.tests, *(test for test in self._state.tests.passing if test in named)})
+        named, has_notes = Patterns(scope.patterns), any(request.is_own for request in stack.requests)
+        passing = self._state.tests.passing.items()  # a lint is mostly a test with no file of its own
+        more = (test for test, file in passing if test in named or (has_notes and not (file or ids.is_command(test))))
+        return replace(scope, tests={*scope.tests, *more})
 
     async def _test_steadiness(self, stack: Stack, trial: StackResult) -> StackResult:
         """One pass proves nothing of a test that is flaky, or that this work has been seen to make so."""
         state, required = self._state, self.required(stack.retires)
-        doubted = {test for request in stack.requests for test in state.doubts_about(request.session)}
+        doubted = {test for r in stack.requests if not r.is_own for test in state.doubts_about(r.session)}
         doubted = (doubted & required) - state.tests.quarantined.keys()
         flaky = {
             task.id: [test for test in state.tests.quarantined if test in required and test in verdicts.tests_of(task)]
@@ -135,18 +159,23 @@ class StackTester:
     def _merge(self, tip: str, batch: Sequence[LandingRequest]) -> Stack:
         stack = Stack([tip])
         for request in batch:
+            if request.after and request not in queue.in_order([*stack.requests, request], self._state.is_done):
+                continue
             top = stack.commits[-1]
-            merge = self._repository.merge(top, request.commit)
+            onto = rewrites.superseding(self._repository, top, [request.base]) if request.base else top
+            merge = self._repository.merge(onto, request.commit)
+            protection = self._settings.protection.but_for(request.opened)
             # Protection is checked on arrival too, but only the merge shows all that a push would change.
             work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
             if merge.conflicts:
                 reason = refusals.conflict(merge.conflicts, self._state.git.branch)
-            elif problem := trespass(self._repository, self._settings.protection.but_for(request.opened), work, top):
+            elif not request.is_own and (problem := trespass(self._repository, protection, work, top)):
                 reason = f"Refused: {problem}"
             else:
                 stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
                 stack.requests.append(request)
-                stack.changed.update(change.path for change in work)
+                stack.paths[request] = {change.path for change in work}
+                stack.changed |= stack.paths[request]
                 continue
             if not stack.requests:  # otherwise it waits: the push that it clashes with may not land
                 stack.unmergeable[request] = reason

@@ -5,7 +5,7 @@ Every comparison runs both trees in the same way, so that neither a cache nor a 
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 from orchestrator import ids
@@ -17,6 +17,7 @@ from orchestrator.text import last_lines
 QUICK_ROUNDS = 5
 COMPANY_ROUNDS = 3
 TESTS_WEIGHED = 20
+PROBES_AT_ONCE = 4
 BASE_FACTOR = 5  # further reruns of the base, before a push is blamed for something that happens only now and then
 
 
@@ -80,9 +81,11 @@ Finding = Flaky | FailsOnBase | BadCache | Regression
 class Triage:
     def __init__(self, tester: CommitTester, reruns: int) -> None:
         self._tester, self._reruns = tester, reruns
+        self.probes = asyncio.Semaphore(PROBES_AT_ONCE)
 
     async def weigh(self, base: str, top: str, lost: Sequence[str], scope: Scope) -> Finding:
         """`lost` passed on `base`, and did not on `top` when `scope` was run. If it is empty, that run broke down."""
+        scope = replace(scope, finishing=())  # on the base those fail, or hang
         try:
             if lost:
                 return await self._weigh_alone(base, top, witnesses(lost), scope)
@@ -92,6 +95,29 @@ class Triage:
         except _BaseBrokeDown:
             await self._require_cold_base(base, scope)
             return BadCache()
+
+    async def plainly_broken(self, base: str, top: str, tests: Sequence[str]) -> Sequence[str]:
+        """The first step of `weigh`, for failures that come in while the other tests are still running."""
+        try:
+            return _plainly_broken(tests, *await self._compare(base, top, Scope(tests), QUICK_ROUNDS))
+        except _BaseBrokeDown:
+            return ()
+
+    async def lost_on(self, commit: str, tests: Sequence[str]) -> list[str]:
+        return _lost(tests, await self._tester.run(commit, Scope(tests)))
+
+    async def locate(self, tests: Sequence[str], commits: Sequence[str]) -> dict[str, list[str]]:
+        """The commits that break the tests, each with its own. One bisection, which forks where the tests part ways."""
+        if not tests or len(commits) <= 2:
+            return {commits[-1]: list(tests)} if tests else {}
+        middle = (len(commits) - 1) // 2
+        async with self.probes:
+            early = await self.lost_on(commits[middle], tests)
+        late = [test for test in tests if test not in early]
+        left, right = await asyncio.gather(
+            self.locate(early, commits[: middle + 1]), self.locate(late, commits[middle:])
+        )
+        return left | right
 
     async def first_with(self, regression: Regression, commits: Sequence[str]) -> int:
         """By bisection. The first commit is free of the fault, and the last has it."""
@@ -107,8 +133,7 @@ class Triage:
     async def _weigh_alone(self, base: str, top: str, tests: Sequence[str], scope: Scope) -> Finding:
         alone, reruns = Scope(tests), self._reruns
         on_top, on_base = await self._compare(base, top, alone, QUICK_ROUNDS)
-        steady = [test for test in tests if test in on_base.passed]
-        if not on_base.unsteady.intersection(tests) and (firm := Symptom.NEVER_PASSES.among(steady, on_top)):
+        if firm := _plainly_broken(tests, on_top, on_base):
             return Regression(firm, Scope(firm))
         ran = [result.id for result in on_base.results if result.id in tests and result.status != "skipped"]
         if gone := Symptom.NEVER_RUNS.among(ran, on_top):
@@ -120,20 +145,22 @@ class Triage:
         again = [test for test in _lost(tests, on_top) if test in on_base.passed]
         if again and not on_base.unsteady.intersection(tests):
             on_base = over_rounds([on_base, await self._run_base(base, Scope(again), BASE_FACTOR * reruns)])
-            if not on_base.unsteady.intersection(again):
-                return Regression(again, Scope(again), Symptom.SOMETIMES_FAILS, reruns)
-            return Flaky([test for test in again if test in on_base.unsteady])
+            if flaky := [test for test in again if test in on_base.unsteady]:
+                return Flaky(flaky)
+            if on_base.rounds < 2 * reruns:  # they are too slow to show that the branch is steadier
+                return Flaky(again)
+            return Regression(again, Scope(again), Symptom.SOMETIMES_FAILS, reruns)
         if flaky := [test for test in tests if test in on_base.unsteady]:
             return await self._weigh_flaky(top, flaky, on_top)
         return await self._weigh_in_company(base, top, tests, scope)
 
     async def _weigh_flaky(self, top: str, flaky: Sequence[str], on_top: SuiteReport) -> Finding:
         """That a test is flaky is no licence to break it for good."""
-        for test in Symptom.NEVER_PASSES.among(flaky, on_top):
-            regression = Regression([test], Scope([test]), Symptom.NEVER_PASSES, self._reruns)
-            if regression.shows_in(await self._tester.run(top, regression.scope, regression.rounds)):
-                return regression
-        return Flaky(flaky)
+        broken, earlier = Symptom.NEVER_PASSES.among(flaky, on_top), None
+        while broken and broken != earlier:  # the rounds end when any test wavers
+            report = await self._tester.run(top, Scope(broken), self._reruns)
+            earlier, broken = broken, Symptom.NEVER_PASSES.among(broken, report)
+        return Regression(broken[:1], Scope(broken[:1]), Symptom.NEVER_PASSES, self._reruns) if broken else Flaky(flaky)
 
     async def _weigh_in_company(self, base: str, top: str, tests: Sequence[str], scope: Scope) -> Finding:
         """Alone, the tests do the same on both trees. But one test can pass, or fail, only after another."""
@@ -161,7 +188,7 @@ class Triage:
         return report
 
     async def _require_cold_base(self, base: str, scope: Scope) -> None:
-        if breakdown := (await self._tester.run_afresh(base, scope)).breakdown:
+        if breakdown := (await self._tester.run_afresh(base, replace(scope, first=(), shards=1))).breakdown:
             raise SandboxError(
                 "the gate can no longer test the branch itself, which is no push's fault. "
                 f"`swarm doctor` tries it, and `swarm run` resumes.\n{last_lines(breakdown, 12)}"
@@ -175,6 +202,11 @@ class _BaseBrokeDown(Exception):
 def witnesses(lost: Sequence[str]) -> list[str]:
     """The few that are run again. A `verify` mostly fails through a test that it runs, and takes longer to."""
     return ([test for test in lost if not ids.is_command(test)] or list(lost))[:TESTS_WEIGHED]
+
+
+def _plainly_broken(tests: Sequence[str], on_top: SuiteReport, on_base: SuiteReport) -> list[str]:
+    steady = [] if on_base.unsteady.intersection(tests) else [test for test in tests if test in on_base.passed]
+    return Symptom.NEVER_PASSES.among(steady, on_top)
 
 
 def _lost(tests: Sequence[str], report: SuiteReport) -> list[str]:

@@ -38,7 +38,7 @@ def is_work_finished(state: State, config: Config) -> bool:
 def commands_agree(state: State, config: Config) -> bool:
     """All that commands can decide speaks for the goal."""
     checks_pass = not config.goal.verify or state.goal.failures == ()
-    return is_work_finished(state, config) and checks_pass and not unverified(state, config)
+    return is_work_finished(state, config) and checks_pass and not (state.tests.unchecked or unverified(state, config))
 
 
 def is_achieved(state: State, config: Config) -> bool:
@@ -62,10 +62,18 @@ def unverified(state: State, config: Config) -> list[str]:
 
 
 def awaits_the_gate(state: State, config: Config) -> bool:
-    """Nothing can be decided until the branch has been measured, or the goal's checks have run."""
-    if not state.tests.is_measured:
-        return True
+    """Nothing can be decided until the branch has been measured, or the goal's checks or the cold check have run."""
+    return not state.tests.is_measured or awaits_its_checks(state, config) or awaits_a_cold_check(state, config)
+
+
+def awaits_its_checks(state: State, config: Config) -> bool:
     return bool(config.goal.verify and state.goal.failures is None and is_work_finished(state, config))
+
+
+def awaits_a_cold_check(state: State, config: Config) -> bool:
+    """It follows the goal's checks. While those fail and agents are at work on that, it can wait."""
+    is_early = awaits_its_checks(state, config) or (state.goal.failures and state.team.open_sessions)
+    return bool(state.tests.unchecked) and is_work_finished(state, config) and not is_early
 
 
 def sessions_allowed(state: State, config: Config) -> int:
@@ -78,7 +86,7 @@ def sessions_allowed(state: State, config: Config) -> int:
         or state.team.disk_low
         or state.team.is_paused
         or not state.backlog.is_listed
-        or awaits_the_gate(state, config)
+        or (awaits_the_gate(state, config) and not (state.tests.has_baseline and state.backlog.unfinished))
     ):
         return 0
     left = max(0, min(config.budget.sessions - len(state.team.sessions), config.agents - len(state.team.open_sessions)))

@@ -10,7 +10,8 @@ from test_harness.summary import error_lines
 CONFLICTS_SHOWN = 20
 
 
-def refusal(failure: GateFailure, is_intermittent: bool = False) -> str:
+def refusal(failure: GateFailure, is_intermittent: bool = False, is_early: bool = False) -> str:
+    """`is_early` says that the other tests were not waited for."""
     if failure.breakdown:
         return f"Refused: {last_lines(failure.breakdown, 12)}"
     tests = counted(len(failure.lost), "passing test")
@@ -23,6 +24,8 @@ def refusal(failure: GateFailure, is_intermittent: bool = False) -> str:
     lines = errors(failure)
     if _visible(dict.fromkeys(failure.missing, "")) and not _visible(failure.clues):
         lines.append("To remove an unprotected test on purpose, end a commit message with `Retires: <test id>`.")
+    if is_early:
+        lines.append("The gate stopped at the first failures, so more tests may fail.")
     return "\n".join([headline, *lines, "Pull, fix it, commit, and push again. You keep your claim."])
 
 
@@ -37,6 +40,17 @@ def errors(failure: GateFailure) -> list[str]:
         own = [one_line(line, 400) for line in output.splitlines() if line.startswith("ERROR ")]
         lines += own[:6] or [f"ERROR verify {task}: the command failed", last_lines(output, 6)]
     return lines
+
+
+def first_error(failure: GateFailure) -> str:
+    return one_line(failure.breakdown or errors(failure)[0], 300)
+
+
+def no_verdict(runs: int) -> str:
+    return (
+        f"Refused: {runs} test runs in a row gave no verdict on this push, since the results differ from run to run. "
+        "Run `harness --full` twice, steady what differs, and push again. You keep your claim."
+    )
 
 
 def conflict(paths: Sequence[str], branch: str) -> str:

@@ -10,7 +10,9 @@ from orchestrator.tasks import Origin, Task
 from orchestrator.text import counted, last_lines, one_line
 
 
-def search_range(pushes: Sequence[ev.Sampled], lost: Sequence[str]) -> tuple[list[str], str, Sequence[ev.Sampled]]:
+def search_range(
+    pushes: Sequence[ev.Provisional], lost: Sequence[str]
+) -> tuple[list[str], str, Sequence[ev.Provisional]]:
     """Those of the lost tests that passed longest, the commit from which on they passed, and the pushes since."""
     since = {test: count for count, push in enumerate(pushes, 1) for test in push.brought}
     start = min((since.get(test, 0) for test in lost), default=0)
@@ -25,7 +27,9 @@ def reason(failure: GateFailure) -> str:
     return "\n".join([headline, *refusals.errors(failure)])
 
 
-def consequences(state: State, push: ev.Sampled, failure: GateFailure, revert: str) -> list[ev.Event]:
+def consequences(
+    state: State, push: ev.Provisional, failure: GateFailure, revert: str, is_cold: bool = False
+) -> list[ev.Event]:
     """The work is wanted still, so its tasks open again. If it finished none, it becomes one."""
     advice = (
         f"This landed, and was reverted. {reason(failure)}\n"
@@ -46,4 +50,4 @@ def consequences(state: State, push: ev.Sampled, failure: GateFailure, revert: s
         redo = Task(f"redo-{revert[:8]}", f"Land again: {one_line(push.subject)}", advice, origin=Origin.ADDED)
         events.append(ev.TaskAdded(redo, push.session))
         tasks = [redo.id]
-    return [*events, ev.Doubted(tuple(failure.lost), tasks=tuple(tasks))]
+    return [*events, ev.Doubted(tuple(failure.lost), tasks=tuple(tasks), is_cold=is_cold)]

@@ -10,6 +10,8 @@ from orchestrator.rules.ratchet import CaseResult, SuiteReport, new_failures, re
 from orchestrator.tasks import Origin, Task
 from test_harness.selection import Patterns
 
+OWN = 0  # in place of a session's number, for swarm's notes
+
 
 @dataclass(frozen=True)
 class LandingRequest:
@@ -24,6 +26,10 @@ class LandingRequest:
     plans: tuple[Task, ...] = ()  # the tasks that a planner adds
     after: tuple[str, ...] = ()  # tasks that must be done first, or be finished by a push ahead of it in its stack
     base: str = ""  # the queued work that its session began on. Only what it changes from there is merged
+
+    @property
+    def is_own(self) -> bool:
+        return self.session == OWN
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """The supervisor's own writing: a note for a session that left none, and the notes' pages in the repository."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 
-from orchestrator.journal.events import Noted, Outcome
+from orchestrator.journal.events import NOTES, Noted, Outcome
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
@@ -12,9 +13,10 @@ from orchestrator.settings import Settings
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.text import duration, last_commands, one_line
 from orchestrator.upstream.repository import Repository
-from orchestrator.upstream.writer import Writer
 
 INTERVAL = 30  # seconds between commits, at least
+INTERVAL_IN_SUITES = 3  # since each commit is tested
+SUBJECT = "Update the notes"
 
 
 async def notes_for(state: State, repository: Repository, logs: Path, session: Session) -> list[Noted]:
@@ -36,10 +38,10 @@ async def notes_for(state: State, repository: Repository, logs: Path, session: S
 
 
 class NotePages:
-    def __init__(self, settings: Settings, journal: Journal, writer: Writer) -> None:
-        self._settings, self._journal, self._state, self._writer = settings, journal, journal.state, writer
+    def __init__(self, settings: Settings, journal: Journal) -> None:
+        self._settings, self._journal, self._state = settings, journal, journal.state
 
-    async def serve(self) -> None:
+    async def serve(self, land: Callable[[str, Mapping[str, bytes]], Awaitable[object]]) -> None:
         """Until cancelled."""
         state, written = self._state, None
 
@@ -47,15 +49,15 @@ class NotePages:
             return (state.memory.version, len(state.backlog.done)) != written and not state.team.is_paused
 
         while True:
-            await asyncio.sleep(INTERVAL)
+            await asyncio.sleep(max(INTERVAL, INTERVAL_IN_SUITES * (state.tests.suite_seconds or 0)))
             await self._journal.until(is_due)
             written = (state.memory.version, len(state.backlog.done))
-            await self.write()
+            if files := self.files():
+                await land(SUBJECT, files)
 
-    async def write(self) -> None:
-        """A project in which nobody has left a note gets no files."""
-        if self._settings.config.memory.files and self._state.memory.count:
-            async with self._writer.transaction() as transaction:
-                texts = pages(self._state).items()
-                files = {f"{NOTES_FOLDER}/{name}": text.encode(errors="replace") for name, text in texts}
-                await transaction.write("Update the notes", files)
+    def files(self) -> dict[str, bytes]:
+        """A project in which nobody has left a note gets none."""
+        state = self._state
+        if not (self._settings.config.memory.files and state.memory.count) or NOTES in state.tests.withheld:
+            return {}
+        return {f"{NOTES_FOLDER}/{name}": text.encode(errors="replace") for name, text in pages(state).items()}

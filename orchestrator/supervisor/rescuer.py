@@ -89,8 +89,11 @@ class Rescuer:
         kept = [session for session in state.team.sessions.values() if session.kept_at and retry_kept]
         kept = [session for session in kept if session.disk in disks or backend.loses_disks]
         await asyncio.gather(*map(self.rescue, (*state.team.open_sessions.values(), *kept)))
-        needed = {session.disk for session in state.team.sessions.values() if session.kept_at}
-        await asyncio.gather(*map(backend.remove_disk, await backend.disks() - needed))
+        await self.remove_spent_disks()
+
+    async def remove_spent_disks(self) -> None:
+        needed = {session.disk for session in self._journal.state.team.sessions.values() if session.kept_at}
+        await asyncio.gather(*map(self._backend.remove_disk, await self._backend.disks() - needed))
 
     async def _adopt_disks(self) -> None:
         """Gives a session to each worker's disk that has none, so that it is rescued like any other."""

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Coroutine
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,19 +22,21 @@ from orchestrator.door.server import Door
 from orchestrator.door.tokens import TokenRegistry
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.gate.gate import Gate
+from orchestrator.gate.own_files import OwnCommit
 from orchestrator.gate.runner import Runner
-from orchestrator.journal.events import GoalState, RunEnded, RunStarted, TeamPaused
+from orchestrator.journal.events import MARKS, NOTES, GoalState, RunEnded, RunStarted, TeamPaused
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
 from orchestrator.rules import goal
+from orchestrator.rules.ratchet import Timing
 from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
-from orchestrator.sandbox.contract import SOCKET_NAME
+from orchestrator.sandbox.contract import SOCKET_NAME, SandboxError
 from orchestrator.supervisor import dispatcher as dispatching
 from orchestrator.supervisor.agent_pool import AgentPool
 from orchestrator.supervisor.agent_slot import SlotRunner
-from orchestrator.supervisor.auto_notes import NotePages
+from orchestrator.supervisor.auto_notes import SUBJECT, NotePages
 from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
@@ -49,6 +51,7 @@ from orchestrator.upstream.marks import mark_commits
 from orchestrator.views.overview import overview
 from orchestrator.views.status import remember, rendered
 
+STOP_SECONDS = 10  # how long a stop waits for the tests of the notes and the marks
 FAREWELL_SECONDS = 20  # how long sessions may go on once the goal is achieved
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STOPPED = RunEnded(GoalState.STOPPED, "all work is saved. `swarm run` resumes.")
@@ -62,6 +65,7 @@ class Supervisor:
         self._project, self._settings = run_spec.project, replace(run_spec.settings)
         self._ending: RunEnded | None = None
         self._error: BaseException | None = None
+        self._is_hurried = asyncio.Event()  # by the user, or by an error
 
     async def supervise(self) -> State:
         self._catch_signals()
@@ -82,8 +86,8 @@ class Supervisor:
             raise self._error
         return state
 
-    async def land(self, commit: str, is_branch_tip: bool = False) -> bool:
-        return await self._writer.land_for_user(commit, is_branch_tip=is_branch_tip)
+    async def land(self, commit: str, is_branch_tip: bool = False) -> bool | None:
+        return await self._gate.user_pushes.land(commit, is_branch_tip, self._settings.config.gate.wait)
 
     async def stop(self) -> None:
         self._stop(STOPPED)
@@ -109,14 +113,16 @@ class Supervisor:
         hosts.logins = settings.logins
         await stack.enter_async_context(Door(tokens, git, hosts, gateway).open(folder / SOCKET_NAME))
         gate_settings = run_spec.gate_settings or settings
-        runner = Runner(gate_settings, journal.state.git.branch, backend, tokens, folder, run_spec.hidden)
-        self._gate = Gate(gate_settings, journal, writer, runner)
+        self._runner = runner = Runner(
+            gate_settings, journal.state.git.branch, backend, tokens, folder, run_spec.hidden
+        )
+        self._gate = Gate(gate_settings, journal, writer, runner, self._workers, self._own_commits)
         self._index = index = stack.enter_context(closing(Index(project, journal.state)))
         self._sandboxes = sandboxes = Sandboxes(settings, journal.state.git.branch, backend, tokens, folder)
         self._dispatcher = dispatcher = dispatching.Dispatcher(settings, journal, writer, project.logs)
         self._rescuer = Rescuer(settings, journal, writer, sandboxes)
         self._reloader = Reloader(run_spec, settings, journal, writer.repository, hosts)
-        self._pages = NotePages(settings, journal, writer)
+        self._pages = NotePages(settings, journal)
         self._disks = DiskMonitor(settings, journal, backend, project.state, sandboxes.oversized)
         pushes = PushApi(settings, journal, writer, self._gate, takes_checkpoints=backend.loses_disks)
         starter = SessionStarter(run_spec, settings, journal, writer, index, gateway, sandboxes, dispatcher, pushes)
@@ -150,7 +156,7 @@ class Supervisor:
 
             pool = AgentPool(self._settings, self._journal, self._slots, start)
             jobs = [self._reconcile(), self._dispatcher.serve(), pool.serve(), self._gate.serve(), self._disks.serve()]
-            jobs += [self._writer.keep_packed(), self._pages.serve(), self._journal.keep_awake()]
+            jobs += [self._writer.keep_packed(), self._pages.serve(self._gate.land_notes), self._journal.keep_awake()]
             jobs += [self._gateway.throttle.keep_time()] if self._gateway else []
             services = [start(job) for job in jobs]
             await asyncio.wait(services, return_when=asyncio.FIRST_COMPLETED)
@@ -191,20 +197,35 @@ class Supervisor:
             await self._gateway.close()
         await self._rescuer.rescue_all("the run was stopped", retry_kept=False)
         await self._dispatcher.release_ended()
-        if self._run_spec.files:
-            await self._mark_done()
-        await self._pages.write()
+        await self._gate.user_pushes.end_the_teams_turn()
+        await self._write_own_files()
         ending = self._ending or STOPPED
         if ending.state is GoalState.ACHIEVED and not goal.is_achieved(self._state, self._settings.config):
             ending = STOPPED  # a last push undid it
         self._journal.record(ending)
 
-    async def _mark_done(self) -> None:
-        """Once, at the end, so that it cannot collide with the user's edits."""
-        state, config = self._state, self._settings.config
-        async with self._writer.transaction() as transaction:
-            for subject, content in mark_commits(self._writer.repository, state, config):
-                await transaction.write(subject, {config.tasks: content})
+    def _workers(self, timing: Timing) -> int:
+        workers = self._settings.config.gate.workers
+        return 1 if workers == "auto" else workers
+
+    def _own_commits(self) -> list[OwnCommit]:
+        """The marks are written only as a run ends, so that they cannot collide with the user's edits."""
+        config, notes = self._settings.config, self._pages.files()
+        marks = mark_commits(self._writer.repository, self._state, config) if self._run_spec.files else []
+        commits = [OwnCommit(MARKS, subject, {config.tasks: content}) for subject, content in marks]
+        return [*commits, OwnCommit(NOTES, SUBJECT, notes)] if notes else commits
+
+    async def _write_own_files(self) -> None:
+        async def out_of_time() -> None:
+            await self._is_hurried.wait()
+            await asyncio.sleep(STOP_SECONDS)
+
+        is_too_slow = self._is_hurried.is_set() and self._gate.measurement.seconds > STOP_SECONDS / 2
+        may_test = self._state.tests.is_measured and not (is_too_slow or self._error)
+        with suppress(SandboxError):  # the next run writes them
+            await self._gate.own_files.write(may_test, give_up=out_of_time)
+        await self._runner.close()
+        await self._rescuer.remove_spent_disks()
 
     def _catch_signals(self) -> None:
         if threading.current_thread() is threading.main_thread():  # no other can, and a program may run us in one
@@ -222,6 +243,8 @@ class Supervisor:
 
     def _stop(self, ending: RunEnded | None) -> None:
         self._ending = self._ending or ending
+        if ending and ending.state is GoalState.STOPPED:
+            self._is_hurried.set()
 
     def _give_up(self, reason: str) -> None:
         self._fail(SetupError(reason))

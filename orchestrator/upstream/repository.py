@@ -169,6 +169,13 @@ class Repository:
         options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
         return self.git("commit-tree", tree, *options, input=message.encode(errors="replace") + b"\n")
 
+    def commit_with(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
+        """A commit in which the files have this content: `parent` itself, if they have it there."""
+        tree = before = self.git("rev-parse", f"{parent}^{{tree}}")
+        for path, content in files.items():
+            tree = self.tree_with(tree, path, self.store(content))
+        return parent if tree == before else self.commit(tree, [parent], message)
+
     def move(self, ref: str, new: str, old: str | None) -> None:
         """Compare and swap."""
         self.git("update-ref", ref, new, old or "")

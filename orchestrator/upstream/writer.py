@@ -43,9 +43,9 @@ class Transaction:
         """Commit swarm's own files."""
         await self._open._write(message, files, events)
 
-    async def with_code_of(self, tree: str) -> Layout:
-        """The tip's layout with an agent's code. Nothing of that tree's lock folder or notes' folder is taken."""
-        return await self._open._with_code_of(tree)
+    async def with_code_of(self, tree: str, and_notes: bool = False) -> Layout:
+        """The tip's layout with an agent's code. Nothing of that tree's lock folder is taken."""
+        return await self._open._with_code_of(tree, and_notes)
 
     def close(self) -> None:
         self._writer = None
@@ -174,16 +174,13 @@ class Writer:
             raise self._journal.fail(f"the branch cannot be moved: {error}") from None
         return new
 
-    async def _with_code_of(self, tree: str) -> Layout:
+    async def _with_code_of(self, tree: str, and_notes: bool) -> Layout:
         code = (await asyncio.to_thread(self.repository.split, tree)).code
-        return replace(self._layout, code=with_notes_of(self._layout.code, code))
+        return replace(self._layout, code=code if and_notes else with_notes_of(self._layout.code, code))
 
     async def _write(self, message: str, files: Mapping[str, bytes], events: Sequence[Event] = ()) -> None:
         def build() -> Layout:
-            tree = self._state.git.tip
-            for path, content in files.items():
-                tree = self.repository.tree_with(tree, path, self.repository.store(content))
-            return self.repository.split(tree)
+            return self.repository.split(self.repository.commit_with(self._state.git.tip, files, message))
 
         await self._advance(message, events, layout=await asyncio.to_thread(build))
 

@@ -42,6 +42,14 @@ def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | N
             return None, "verified", f"{commit[:7]}, by the whole suite"
         case ev.Quarantined(flaky):
             return None, "flaky", f"quarantined: {', '.join(flaky)}"
+        case ev.ColdChecked(commit, through) if through:
+            return None, "verified", f"{commit[:7]}, as a fresh clone"
+        case ev.ColdCheckFailed():
+            return None, "failed", "a fresh clone of the branch fails, and no revert mends it"
+        case ev.OwnFilesWithheld(what, reason):
+            return None, "withheld", f"{what} stay off the branch, since its tests fail with them: {reason}"
+        case ev.Steadied(tests, always_fail=True):
+            return None, "broken", f"out of quarantine, since they never pass: {', '.join(tests)}"
         case ev.Steadied(tests):
             return None, "steady", f"out of quarantine: {', '.join(tests)}"
         case ev.Reverted(session, subject=subject, reason=reason):

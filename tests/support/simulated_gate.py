@@ -75,7 +75,7 @@ class World:
         )
         return CaseResult(test, "failed", "no") if fails else CaseResult(test, "passed")
 
-    def keep_warm(self):
+    def keep_warm(self, commit=None):
         pass
 
     async def close(self):

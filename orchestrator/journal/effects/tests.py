@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from orchestrator import ids
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 
+Push = TypeVar("Push", bound=ev.Provisional)
+
 
 def apply_to_tests(state: State, event: ev.Event) -> None:
     match event:
         case ev.Measured(seconds, passing, failing, gone, values):
-            state.tests.is_measured, state.tests.suite_seconds = True, seconds
+            state.tests.has_baseline, state.tests.is_measured, state.tests.suite_seconds = True, True, seconds
             update_tests(state, passing, failing, gone)
             state.tests.values |= values
             state.tests.fingerprints |= event.fingerprints
@@ -25,14 +28,31 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.quarantined = {test: why for test, why in state.tests.quarantined.items() if test not in tests}
         case ev.Sampled():
             state.tests.unaudited.append(event)
+            state.tests.unchecked.append(event)
+        case ev.LandedWarm():
+            state.tests.unchecked.append(event)
+        case ev.ColdChecked(through=through):
+            tried = [push.tried for push in state.tests.unchecked]
+            del state.tests.unchecked[: tried.index(through) + 1 if through in tried else 0 if through else None]
+        case ev.ColdCheckFailed():
+            reset_tests(state)
+            state.tests.has_baseline = False
+        case ev.Doubted(tasks=tasks, is_cold=True):
+            state.tests.cold_for.update(tasks)
+        case ev.OwnFilesWithheld(what, reason):
+            state.tests.withheld[what] = reason
+        case ev.RunStarted():
+            state.tests.has_baseline, state.tests.withheld = False, {}
         case ev.Verified(commit, audited):
             state.tests.verified, state.tests.unaudited = commit, state.tests.unaudited[audited:]
         case ev.Reverted(tried=tried):
             state.tests.reverts.append(event)
-            state.tests.unaudited = [
-                replace(push, brought=(), retires=(), is_revertible=False) if push.tried == tried else push
-                for push in state.tests.unaudited
-            ]
+            state.tests.unaudited = [_without(push, tried) for push in state.tests.unaudited]
+            state.tests.unchecked = [_without(push, tried) for push in state.tests.unchecked]
+
+
+def _without(push: Push, reverted: str) -> Push:
+    return replace(push, brought=(), retires=(), is_revertible=False) if push.tried == reverted else push
 
 
 def update_tests(state: State, passing: Mapping[str, str], failing: Sequence[str], gone: Sequence[str]) -> None:
@@ -50,6 +70,7 @@ def update_tests(state: State, passing: Mapping[str, str], failing: Sequence[str
 
 def reset_tests(state: State) -> None:
     state.tests.resets += 1
+    state.tests.unchecked = []
     state.tests.unaudited, state.tests.is_measured, state.goal.failures = [], False, None
 
 

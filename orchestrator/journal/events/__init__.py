@@ -12,6 +12,16 @@ from orchestrator.journal.events.branch import (
     UpstreamCreated,
     UserPushed,
 )
+from orchestrator.journal.events.gate import (
+    MARKS,
+    NOTES,
+    GateEvent,
+    GateRunAdvanced,
+    GateRunEnded,
+    GateRunStarted,
+    OwnFilesWithheld,
+    RunPurpose,
+)
 from orchestrator.journal.events.memory import MemoryEvent, Noted, NoteKind, NoteRevoked, SkillOffered, SkillsChecked
 from orchestrator.journal.events.oversight import (
     Answered,
@@ -75,8 +85,12 @@ from orchestrator.journal.events.tasks import (
     TasksListed,
 )
 from orchestrator.journal.events.tests import (
+    ColdChecked,
+    ColdCheckFailed,
     Doubted,
+    LandedWarm,
     Measured,
+    Provisional,
     Quarantined,
     Retired,
     Sampled,
@@ -86,7 +100,17 @@ from orchestrator.journal.events.tests import (
     Verified,
 )
 
-Event = RunEvent | BranchEvent | TaskEvent | SessionEvent | TestEvent | MemoryEvent | OversightEvent | ProviderEvent
+Event = (
+    RunEvent
+    | BranchEvent
+    | TaskEvent
+    | SessionEvent
+    | TestEvent
+    | GateEvent
+    | MemoryEvent
+    | OversightEvent
+    | ProviderEvent
+)
 
 # The journal, `swarm events` and the API know these four by another name than that of their class.
 _STORED_AS: dict[type, str] = {
@@ -102,13 +126,85 @@ def stored_name(kind: type) -> str:
 
 
 __all__ = [
-    "PATHS_KEPT", "Answered", "Asked", "BranchMoved", "BudgetSpent", "CheckTried", "ClaimRefused", "Claimed",
-    "DiskFreed", "DiskLow", "Doubted", "EditRead", "Escalated", "Event", "FailuresAssigned", "FirstEdited", "GaveUp",
-    "GoalChanged", "GoalChecked", "GoalState", "HostRefused", "Interrupted", "JournalCaughtUp", "Measured", "NoteKind",
-    "NoteRevoked", "Noted", "OutageEnded", "OutageStarted", "Outcome", "PlanRequested", "Planned", "Probing",
-    "PushLanded", "PushQueued", "PushRefused", "Quarantined", "Reconfigured", "Released", "Reserved", "Retired",
-    "Reverted", "Reviewed", "Routing", "RunEnded", "RunStarted", "Sampled", "Scaled", "SessionEnded", "SessionStarted",
-    "Sighted", "SkillOffered", "SkillsChecked", "Slept", "Spent", "Steadied", "TaskAdded", "TaskBlocked", "TaskDone",
-    "TaskReopened", "TasksListed", "TeamPaused", "TeamResumed", "UpstreamCreated", "UserPushed", "Verified",
-    "WorkRescued", "WorkSaved", "WorkspaceKept", "stored_name",
+    "MARKS",
+    "NOTES",
+    "PATHS_KEPT",
+    "Answered",
+    "Asked",
+    "BranchMoved",
+    "BudgetSpent",
+    "CheckTried",
+    "ClaimRefused",
+    "Claimed",
+    "ColdCheckFailed",
+    "ColdChecked",
+    "DiskFreed",
+    "DiskLow",
+    "Doubted",
+    "EditRead",
+    "Escalated",
+    "Event",
+    "FailuresAssigned",
+    "FirstEdited",
+    "GateRunAdvanced",
+    "GateRunEnded",
+    "GateRunStarted",
+    "GaveUp",
+    "GoalChanged",
+    "GoalChecked",
+    "GoalState",
+    "HostRefused",
+    "Interrupted",
+    "JournalCaughtUp",
+    "LandedWarm",
+    "Measured",
+    "NoteKind",
+    "NoteRevoked",
+    "Noted",
+    "OutageEnded",
+    "OutageStarted",
+    "Outcome",
+    "OwnFilesWithheld",
+    "PlanRequested",
+    "Planned",
+    "Probing",
+    "Provisional",
+    "PushLanded",
+    "PushQueued",
+    "PushRefused",
+    "Quarantined",
+    "Reconfigured",
+    "Released",
+    "Reserved",
+    "Retired",
+    "Reverted",
+    "Reviewed",
+    "Routing",
+    "RunEnded",
+    "RunPurpose",
+    "RunStarted",
+    "Sampled",
+    "Scaled",
+    "SessionEnded",
+    "SessionStarted",
+    "Sighted",
+    "SkillOffered",
+    "SkillsChecked",
+    "Slept",
+    "Spent",
+    "Steadied",
+    "TaskAdded",
+    "TaskBlocked",
+    "TaskDone",
+    "TaskReopened",
+    "TasksListed",
+    "TeamPaused",
+    "TeamResumed",
+    "UpstreamCreated",
+    "UserPushed",
+    "Verified",
+    "WorkRescued",
+    "WorkSaved",
+    "WorkspaceKept",
+    "stored_name",
 ]  # fmt: skip

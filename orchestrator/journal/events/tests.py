@@ -24,8 +24,8 @@ class Sighted:
 
 
 @dataclass(frozen=True)
-class Sampled:
-    """A push that landed on a sample's word. `onto` and `tried` are commits of the code before and after it."""
+class Provisional:
+    """A push that a later run may yet find at fault. `onto` and `tried` are commits of the code before and after it."""
 
     session: int
     subject: str
@@ -35,6 +35,29 @@ class Sampled:
     brought: tuple[str, ...] = ()  # the tests that joined the ratchet with it
     retires: tuple[str, ...] = ()
     is_revertible: bool = True
+
+
+@dataclass(frozen=True)
+class Sampled(Provisional):
+    """It landed on a sample's word."""
+
+
+@dataclass(frozen=True)
+class LandedWarm(Provisional):
+    """It passed every test, but with the build cache, in shards or in another order."""
+
+
+@dataclass(frozen=True)
+class ColdChecked:
+    """This commit passes as a fresh clone would. It holds the landings up to the one that tried `through`, or all."""
+
+    commit: str
+    through: str = ""
+
+
+@dataclass(frozen=True)
+class ColdCheckFailed:
+    """No revert mends it, so the branch has to be measured again."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +78,7 @@ class Quarantined:
 @dataclass(frozen=True)
 class Steadied:
     tests: tuple[str, ...]
+    always_fail: bool = False  # so they are no longer flaky, but broken
 
 
 @dataclass(frozen=True)
@@ -64,6 +88,7 @@ class Doubted:
     tests: tuple[str, ...]
     sessions: tuple[int, ...] = ()
     tasks: tuple[str, ...] = ()
+    is_cold: bool = False  # and without the build cache
 
 
 @dataclass(frozen=True)
@@ -74,4 +99,16 @@ class Retired:
     reason: str
 
 
-TestEvent = Measured | Sighted | Sampled | Verified | Quarantined | Steadied | Doubted | Retired
+TestEvent = (
+    Measured
+    | Sighted
+    | Sampled
+    | LandedWarm
+    | ColdChecked
+    | ColdCheckFailed
+    | Verified
+    | Quarantined
+    | Steadied
+    | Doubted
+    | Retired
+)
