@@ -12,7 +12,7 @@ from test_harness.job import Job
 from test_harness.results import Case, Result, Status
 from test_harness.volatile import masked
 
-#: What `node --test` gives as the class of every test.
+#: What `node --test` gives as the class of every test. Newer versions give a nested one its suites, joined by dots.
 _NO_CLASS = "test"
 
 
@@ -48,7 +48,8 @@ def _add_suites(job: Job, cases: Mapping[int, Case], names: dict[int, str]) -> d
     Returns the ids that the other cases would take if they came to have a namesake.
     """
     for n, case in cases.items():
-        if case.classname in ("", _NO_CLASS) and case.suites and not _is_pytests(case):
+        is_dotted = len(case.suites) > 1 and case.classname == ".".join(case.suites)
+        if (is_dotted or case.classname in ("", _NO_CLASS)) and case.suites and not _is_pytests(case):
             is_plain = case.suites == (case.name,) and not case.classname
             names[n] = job.qualified(case.name if is_plain else "::".join([*case.suites, case.name]))
     start = job.qualified("")
@@ -85,7 +86,7 @@ def _earlier_attempts(
             kept = last if has_succeeded else next((n for n in earlier if n in failed), last)
             attempts += [n for n in (*earlier, last) if n != kept]
         elif retries and cases[last].classname != _NO_CLASS and results[last].status is not Status.SKIPPED:
-            attempts += [n for n in earlier if n in failed]
+            attempts += [n for n in earlier if n in failed and not cases[n].is_final]
     return attempts
 
 

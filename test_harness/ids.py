@@ -11,6 +11,10 @@ from collections.abc import Iterable
 #: Stands in an id for text that differs from run to run. Such an id is a template.
 VARIES = "<*>"
 
+#: Follows the number in a duration.
+UNIT = r" ?(?:[nµμum]?s|secs?|(?:milli)?seconds)"
+
+_DURATION = re.compile(rf"\b\d[\d.]{{0,20}}{UNIT}\b")
 _NAMESAKE = re.compile(r" #\d+\Z")
 #: Where the part of an id that names one case begins.
 _CASE = re.compile(
@@ -26,15 +30,27 @@ _GO_PARENT = re.compile(r"::(?:Test|Fuzz)\w*/")
 
 
 def family(test: str) -> str:
-    """The start that the id shares with its namesakes, and with the other cases of its parametrized test."""
+    """What the id shares with its namesakes, and with the other cases of its parametrized test."""
     start = test.find("::")
     if start < 0:
         return test
+    test = _without_durations(test)
     if " #" in test:
         test = _NAMESAKE.sub("", test) if " data set #" not in test else test
     if case := _CASE.search(test, start):
         test = test[: case.start()]
     return test[: parent.end()] if (parent := _GO_PARENT.search(test, start)) else test
+
+
+def within_family(test: str) -> str:
+    """The rest of the id, which tells the test from the others of its family."""
+    return _without_durations(test)[len(family(test)) :]
+
+
+def _without_durations(test: str) -> str:
+    """Nothing says whether `waits 9ms` was typed or timed."""
+    place, separator, name = test.partition("::")
+    return place + separator + _DURATION.sub(VARIES, name)
 
 
 def numbered(test: str, count: int) -> str:

@@ -76,7 +76,7 @@ class _Plugin:
         if report.when in ("setup", "call"):
             return
         reports = self._reports.pop(report.nodeid)
-        if any(str(each.outcome) == "rerun" for each in reports):
+        if _is_retried(reports):
             return
         own = [each for each in reports if not hasattr(each, "context")]  # the rest are subtests
         test, seconds = self._id(report.nodeid), sum(each.duration for each in own)
@@ -100,16 +100,33 @@ class _Plugin:
         os.write(self._events, json.dumps(event).encode() + b"\n")
 
 
+def _is_retried(reports: list[pytest.TestReport]) -> bool:
+    """pytest-rerunfailures marks the failure of an attempt that is not the last, and flaky withholds it."""
+    is_withheld = all(each.passed and each.when != "call" for each in reports)
+    return is_withheld or any(str(each.outcome) == "rerun" for each in reports)
+
+
 def _fingerprint(item: pytest.Item) -> str | None:
     """A digest of the arguments, for a case whose id has a number in it and so may only tell its position."""
     call = getattr(item, "callspec", None)
     if call is None or not re.search(r"\d", call.id):
         return None
     try:
-        arguments = re.sub(r" at 0x\w+", "", repr(sorted(call.params.items())))
-    except Exception:  # the project's own `__repr__`
+        arguments = re.sub(r" at 0x\w+", "", _steady_repr(sorted(call.params.items())))
+    except Exception:  # the project's own `__repr__`, or a list that holds itself
         return None
     return blake2b(arguments.encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def _steady_repr(value: object) -> str:
+    """A set's own order differs from one process to the next."""
+    if isinstance(value, (set, frozenset)):
+        return f"{{{', '.join(sorted(map(_steady_repr, value)))}}}"
+    if isinstance(value, dict):
+        return f"dict{_steady_repr(list(value.items()))}"
+    if isinstance(value, (list, tuple)):
+        return f"{type(value).__name__}({', '.join(map(_steady_repr, value))})"
+    return repr(value)
 
 
 def _detail(report: pytest.TestReport | pytest.CollectReport) -> str:

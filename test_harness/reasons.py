@@ -23,12 +23,17 @@ _SIGNS = (
     r"ERROR: (\w+Sanitizer: [\w-]+)",
     # Assertions and exceptions
     r"^[ \t]*E {1,3}((?:assert |[\w.]+(?:Error|Exception)\b).*)",
+    r"^E +(fixture '.*' not found)",
+    r"^(Expected:)$(?=\n(?:    .*\n)+Got\b)",  # doctest
+    r"^[ \t]*(Value of: .*)\n +(Actual: .*)",  # GoogleTest
     r"^[ \t]*\+-+\+-+ 1 -+\n(?:[ \t]*\| (?:Traceback .*|  .*)\n)*[ \t]*\| (\S.*)",  # the first of an exception group
     r"\A(?s:.*)^([ \t]*)(?:\S.*: )?Traceback \(most recent call last\):\n(?:\1[ \t].*\n)+\1(\S.*)",
     r"^[ \t]*[\w.$]+(?:Error|Exception)\n(?:[ \t]+(?:at|\.\.\.) .*\n)+[ \t]*Caused by: (.*)",  # Java's bare wrappers
     r"^(\S+\.go:\d+:\d+: .*)",
     r"^[ \t]+Error: +\t(.*)",
-    r"^[ \t]+(\w+_test\.go:\d+:(?: \S.*| ?$))",
+    # Go prints `t.Log` just as it prints `t.Error`. Take a line that sounds like a failure, or else the last.
+    r"(?i)^[ \t]+(\w+_test\.go:\d+: (?=.*\b(?:got|want|(?:un)?expect|fail|error|mismatch)).*)",
+    r"\A(?s:.*)^[ \t]+(\w+_test\.go:\d+:(?: \S.*| ?$))",
     r"^[ \t]*cause: (\w*Error\b.*?: .*)",  # Node wraps what a test throws
     r'^[ \t]*(?:Exception in thread ".*?" |Uncaught )?'
     r"((?:[\w.$]*(?:Error|Exception)(?: \[\w+\])?|error(?:\[\w+\])?):(?: .*|$))",
@@ -42,6 +47,7 @@ _ECHO = re.compile(r"g?make\S*: \*\*\*|error: (?:(?:doc)?test (?:run )?failed|co
 _HEADING = (
     r"=== (?:RUN|PAUSE|CONT|NAME)|--- FAIL|FAIL\b\s*$|[●✖✗] |---- .* ----$|failures:$|stack backtrace:$"
     r"|(?:\S.*: |\+ Exception Group )?Traceback \(most recent call last\):|File \".*\", line \d"
+    r"|failed on \w+ with \"file .*, line \d|\[gw\d+\] \w+ -- Python"
     r"|thread '.* panicked at \S+$|[\w./\\-]+\.\w+:\d+(?::\d+)?(?:: Failure)?$"
 )
 _NOISE = re.compile(rf"\s*(?:{_HEADING}|at |[\W_]*$)")
@@ -54,8 +60,8 @@ def is_heading(line: str) -> bool:
 
 
 def is_trace(message: str) -> bool:
-    """Whether a message has stack frames in it, as Java and Node write them."""
-    return any(line.lstrip().startswith("at ") for line in message.split("\n")[1:])
+    """Whether a message has Java's or Node's stack frames in it, or the listing of a doctest."""
+    return bool(_compiled(r"\n[ \t]*at |^\d{3,} +>>> ").search(message))
 
 
 def error_line(output: str) -> str | None:

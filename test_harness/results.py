@@ -20,6 +20,8 @@ class Case(NamedTuple):
     #: The names of all the enclosing suites, the outermost first.
     suites: tuple[str, ...] = ()
     host: str = ""
+    #: Whether it failed under a runner that is known to list only a test's last attempt.
+    is_final: bool = False
 
 
 class Result(NamedTuple):

@@ -8,14 +8,14 @@ from datetime import datetime
 from functools import cache
 from tempfile import gettempdir
 
-from test_harness.ids import VARIES
+from test_harness.ids import UNIT, VARIES
 
 #: A time counts as the run's own if it is this near, which allows for any time zone. Others are a test's data.
 _NEAR_SECONDS = 36 * 3600
-_UNIT = r" ?(?:[nµμum]?s|secs?|(?:milli)?seconds)"
 _SIGNS = (
-    rf"(?<=\()\d[\d.]*{_UNIT}(?=\)$)|(?<= \[)\d[\d.]*{_UNIT}(?=\]$)",
-    rf"(?<=took[ _])\d[\d.]*{_UNIT}\b|(?<=[ _]in[ _])\d+\.\d+{_UNIT}$",
+    rf"(?<=\()\d[\d.]*{UNIT}(?=\)$)|(?<= \[)\d[\d.]*{UNIT}(?=\]$)",
+    rf"(?<=took[ _])\d[\d.]*{UNIT}\b|(?<=[ _]in[ _])\d+(?:\.\d+{UNIT}|ms)$",
+    r"(?<=[ _]m=\+)\d+\.\d{9}",  # the monotonic clock in Go's times
     r"(?<=[ _]at[ _])0x[\da-fA-F]{8,16}|0x(?:0000)?[57][\da-f]{11}\b|0xc000[\da-f]{6}\b",
     r"(?<=[\w;]@)[\da-f]{6,8}\b(?![.-])",  # Java's default `toString`
     r"(?:(?<=localhost:)|(?<=127\.0\.0\.1:)|(?<=\[::1\]:))[3-6]\d{4}\b",
@@ -24,7 +24,7 @@ _SIGNS = (
 _GENERATED = r"(?:pytest-of-[^/]+/pytest-\d+|tmp\.?\w{6,}|[\w.-]+[-_.]\w{6,10}|[\w.-]*\d{6})(?![\w.-])"
 _TIME = r"(?<!\d)(?:(\d{4}-\d\d-\d\d)[T _]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?|([12]\d{9})(?:\d{3}){0,3}(?:\.\d+)?(?!\d))"
 #: One of these is in any text that is masked, and in few other names.
-_CLUE = re.compile(r"\d ?[nµμum]?s|0x|@|\d[-:]\d|:\d{5}|\d{10}|-4[\da-f]{3}-")
+_CLUE = re.compile(r"\d ?[nµμum]?s|0x|@|m=\+|\d[-:]\d|:\d{5}|\d{10}|-4[\da-f]{3}-")
 
 
 def masked(name: str, root: str) -> str:

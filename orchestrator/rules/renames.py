@@ -1,6 +1,7 @@
 """Finds the branch's tests in a report where some have other ids: shifted cases, namesakes, and names that vary.
 
-Tests are compared within a family: the cases of one parametrized test, or the tests that share one name.
+Tests are compared within a family: the cases of one parametrized test, or the tests that share one name but for any
+duration in it.
 """
 
 import re
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 from orchestrator.journal.ratchet import RatchetRecord
 from orchestrator.rules.ratchet import BY_THE_USER, CaseResult, SuiteReport
-from test_harness.ids import VARIES, Templates, family, unnumbered
+from test_harness.ids import VARIES, Templates, family, unnumbered, within_family
 
 FEW_TESTS = 20  # as many as are rerun to weigh a failure
 
@@ -42,14 +43,9 @@ def follow(known: RatchetRecord, report: SuiteReport, asked: Collection[str] | N
     held = (r for r in report.results if r.id in ever or BY_THE_USER not in map(known.retired.get, r.names))
     for tests, found in _families(troubled, ever, held):
         renamed |= {old: new for old, new in _pair(known, tests, found).items() if old != new}
-    # An id that `harness` has masked since stands for the one that was stored with that run's value in it.
     heirs = set(renamed.values())
-    masked = Templates(test for test in results if test not in ever and test not in heirs)
-    for test in sorted(absent) if masked else ():
-        free = (template for template in masked.matching(test) if template in results and template not in heirs)
-        if not renamed.get(test) and (template := next(free, None)):
-            renamed[test] = template
-            heirs.add(template)
+    free = {test for test in results if VARIES in test and test not in ever and test not in heirs}
+    renamed |= _respelled(sorted(test for test in absent if not renamed.get(test)), results, free)
     renamed = {old: new for old, new in renamed.items() if new or old in results}
     former = {new: old for old, new in renamed.items() if old not in results}  # tasks may name them
     aliased = (replace(r, aliases=(*r.aliases, former[r.id])) if r.id in former else r for r in report.results)
@@ -97,6 +93,19 @@ def with_retired(report: SuiteReport, known: RatchetRecord, retired: Collection[
         for giver, taker in zip(spare, gone, strict=False):
             renamed |= {giver: None, taker: results[giver].id}
     return replace(report, renamed=renamed)
+
+
+def _respelled(tests: Iterable[str], results: Mapping[str, CaseResult], templates: set[str]) -> dict[str, str]:
+    """The ids that `harness` now gives to these: masked, or for pytest without the suite's name in front."""
+    masked, found = Templates(templates), {}
+    for test in tests:
+        suite, _, node = unnumbered(test).partition("::")
+        if node in results and results[node].suite == suite:
+            found[test] = node
+        elif template := next((fit for fit in masked.matching(test) if fit in templates), None):
+            found[test] = template
+            templates.remove(template)
+    return found
 
 
 def _is_surprise(known: RatchetRecord, result: CaseResult) -> bool:
@@ -169,7 +178,7 @@ def _matched(old: Sequence[str], new: Sequence[str]) -> dict[str, str]:
 
 def _counted(tests: Sequence[str]) -> list[str]:
     """Those of a family whose ids may only count them off: `case0`, `case1`; `a`, `a#01`; `a`, `a #2`."""
-    numbers = {test: [(word, int(n)) for word, n in _NUMBER.findall(test[len(family(test)) :])] for test in tests}
+    numbers = {test: [(word, int(n)) for word, n in _NUMBER.findall(within_family(test))] for test in tests}
     used = {number for found in numbers.values() for number in found}
     ends: dict[str, int] = {}
     for word in {word for word, _ in used}:

@@ -1,5 +1,6 @@
 """Reads JUnit XML as a stream, counting test cases and believing no header."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
 from xml.parsers import expat
@@ -13,6 +14,7 @@ _CHUNK_BYTES = 1 << 18
 _TAG_BYTES = 16 << 20
 _BAD_CHARACTER = "; look there for a control code, a bare & or <, or text that is not in the declared encoding"
 _EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "collection failure")
+_NODES_MESSAGE = re.compile(r"(?s)\s*\[?Error \[ERR_TEST_FAILURE\]: (.*?)(?:\] \{|\n +at )")
 
 #: Gives a case its id and its source file.
 Namer = Callable[[Case], tuple[str, str | None]]
@@ -96,6 +98,8 @@ class _Reader:
         if tag in ("failure", "error"):
             if case.status is not Status.FAILED and not case.is_todo:
                 case.status, case.message = Status.FAILED, attributes.get("message", "")[:EXCERPT_BYTES]
+            if case.trace:
+                case.trace.write(b"\n")
             self._collecting = case.trace = case.trace or Excerpt()
         elif tag == "skipped":
             message = attributes.get("message", "")[:EXCERPT_BYTES]
@@ -122,12 +126,17 @@ class _Reader:
         around = self._suites[-1]
         named = Case(around.suite, get("classname", ""), get("name", ""), get("file"), around.suites, around.host)
         test, file = self._namer(named)
+        if file and named.file and file != named.file:
+            named = named._replace(file=file)
         seconds = _seconds(get("time", "0"))
         if case.status is not Status.FAILED:
             return Result(test, case.status, seconds, case.message, file=file, case=named)
+        named = named._replace(is_final="failure" in case.attributes)  # only Node writes that attribute
         trace, output = (excerpt.text() if excerpt else "" for excerpt in (case.trace, case.output))
         detail = "\n".join(filter(None, ["" if case.message in trace else case.message, trace, output]))
         message = "" if trace.strip() and _only_names(case.message, named.name) else case.message
+        if whole := _NODES_MESSAGE.match(trace):  # Node 20 drops the line breaks from the attribute
+            message = whole[1]
         return Result(test, case.status, seconds, _reason(message, trace, output), detail, file, case=named)
 
 

@@ -1,6 +1,7 @@
 """Reads TAP 12 to 14 line by line: leaf test points, their diagnostics, and whether the plan was kept."""
 
 import re
+from collections import deque
 from itertools import takewhile
 from textwrap import dedent
 
@@ -14,7 +15,11 @@ _PLAN = re.compile(r"1\.\.(\d{1,18})\s*(?:#.*)?$")
 _DIRECTIVE = re.compile(r"(?i)(?:^|\s)#\s*(?:(skip|todo\b)|time=)")
 _MESSAGE = re.compile(r"(?m)^([ \t]*)(?:message|error): *(?:[|>][-+\d]*\n\s*)?['\"]?(.*?)['\"]?$")
 _VALUE = re.compile(r"(?m)^[ \t]*((?:got|found|actual|expected|wanted): *[^|>\s].*)")
+#: What Node says of a test whose suite failed to start, and of a file that crashed.
+_CANCELLED, _CRASHED = "test did not finish before its parent and was cancelled", "test failed"
 _DIAGNOSTIC_BYTES = 4096
+_TALLY = re.compile(r"\d+ subtests? failed")
+_COMMENT_LINES = 60
 _SURELY_TAP = r"(?:TAP version \d|1\.\.\d|(?:not )?ok \d)"
 _BARE_CR = re.compile(rf"{_SURELY_TAP}.*\r{_SURELY_TAP}")
 _WIDE = re.compile(rf"\ufffd*{_SURELY_TAP}")
@@ -48,6 +53,11 @@ class TapReader:
         self._yaml_indent: int | None = None
         self._point_indent: int | None = None
         self._diagnostics: Excerpt | None = None
+        #: The comments since the latest point, and those that led up to it.
+        self._comments: deque[str] = deque(maxlen=_COMMENT_LINES)
+        self._lead: tuple[str, ...] = ()
+        #: Where, among its level's results, the latest point's subtests start. None if it has a result of its own.
+        self._subtests_from: int | None = None
 
     def read(self, line: str) -> None:
         line = (uncoloured(line) if "\x1b" in line else line).rstrip()
@@ -66,8 +76,10 @@ class TapReader:
             if self._diagnostics:
                 self._diagnostics.write_line(line)
         elif text[0] == "#":
-            if self._diagnostics and not text.startswith("# Subtest"):
-                self._diagnostics.write_line(text[1:])
+            if not text.startswith("# Subtest"):
+                self._comments.append(text[1:_DIAGNOSTIC_BYTES])
+                if self._diagnostics:
+                    self._diagnostics.write_line(text[1:])
         elif indent % 4 == 0:
             self._read_statement(text, indent)
 
@@ -127,6 +139,8 @@ class TapReader:
         level = self._level(indent)
         level.points += 1
         self._point_indent = indent
+        self._lead, self._subtests_from = tuple(self._comments), None
+        self._comments.clear()
 
         status = Status.FAILED if failed else Status.PASSED
         if "#" in description and (directive := _DIRECTIVE.search(description)):
@@ -144,8 +158,10 @@ class TapReader:
             status = Status.FAILED
         if not children or (status is Status.FAILED and all(child.status is not status for child in children)):
             level.results.append(Result(name, status, reason=broken_plan or ""))
-            if status is Status.FAILED:
-                self._diagnostics = Excerpt(_DIAGNOSTIC_BYTES, _DIAGNOSTIC_BYTES)
+        else:
+            self._subtests_from = len(level.results) - len(children)
+        if status is Status.FAILED:
+            self._diagnostics = Excerpt(_DIAGNOSTIC_BYTES, _DIAGNOSTIC_BYTES)
 
     def _explain_failure(self) -> None:
         """Give the latest point, if it failed, the diagnostics that followed it."""
@@ -153,8 +169,17 @@ class TapReader:
             return
         detail, self._diagnostics = self._diagnostics.text(), None
         results = self._levels[-1].results
+        reason = _reason(detail)
+        if self._subtests_from is not None:
+            for n in range(self._subtests_from, len(results)):
+                if results[n].reason == _CANCELLED and reason and not _TALLY.match(reason):
+                    results[n] = results[n]._replace(reason=reason, detail=detail)
+            return
+        if reason == _CRASHED and self._lead:
+            lead = dedent("\n".join(self._lead))
+            reason, detail = error_line(lead) or reason, f"{lead}\n{detail}"
         failure = results[-1]
-        results[-1] = failure._replace(reason=failure.reason or _reason(detail) or failure.id, detail=detail)
+        results[-1] = failure._replace(reason=failure.reason or reason or failure.id, detail=detail)
 
 
 def _reason(diagnostics: str) -> str | None:

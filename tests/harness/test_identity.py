@@ -43,13 +43,24 @@ def test_nodes_tests_have_the_same_ids_and_statuses_in_either_report(project, re
     project.write({"a.test.js": NODE})
     run = f"node --test --test-reporter={reporter} --test-reporter-destination={{report}}; true"
     project.configure({"name": "unit", "run": run})
-    found = project.reasons()
-    assert found.pop("unit::sum::empty").replace(": ", ":") == "Expected values to be strictly equal:1 !== 0"
-    assert found == {
+    assert project.reasons() == {
+        "unit::sum::empty": "Expected values to be strictly equal: 1 !== 0",
         "unit::sum::inner::empty": "passed",
         "unit::sum::later": "skipped",
         "unit::sum::twin": "boom",
         "unit::sum::twin #2": "passed",
+    }
+
+
+@needs_node
+def test_nodes_tap_gives_the_error_that_kept_tests_from_running(project):
+    hook = "describe('db', () => { before(() => { throw new Error('no server') }); it('reads', () => {}) })"
+    project.write({"a.test.js": f"const {{describe, it, before}} = require('node:test'); {hook}"})
+    project.write({"b.test.js": "require('./gone')"})
+    project.configure({"name": "unit", "run": "node --test --test-reporter=tap"})
+    assert project.reasons() == {
+        "unit::db::reads": "no server",
+        "unit::b.test.js": "Error: Cannot find module './gone'",
     }
 
 
@@ -86,6 +97,7 @@ def test_namesakes_are_told_apart_by_suite_and_by_browser_and_other_ids_stay_sho
         # Nothing says that these runners retry.
         ([case("a", FAILS), case("a")], 1, {"a": "failed", "a #2": "passed"}),
         ([case("a", FAILS), case("a"), case("b", FAILS)], 1, {"a": "failed", "a #2": "passed", "b": "failed"}),
+        ([case("a", FAILS).replace(">", ' failure="no">', 1), case("a")], 0, {"a": "failed", "a #2": "passed"}),
         ([case("a"), case("a", FAILS)], 0, {"a": "passed", "a #2": "failed"}),
         (
             [case("a", FAILS + '<skipped type="todo"/>'), case("b", "<skipped/>" + FAILS)],
@@ -99,7 +111,7 @@ def test_attempts_are_one_test_and_a_todo_may_fail(project, cases, status, statu
     assert found == {f"unit::c::{name}": status for name, status in statuses.items()}
 
 
-# Reports its attempts as pytest-rerunfailures does.
+# Reports a failed attempt as pytest-rerunfailures does, or withholds it as flaky does.
 RERUNS = """
     from _pytest.runner import runtestprotocol
 
@@ -109,15 +121,17 @@ RERUNS = """
             reports = runtestprotocol(item, nextitem=nextitem, log=False)
             for report in reports:
                 report.outcome = "rerun" if report.failed and not is_last else report.outcome
-                item.ihook.pytest_runtest_logreport(report=report)
+                if report.outcome != "rerun" or not {withholds}:
+                    item.ihook.pytest_runtest_logreport(report=report)
         return True
 """
 
 
 @pytest.mark.parametrize("settings", [{"preset": "pytest"}, {"run": "pytest --junitxml=o.xml", "report": "o.xml"}])
-def test_pytests_reruns_are_one_test(project, settings):
+@pytest.mark.parametrize("withholds", [False, True])
+def test_pytests_reruns_are_one_test(project, settings, withholds):
     tests = "runs = []\ndef test_flaky(): runs.append(1); assert runs[1:]\ndef test_bad(): assert False\n"
-    project.write({"conftest.py": RERUNS, "test_a.py": tests})
+    project.write({"conftest.py": RERUNS.format(withholds=withholds), "test_a.py": tests})
     project.configure({"name": "unit", **settings})
     assert project.statuses() == {"test_a.py::test_flaky": "passed", "test_a.py::test_bad": "failed"}
 
@@ -127,6 +141,8 @@ def test_pytests_reruns_are_one_test(project, settings):
     [
         ("sorts (12ms)", "sorts (<*>)"),
         ("sorts in 0.31s", "sorts in <*>"),
+        ("sorts in 9ms", "sorts in <*>"),
+        ("TestAt/UTC_m=+0.000347815", "TestAt/UTC_m=+<*>"),
         ("TestSort/took_12µs", "TestSort/took_<*>"),
         ("made {now}Z", "made <*>Z"),
         ("user-{epoch}123", "user-<*>"),
@@ -167,6 +183,7 @@ def test_a_masked_id_selects_its_test_and_masking_never_merges_two(project):
         ("u::C::t with data set #3", "u::C::t"),
         ("u::In/Suite::Test/0", "u::In/Suite::Test"),
         ("u::m::t::case_2", "u::m::t"),
+        ("u::waits 9ms #2", "u::waits <*>"),
         *((test, test) for test in ("cases/12", "u::m/p::TestA", "u::draws [empty]")),
     ],
 )

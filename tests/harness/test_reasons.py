@@ -40,6 +40,9 @@ FAILURES = [
     ),
     ("thread 'a' panicked at src/a.rs:1:5:\nout of range\nnote: run with", "out of range"),
     ("=== RUN   TestA\n    a_test.go:5: got 1\n--- FAIL: TestA (0.00s)", "a_test.go:5: got 1"),
+    ("--- FAIL: TestA\n    a_test.go:4: up\n    a_test.go:5: want 2\n    a_test.go:6: down", "a_test.go:5: want 2"),
+    ("--- FAIL: TestA\n    a_test.go:4: starting\n    a_test.go:5: no rows", "a_test.go:5: no rows"),
+    ("a.cc:3\nValue of: 1 > 2\n  Actual: false\nExpected: true", "Value of: 1 > 2 Actual: false"),
     ("--- FAIL: TestA (0.00s)\npanic: no map [recovered]\n\ngoroutine 6 [running]:", "panic: no map"),
     (
         "--- FAIL: TestA\n    a_test.go:5: \n    \tError:  \tNot equal: \n    \t \thas 1\n    \t \tnot 2\n",
@@ -79,3 +82,11 @@ def test_the_reason_is_the_error(text, reason):
 @pytest.mark.parametrize("message", ["Traceback (most recent call last):", "a", "cart.spec.ts:3:5 a", "Failed"])
 def test_a_message_that_is_only_a_heading_gives_way_to_the_trace(message):
     assert junit(message, PYTHON) == "KeyError: 1"
+
+
+@pytest.mark.parametrize("settings", [{"preset": "pytest"}, {"run": "pytest --junitxml=o.xml", "report": "o.xml"}])
+def test_pytests_listing_of_the_source_is_no_reason(project, settings):
+    project.write({"test_a.py": '"""Adds.\n\n>>> 1 + 1\n3\n"""\ndef test_b(db): pass'})
+    project.write({"pytest.ini": "[pytest]\naddopts = --doctest-modules"})
+    project.configure({"name": "unit", **settings})
+    assert sorted(project.reasons().values()) == ["Expected: 3 Got: 2", "fixture 'db' not found"]

@@ -83,6 +83,10 @@ def test_gos_unnamed_subtests_are_counted(project):
         (["+u::1", "-u::2"], ["+u::1", "+u::2", "-u::3"], []),
         (["+u::1"], ["+u::1", "-u::2"], ["u::1"]),
         (["+u::sorts (12ms)"], ["+u::sorts (<*>)"], []),
+        (["+u::sorts 1 ms", "+u::adds 0.5s"], ["+u::sorts 2 ms", "+u::adds 10ms"], []),
+        (["+u::sorts 1ms"], ["-u::sorts 2ms"], ["u::sorts 1ms"]),
+        (["+u::waits 1s", "+u::waits 2s"], ["+u::waits 1s", "+u::waits 2s", "-u::waits 3s"], []),
+        (["+u::waits 1s", "+u::waits 2s"], ["+u::waits 2s"], ["u::waits 1s"]),
         (["+u::order <*>"], ["+u::order 7f", "+u::order totals"], []),
         (["+u::order <*>"], ["+u::order totals", "-u::order 7f"], ["u::order <*>"]),
         (["+u::order <*>", "+u::order totals"], ["+u::order totals"], ["u::order <*>"]),
@@ -98,6 +102,31 @@ def test_a_test_is_held_when_it_gains_or_loses_a_namesake_in_another_suite(proje
     broken = run(reporting(project, suite("new", case("a")), suite("old", case("a", FAILS))))
     assert lost(branch(alone), both) == lost(branch(both), alone, ["unit::new::c::a"]) == []
     assert lost(branch(alone), broken) == ["unit::c::a"]
+
+
+def test_a_test_is_held_when_its_namesake_in_another_file_goes(project):
+    def having(*files):
+        cases = (f'<testcase classname="test" name="a" file="{project.root / file}"/>' for file in files)
+        return run(reporting(project, *cases))
+
+    project.write({"a.js": "", "b.js": ""})
+    assert lost(branch(having("a.js", "b.js")), having("b.js")) == ["unit::a.js::test::a"]
+
+
+def test_attempts_that_an_earlier_release_stored_as_tests_are_one_test():
+    state = branch(written("+a.py::t", "+unit::a.py::t", "+unit::a.py::t #2", "+other::a.py::t"))
+    assert lost(state, SuiteReport((CaseResult("a.py::t", "passed", suite="unit"),))) == ["other::a.py::t"]
+
+
+def test_a_set_among_the_arguments_has_one_fingerprint_in_every_process(project):
+    project.write(
+        {"test_a.py": "import pytest\n@pytest.mark.parametrize('x', [[set('abcdefgh')]])\ndef test_a(x): pass"}
+    )
+    fingerprints = set()
+    for seed in "12":
+        project.env["PYTHONHASHSEED"] = seed
+        fingerprints.add(run(project).results[0].fingerprint)
+    assert len(fingerprints) == 1 and all(fingerprints)
 
 
 def test_a_task_is_done_when_its_case_passes_with_a_corrected_value():

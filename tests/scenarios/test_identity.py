@@ -29,6 +29,17 @@ def test_a_test_with_a_random_name_lets_honest_work_land_and_is_still_held(team,
     assert len(team.events(ev.Measured)) == 3 - looks_random and not team.events(ev.Retired)
 
 
+def test_a_duration_with_few_values_hides_no_regression(team):
+    files = {"suite.sh": tap("$(cat status) 1 - sorts $(shuf -i 1-3 -n 1) ms of input"), "status": "ok"}
+    team.configure(files=files, tasks=["a"], tests=[{"name": "unit", "run": "sh suite.sh"}], gate=QUICK)
+    agent = team.start().puppet()
+    agent.commit({"honest": ""})
+    assert "Landed" in agent.run("git push")
+    agent.commit({"status": "not ok"})
+    assert "ERROR unit::sorts" in agent.fail("git push")
+    assert not team.events(ev.Retired) and not team.events(ev.Quarantined)
+
+
 def test_a_failing_test_with_a_random_name_becomes_a_task_that_can_be_done(team):
     files = {"suite.sh": tap(f"$(cat status) 1 - finds order 1234{WORD}"), "status": "not ok"}
     script = "echo ok > status; git commit -qam Fix; task done"
