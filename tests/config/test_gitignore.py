@@ -27,7 +27,7 @@ def test_patterns_match_what_git_ignores(tmp_path):
         return choose.choice(["", "", "!"]) + choose.choice(["", "", "/"]) + steps + choose.choice(["", "", "/"])
 
     lists = [[step] for step in STEPS] + [[pattern() for _ in range(choose.randint(1, 5))] for _ in range(600)]
-    lists += [["a**"], ["a/**b"], ["a/**.py"]]  # not `a**/b`, where git 2.39 departs from its own manual
+    lists += [["a**"], ["a/**b"], ["a/**.py"]]  # not `a**/b`, where git 2.47 departs from its own manual
     asked = {}
     for number, patterns in enumerate(lists):
         (tmp_path / str(number)).mkdir()
