@@ -73,3 +73,8 @@ async def until_either(job: Coroutine[Any, Any, T], waiting: Coroutine[Any, Any,
     async with alongside(job, waiting) as tasks:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     return None if tasks[0].cancelled() else tasks[0].result()
+
+
+def now() -> float:
+    """By the clock that timeouts follow."""
+    return asyncio.get_running_loop().time()

@@ -1,11 +1,11 @@
-"""The merge queue. It starts the trials that `rules/queue.py` asks for, and acts on their rulings one at a time."""
+"""The merge queue. It starts the runs that `rules/queue.py` asks for, and acts on their rulings one at a time."""
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
-from orchestrator.concurrency import at_most, task_group, until_either
+from orchestrator.concurrency import at_most, now, task_group, until_either
 from orchestrator.door.tokens import PushStatus, Verdict
 from orchestrator.gate.audit import Audit
 from orchestrator.gate.baseline import Baseline
@@ -13,15 +13,15 @@ from orchestrator.gate.blame import Blame, Refuse, Shrink
 from orchestrator.gate.checks import Checks
 from orchestrator.gate.cold_check import ColdCheck
 from orchestrator.gate.commit_tester import CommitTester
-from orchestrator.gate.flight import Flight
 from orchestrator.gate.landing import land
 from orchestrator.gate.measurement import Measurement
 from orchestrator.gate.own_files import OwnCommit, OwnFiles
 from orchestrator.gate.runner import JobRunner
+from orchestrator.gate.runs_in_flight import RunsInFlight
 from orchestrator.gate.shortcuts import Shortcuts
+from orchestrator.gate.stack_run import Hang, Land, Outcome, Remeasure, RunPlainly, RunTools, SendBack, StackRun
 from orchestrator.gate.stack_tester import StackResult, StackTester
 from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Triage
-from orchestrator.gate.trial import Hang, Land, Outcome, Remeasure, RunPlainly, SendBack, Trial, TrialTools
 from orchestrator.gate.user_pushes import UserPushes
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
@@ -60,14 +60,14 @@ class Gate:
         self._cold_check = ColdCheck(settings, journal, cold, parts(cold)[2], self.measurement, self.own_files)
         self._shortcuts = Shortcuts(state, workers)
         blame = Blame(journal, self._stack_tester, triage)
-        self._tools = TrialTools(
+        self._tools = RunTools(
             settings, journal, self._stack_tester, blame, self._checks, self._shortcuts, asyncio.Lock()
         )
         self._queue = queue.Queue()
         self._verdicts: dict[LandingRequest, asyncio.Future[Verdict]] = {}
-        self._trials = Flight(on_end=journal.wake)
+        self._runs = RunsInFlight(on_end=journal.wake)
         self._first_arrival = 0.0  # of the pushes that wait
-        self._ground = self._ground_now()  # that the trials stand on
+        self._ground = self._ground_now()  # that the runs stand on
         self._hang = settings.config.gate.timeout  # the timeout that a run last ran into
         self._revived: set[str] = set()  # tests for which the branch was measured again, since the last verdict
         self._work_seconds: deque[float] = deque(maxlen=batching.PUSHES_REMEMBERED)
@@ -76,7 +76,7 @@ class Gate:
         """Pushing the same thing again joins the request that is already waiting."""
         if request not in self._verdicts:
             if not _is_for_agents(self._line()):
-                self._first_arrival = time.monotonic()
+                self._first_arrival = now()
             self._verdicts[request], self._queue.waiting[request] = asyncio.get_running_loop().create_future(), 0
             if request.is_own:
                 self._journal.wake()
@@ -99,7 +99,7 @@ class Gate:
     def forecast(self, commit: str) -> tuple[int, float]:
         """A queued push's place, from 1, and the seconds until its verdict is expected."""
         request = next(request for request in self._verdicts if request.commit == commit)
-        flying = [trial.in_flight for trial in self._trials if _is_for_agents(trial.offered)]
+        flying = [run.in_flight for run in self._runs if _is_for_agents(run.offered)]
         line = [request for request in self._line() if not request.is_own]
         return queue.forecast(request, line, flying, self._shortcuts.pace, self._settings.config.gate.batch)
 
@@ -115,7 +115,7 @@ class Gate:
                 for part in (self._serve(), self._audit.serve(), self._cold_check.serve(), self._checks.try_skills()):
                     group.create_task(part)
         finally:
-            await self._trials.close()
+            await self._runs.close()
             await self._runner.close()
 
     async def _serve(self) -> None:
@@ -128,40 +128,40 @@ class Gate:
     async def _step(self) -> float | None:
         """Do the one thing that is most pressing. Returns how long nothing else is due, unless something happens."""
         state, config = self._state, self._settings.config
-        self._drop_worthless_trials()
+        self._drop_worthless_runs()
         if not _is_for_agents(self._line()):
             await self.user_pushes.end_the_teams_turn()
-        if trial := next(filter(self._has_news, self._trials), None):
-            await self._hear(trial)
+        if run := next(filter(self._has_news, self._runs), None):
+            await self._hear(run)
         elif not state.tests.has_baseline:
             if state.tests.unaudited:  # one that the last run left comes first, or its regressions would stay
                 return None
             await self._measure()
         elif check := state.tests.is_measured and self._checks.due():
-            if self._trials:  # it joins the ratchet, and they have not run it
+            if self._runs:  # it joins the ratchet, and they have not run it
                 return None
             await self._checks.try_task(check)
-        elif self._trials or _is_for_agents(self._line()):
-            return await self._start_a_trial()
+        elif self._runs or _is_for_agents(self._line()):
+            return await self._start_a_run()
         elif not state.tests.is_measured:  # the next stack that passes would set the baseline as well
             await self._measure(unless=lambda: _is_for_agents(self._line()))
         elif goal.awaits_its_checks(state, config):
             await self._checks.try_goal()
         else:
-            return None if goal.is_work_finished(state, config) else await self._start_a_trial()
+            return None if goal.is_work_finished(state, config) else await self._start_a_run()
         return 0
 
-    def _drop_worthless_trials(self) -> None:
+    def _drop_worthless_runs(self) -> None:
         if self._ground != (ground := self._ground_now()):
-            self.user_pushes.is_the_teams_turn |= bool(self._trials)
+            self.user_pushes.is_the_teams_turn |= bool(self._runs)
             self._ground, self._queue.runs = ground, 0
-            self._trials.drop()
+            self._runs.drop()
         if _is_for_agents(self._line()) or goal.is_work_finished(self._state, self._settings.config):
-            self._trials.drop(lambda trial: not _is_for_agents(trial.offered))
+            self._runs.drop(lambda run: not _is_for_agents(run.offered))
 
-    async def _start_a_trial(self) -> float | None:
+    async def _start_a_run(self) -> float | None:
         gate, pace = self._settings.config.gate, self._shortcuts.pace
-        flying = [trial.in_flight for trial in self._trials]
+        flying = [run.in_flight for run in self._runs]
         if filling := self._time_to_fill_the_batch(pace):
             return filling
         plan, delay = self._queue.plan(self._state.is_done, flying, pace, gate.batch)
@@ -174,72 +174,72 @@ class Gate:
         for request, reason in stack.unmergeable.items():
             await self._refuse(request, reason)
         offered = tuple(request for request in plan.requests if request in self._verdicts)
-        if same := next((trial for trial in self._trials if trial.stack.requests == stack.requests), None):
+        if same := next((run for run in self._runs if run.stack.requests == stack.requests), None):
             same.offered = offered  # the newcomers conflict with it
         elif stack.requests and self._ground == self._ground_now() and set(stack.requests) <= set(offered):
             timeout = pacing.patience(self._hang, pace) if plan.is_impatient else None
             is_last = not plan.is_impatient and stack.requests[0] in self._queue.postponed
             self._queue.runs += 1
-            self._trials.start(Trial(self._tools, offered, stack, timeout, is_last))
+            self._runs.start(StackRun(self._tools, offered, stack, timeout, is_last))
         return 0
 
     def _time_to_fill_the_batch(self, pace: pacing.Pace) -> float:
         """Only where agents wait for their verdicts, and only for pushes that have not been tested yet."""
         state, config, line = self._state, self._settings.config, self._line()
-        is_ready = self._trials or self._queue.runs or len(line) >= config.gate.batch or not _is_for_agents(line)
+        is_ready = self._runs or self._queue.runs or len(line) >= config.gate.batch or not _is_for_agents(line)
         if is_ready or pace.seconds > config.gate.wait or batching.is_everyone_here(state, config):
             return 0
         seconds = batching.patience(self._work_seconds, (state.tests.suite_seconds or 0) * config.gate.sample / 100)
-        return max(0, max(self._first_arrival, self._trials.last_drop) + seconds - time.monotonic())
+        return max(0, max(self._first_arrival, self._runs.last_drop) + seconds - now())
 
-    def _has_news(self, trial: Trial) -> bool:
-        if trial.rulings:
-            return not (isinstance(trial.rulings[0], Land) and self._state.team.is_paused)
-        return self._trials.has_ended(trial)
+    def _has_news(self, run: StackRun) -> bool:
+        if run.rulings:
+            return not (isinstance(run.rulings[0], Land) and self._state.team.is_paused)
+        return self._runs.has_ended(run)
 
-    async def _hear(self, trial: Trial) -> None:
-        if trial.rulings:
-            await self._act(trial, trial.rulings.pop(0))
+    async def _hear(self, run: StackRun) -> None:
+        if run.rulings:
+            await self._act(run, run.rulings.pop(0))
         else:
-            self._queue.set_back(trial.stack.requests)
-            self._trials.drop(lambda other: other is trial)
+            self._queue.set_back(run.stack.requests)
+            self._runs.drop(lambda other: other is run)
 
-    async def _act(self, trial: Trial, ruling: Outcome) -> None:
+    async def _act(self, run: StackRun, ruling: Outcome) -> None:
         match ruling:
             case Land(result):
-                await self._land(trial, result)
+                await self._land(run, result)
             case Refuse(request, failure, is_intermittent, is_early):
                 await self._refuse(request, refusals.refusal(failure, is_intermittent, is_early), failure)
             case SendBack(request, mistakes):
                 await self._refuse(request, f"Refused: {plans.sent_back(mistakes)}")
             case Shrink(limit):
                 self._queue.limit = limit
-                self._trials.drop(lambda other: len(other.stack.requests) > limit)
+                self._runs.drop(lambda other: len(other.stack.requests) > limit)
             case Hang(timeout):
                 self._hang = min(self._hang, timeout) if self._queue.hanging else timeout
-                self._queue.time_out(trial.stack.requests)
-                self._trials.drop()
+                self._queue.time_out(run.stack.requests)
+                self._runs.drop()
             case RunPlainly():
                 self._shortcuts.are_suspended = True
-                self._trials.drop()
+                self._runs.drop()
             case Remeasure():
                 await self._measure()
-                self._trials.judge_again(trial)
+                self._runs.judge_again(run)
             case Flaky(tests):
-                self._baseline.quarantine(tests, trial.failure.broken)
-                self._judge_again_if_less_is_lost(trial)
+                self._baseline.quarantine(tests, run.failure.broken)
+                self._judge_again_if_less_is_lost(run)
             case FailsOnBase(tests):
-                await self._concede(trial, tests)
+                await self._concede(run, tests)
             case BadCache():
                 self._tester.is_cold = True
-                self._shortcuts.are_harmful |= trial.scope.has_shortcuts
-                self._trials.drop()
+                self._shortcuts.are_harmful |= run.scope.has_shortcuts
+                self._runs.drop()
 
-    async def _concede(self, trial: Trial, tests: Sequence[str]) -> None:
-        """The tests fail on the branch too, when run as this trial ran them."""
-        if trial.scope.has_shortcuts:
+    async def _concede(self, run: StackRun, tests: Sequence[str]) -> None:
+        """The tests fail on the branch too, when run in a run like this one."""
+        if run.scope.has_shortcuts:
             self._shortcuts.are_harmful = self._shortcuts.are_suspended = True
-            self._trials.drop()
+            self._runs.drop()
             return
         self._shortcuts.are_harmful &= not self._shortcuts.are_suspended  # so they were not the cause
         if self._settings.config.gate.is_sampled:
@@ -247,15 +247,15 @@ class Gate:
         else:
             await self._measure()
             if twice := self._revived.intersection(tests):  # they pass on a clean disk, and not on a used one
-                self._baseline.quarantine(sorted(twice), trial.failure.broken)
+                self._baseline.quarantine(sorted(twice), run.failure.broken)
             self._revived.update(tests)
-        self._judge_again_if_less_is_lost(trial)
+        self._judge_again_if_less_is_lost(run)
 
-    def _judge_again_if_less_is_lost(self, trial: Trial) -> None:
-        assert trial.report
-        lost = self._stack_tester.failure_of(trial.stack, trial.scope, trial.report).lost
-        if set(lost) < set(trial.failure.lost):
-            self._trials.judge_again(trial)
+    def _judge_again_if_less_is_lost(self, run: StackRun) -> None:
+        assert run.report
+        lost = self._stack_tester.failure_of(run.stack, run.scope, run.report).lost
+        if set(lost) < set(run.failure.lost):
+            self._runs.judge_again(run)
 
     async def _measure(self, unless: Callable[[], bool] = lambda: False) -> None:
         ground = self._ground_now()
@@ -267,13 +267,13 @@ class Gate:
         elif self._shortcuts.timing == Timing():
             self._shortcuts.timing = self.measurement.timing
 
-    async def _land(self, trial: Trial, result: StackResult) -> None:
-        state, stack = self._state, trial.stack
+    async def _land(self, run: StackRun, result: StackResult) -> None:
+        state, stack = self._state, run.stack
         if await self.user_pushes.would_conflict_with(stack.commits[-1]):
             await self.user_pushes.release()
         async with self._writer.transaction() as transaction:
             if self._ground != self._ground_now() or state.team.is_paused:
-                trial.rulings.append(Land(result))
+                run.rulings.append(Land(result))
                 return
             retired = self._stack_tester.retired_by(stack.retires)
             done = await land(self._settings.config, transaction, state, self._baseline, stack, result, retired)
@@ -284,7 +284,7 @@ class Gate:
         for request in stack.requests:
             finished = [f"{task.id} is done." for task in request.finishes if task.id in done]
             self._settle(request, Verdict(PushStatus.ACCEPTED, " ".join([landed, *finished])))
-        self._trials.move_past(stack.requests)
+        self._runs.move_past(stack.requests)
         await self.user_pushes.end_the_teams_turn()
 
     async def _refuse(self, request: LandingRequest, message: str, failure: GateFailure | None = None) -> None:
@@ -300,7 +300,7 @@ class Gate:
         elif failure:
             self._journal.record(ev.OwnFilesWithheld(ev.NOTES, refusals.first_error(failure)))
         self._settle(request, Verdict(PushStatus.REFUSED, message))
-        self._trials.drop(lambda trial: request in trial.offered and request not in trial.refused)
+        self._runs.drop(lambda run: request in run.offered and request not in run.refused)
 
     def _settle(self, request: LandingRequest, verdict: Verdict) -> None:
         self._verdicts.pop(request).set_result(verdict)

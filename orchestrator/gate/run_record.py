@@ -1,8 +1,8 @@
 """Tells the journal how far one test run is, and what its time went on."""
 
-import time
 from collections.abc import Sequence
 
+from orchestrator.concurrency import now
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from orchestrator.rules.ratchet import Timing
@@ -26,13 +26,13 @@ class RunRecord:
         known = journal.state.tests
         self._journal, self._timing, self._number = journal, usual, journal.state.events + 1
         self._total = len(known.passing) + len(known.failing) if tests is None else tests
-        self._began, self._done, self._told, self._is_complete = time.monotonic(), 0, 0, False
+        self._began, self._done, self._told, self._is_complete = now(), 0, 0, False
         self._first_pass: float | None = None  # how long it took, up to its end or its first failure
         journal.record(ev.GateRunStarted(self._number, purpose, tuple(pushes), seconds, self._total, shards))
 
     @property
     def age(self) -> float:
-        return time.monotonic() - self._began
+        return now() - self._began
 
     def advance(self, tests: int) -> None:
         self._done += tests

@@ -174,7 +174,7 @@ class Writer:
             raise self._journal.fail(f"the branch cannot be moved: {error}") from None
         return new
 
-    async def _with_code_of(self, tree: str, and_notes: bool) -> Layout:
+    async def _with_code_of(self, tree: str, and_notes: bool = False) -> Layout:
         code = (await asyncio.to_thread(self.repository.split, tree)).code
         return replace(self._layout, code=code if and_notes else with_notes_of(self._layout.code, code))
 

@@ -130,7 +130,7 @@ def test_a_sampled_push_is_not_reverted_for_a_sandbox_that_broke_down_twice(tmp_
 
 
 def test_a_reverted_push_that_broke_the_whole_suite_does_not_hide_the_next_culprit(tmp_path):
-    pushes = [("hangs", "t0", 0), ("good", "t0", 0), ("pollutes", "t1", 0), ("good", "t0", 0)]
+    pushes = [("crashes", "t0", 0), ("good", "t0", 0), ("pollutes", "t1", 0), ("good", "t0", 0)]
 
     assert play(tmp_path, World(), pushes, sample="0.001%").trees[-1] == {"good.t0.1", "good.t0.3"}
 
@@ -157,8 +157,8 @@ def test_a_push_that_makes_a_test_flaky_is_refused_and_the_test_is_not_quarantin
 
 def test_when_the_branch_itself_cannot_be_tested_the_gate_stops_and_blames_nobody(tmp_path):
     class Broken(World):
-        def faults(self, files):
-            return {("hangs", "")} if len(self.jobs) > 1 else set()
+        def faults(self, files, is_cold=True):
+            return {("crashes", "")} if len(self.jobs) > 1 else set()
 
     with pytest.raises(SandboxError, match="no push's fault"):
         play(tmp_path, Broken(), [("good", "t0", 0)])

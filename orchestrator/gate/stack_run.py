@@ -50,7 +50,7 @@ Outcome = Ruling | Land | SendBack | Hang | Remeasure | RunPlainly
 
 
 @dataclass(frozen=True)
-class TrialTools:
+class RunTools:
     settings: Settings
     journal: Journal
     stack_tester: StackTester
@@ -60,16 +60,14 @@ class TrialTools:
     searching: asyncio.Lock  # stacks in flight mostly share their culprits, so one is searched at a time
 
 
-class Trial:
-    def __init__(
-        self, tools: TrialTools, offered: Requests, stack: Stack, timeout: float | None, is_last: bool
-    ) -> None:
+class StackRun:
+    def __init__(self, tools: RunTools, offered: Requests, stack: Stack, timeout: float | None, is_last: bool) -> None:
         """`is_last` says that its one push has timed out before."""
         self.offered, self.stack = offered, stack
         self.rulings: list[Outcome] = []
         self.report: SuiteReport | None = None
         self.failure = GateFailure()
-        self.refused: set[LandingRequest] = set()  # by this trial, which goes on to look for other culprits
+        self.refused: set[LandingRequest] = set()  # by this run, which goes on to look for other culprits
         self._tools, self._state, self._timeout, self._is_last = tools, tools.journal.state, timeout, is_last
         self._pace, self._is_troubled = tools.shortcuts.pace, False
         self.scope = tools.shortcuts.applied_to(tools.stack_tester.scope_of(stack), stack.changed)
@@ -96,7 +94,7 @@ class Trial:
         self.offered = tuple(request for request in self.offered if request not in landed)
         self.stack = self.stack.after(len(landed))
 
-    async def run(self) -> None:
+    async def carry_out(self) -> None:
         """Called again, it judges the same results by the ratchet as it then stands."""
         if self.report is not None:
             self.report = self._tools.stack_tester.followed(self.scope, self.report)
