@@ -49,6 +49,11 @@ class BackgroundTasks:
         task.add_done_callback(self._running.discard)
         return task
 
+    async def join(self) -> None:
+        """Returns when all have ended, and those that they started too."""
+        while self._running:
+            await asyncio.wait(self._running)
+
     async def cancel(self) -> None:
         """Returns when all have ended."""
         for task in self._running:

@@ -22,7 +22,9 @@ from test_harness.output import clip, one_line
 from test_harness.project import CONFIG_NAME, Project, find_project, read_ids
 from test_harness.results import Status, UsageError
 from test_harness.run import Run
+from test_harness.schedule import Schedule, Shard
 from test_harness.selection import Patterns, Sample, Selection
+from test_harness.stream import Stream
 from test_harness.summary import Outcome
 
 _EPILOG = """\
@@ -62,8 +64,13 @@ def _test(arguments: list[str]) -> int:
     extent.add_argument("--fast", nargs="?", type=_percent, metavar="PERCENT", help="run a sample (default: 10)")
     extent.add_argument("--within", type=_duration, metavar="TIME", help="run the sample that fits a time, such as 30s")
     extent.add_argument("--full", action="store_true", help="never sample")
+    parser.add_argument("--shard", type=_shard, default=Shard(), metavar="K/N", help="run the Kth of N shares")
+    parser.add_argument("--first", metavar="FILE", help="start with the ids in this JSON list")
+    parser.add_argument("--stream", metavar="FILE", help="append each result to this file as it comes, as a JSON line")
     _add_run_options(parser)
     options = parser.parse_intermixed_args(_with_default_percent(arguments))
+    if options.tests and options.shard.total > 1:
+        raise UsageError("a shard cannot tell whether a TEST exists; name the tests with --ids, or drop --shard")
 
     project = find_project(options.config)
     if not project.suites:
@@ -71,10 +78,12 @@ def _test(arguments: list[str]) -> int:
     patterns = [from_root(pattern, project) for pattern in options.tests]
     ids = read_ids(options.ids) if options.ids else ()
     named = Patterns([*patterns, *options.also], ids) if patterns or options.ids else None
+    schedule = Schedule(options.shard, read_ids(options.first) if options.first else ())
+    stream = Stream(os.path.abspath(options.stream)) if options.stream else None
     os.chdir(project.root)
     known = histories.load()
     history = {suite.name: known[suite.name] for suite in project.suites if suite.name in known}
-    run = Run(project, _selection(options, named, project, history), history)
+    run = Run(project, _selection(options, named, project, history), history, schedule=schedule, stream=stream)
     outcome = run.execute()
     histories.save(history)
     if patterns:
@@ -160,6 +169,12 @@ def _duration(text: str) -> float:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+def _shard(text: str) -> Shard:
+    if (found := re.fullmatch(r"(\d+)/(\d+)", text)) and 1 <= int(found[1]) <= int(found[2]):
+        return Shard(int(found[1]), int(found[2]))
+    raise argparse.ArgumentTypeError(f"{text!r} is not a shard; write one such as 1/4, and count from 1")
+
+
 def _agent(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not an agent's number; they count from 1")
@@ -170,7 +185,7 @@ def _selection(options: argparse.Namespace, named: Patterns | None, project: Pro
     failed = {test for test, record in histories.records(history) if record.status is Status.FAILED}
     failed -= history.keys()  # a build that failed is no reason to run its whole suite
     selection = Selection(named, None, Patterns(project.task_tests, failed))
-    unasked = "SWARM_AGENT" in os.environ and named is None and not options.full
+    unasked = "SWARM_AGENT" in os.environ and named is None and not options.full and options.shard.total == 1
     if options.within:
         sample = sampling.sample_within(options.within, options.agent, selection, history, project.suite_seconds)
     elif options.fast or (unasked and sampling.is_slow(project, history)):

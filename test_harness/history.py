@@ -76,9 +76,9 @@ def after_run(
     blocked = any(result.blocking and result.id == job.suite.name for result in results)
     tests = dict(before.tests)
     tests.pop(job.suite.name, None)
-    if job.selection.is_everything and not blocked:
+    if job.is_whole and not blocked:
         tests = {}
-    elif job.selection.named is None and not blocked:
+    elif job.selection.named is None and job.schedule.shard.total == 1 and not blocked:
         # Every earlier failure was in the sample, so one that gave no result is gone.
         tests = {test: record for test, record in tests.items() if record.status is not Status.FAILED}
     selectable = job.suite.preset or job.suite.cases

@@ -13,7 +13,8 @@ from test_harness.output import Excerpt, Lines
 from test_harness.process import Exit, Shell
 from test_harness.progress import Progress
 from test_harness.reasons import why_it_ended
-from test_harness.results import SuiteFailure
+from test_harness.results import Result, SuiteFailure
+from test_harness.schedule import Schedule
 from test_harness.selection import Selection
 
 
@@ -48,7 +49,14 @@ class Search(NamedTuple):
 
 class Job:
     def __init__(
-        self, suite: Suite, selection: Selection, scratch: Path, log: Log, progress: Progress, search: Search
+        self,
+        suite: Suite,
+        selection: Selection,
+        scratch: Path,
+        log: Log,
+        progress: Progress,
+        search: Search,
+        schedule: Schedule | None = None,
     ) -> None:
         self.suite = suite
         self.selection = selection
@@ -56,27 +64,42 @@ class Job:
         self.log = log
         self.progress = progress
         self.search = search
+        self.schedule = schedule or Schedule()
+        #: Hears of results while the suite runs, from the runners that can tell.
+        self.watch: Callable[[Sequence[Result]], None] | None = None
         self.shell = Shell(suite.env)
         #: The tests that the suite was seen to have, chosen or not. None when the runner was not asked.
         self.listed: list[str] | None = None
         self.build_seconds = 0.0
         #: Whether the latest command exited with 0.
         self.has_succeeded = False
+        #: The CPU time and the load, if it timed out.
+        self.usage = ""
+        self._built: Finished | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it runs all of the suite's tests."""
+        return self.selection.is_everything and self.schedule.shard.total == 1
 
     def qualified(self, name: str) -> str:
         return f"{self.suite.name}::{name}"
 
-    def choose(self, tests: Iterable[str], *, have_subtests: bool = False) -> list[str]:
-        """Of all the suite's tests, those to run."""
+    def choose(
+        self, tests: Iterable[str], *, have_subtests: bool = False, key: Callable[[str], str] = str
+    ) -> list[str]:
+        """Of all the suite's tests, those to run. Tests with the same `key` are in the same shard."""
         self.listed = list(tests)
-        return list(filter(self.selection.wants_within if have_subtests else self.selection.wants, self.listed))
+        wanted = filter(self.selection.wants_within if have_subtests else self.selection.wants, self.listed)
+        return [test for test in wanted if self.schedule.shard.holds(key(test))]
 
     def build(self, default: str | None = None) -> None:
-        if command := self.suite.build or default:
-            finished = self.run(command, timeout=max(SUITE_TIMEOUT, self.suite.timeout))
-            self.build_seconds = finished.exit.seconds
-            if not finished.exit.ok:
-                raise finished.failure("the build failed")
+        """Only once, however often it is asked for."""
+        if not self._built and (command := self.suite.build or default):
+            self._built = self.run(command, timeout=max(SUITE_TIMEOUT, self.suite.timeout))
+            self.build_seconds = self._built.exit.seconds
+        if self._built and not self._built.exit.ok:
+            raise self._built.failure("the build failed")
 
     def run(
         self,
@@ -109,7 +132,7 @@ class Job:
         end = shell.run(command, seconds, keep_and_read, stderr, values=values, arguments=arguments)
         if lines:
             lines.close()
-        self.has_succeeded = end.ok
+        self.has_succeeded, self.usage = end.ok, end.usage
         return Finished(end, excerpt.text())
 
     def read_json(self, command: str, arguments: Sequence[str]) -> Any:

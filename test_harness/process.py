@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from test_harness.templates import fill, plain_words, shell_script, variable
+from test_harness.usage import cpu_seconds, describe_usage
 
 Sink = Callable[[bytes], None]
 
@@ -36,6 +37,8 @@ class Exit(NamedTuple):
     status: int
     seconds: float
     timed_out: bool = False
+    #: The CPU time and the load, if it timed out.
+    usage: str = ""
 
     @property
     def ok(self) -> bool:
@@ -90,14 +93,14 @@ class Shell:
                 for _, writer in pipes:
                     os.close(writer)
             readers = {reader: sink for (reader, _), sink in zip(pipes, sinks, strict=True)}
-            status = _follow(pid, mark, readers, started + timeout)
+            status, cpu = _follow(pid, mark, readers, started + timeout)
         finally:
             for reader, _ in pipes:
                 os.close(reader)
         if _stopping.is_set():
             raise Stopped
         if status is None:
-            return Exit(-signal.SIGKILL, timeout, timed_out=True)
+            return Exit(-signal.SIGKILL, timeout, timed_out=True, usage=describe_usage(cpu))
         return Exit(status, time.monotonic() - started)
 
     def _start(
@@ -137,9 +140,12 @@ def _spawn(program: str, argv: list[str], env: dict[bytes, bytes], stdin: int | 
     return os.posix_spawn(program, argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
 
 
-def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) -> int | None:
-    """Pass on the output until the shell exits, and return its status: None if the deadline came first."""
-    status = None
+def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) -> tuple[int | None, float]:
+    """Pass on the output until the shell exits, and return its status: None if the deadline came first.
+
+    With it comes the CPU time of what had to be killed.
+    """
+    status, cpu = None, 0.0
     pause = 0.00005
     try:
         while status is None and not _stopping.is_set() and (left := deadline - time.monotonic()) > 0:
@@ -155,11 +161,11 @@ def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) ->
             _pump(readers, _CHECK_SECONDS)
     finally:
         if status is None or readers:
-            _kill_tree(pid, mark)
+            cpu = _kill_tree(pid, mark)
         if status is None:
             os.waitpid(pid, 0)
     _pump(readers, _DRAIN_SECONDS)
-    return status
+    return status, cpu
 
 
 def _pump(readers: dict[int, Sink], seconds: float) -> None:
@@ -179,15 +185,17 @@ def _pump(readers: dict[int, Sink], seconds: float) -> None:
                 del readers[reader]
 
 
-def _kill_tree(leader: int, mark: bytes) -> None:
+def _kill_tree(leader: int, mark: bytes) -> float:
     """Freeze the tree before killing it, so that nothing forks or loses its parent while it is being found."""
     frozen: set[int] = set()
     while fresh := _members(leader, mark, frozen) - frozen:
         for pid in fresh:
             _kill(pid, signal.SIGSTOP)
         frozen |= fresh
+    cpu = cpu_seconds(frozen)
     for pid in (-leader, *frozen):
         _kill(pid)
+    return cpu
 
 
 def _members(leader: int, mark: bytes, known: set[int]) -> set[int]:

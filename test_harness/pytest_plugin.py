@@ -15,6 +15,7 @@ from typing import Any
 
 import pytest
 
+from .schedule import Shard
 from .selection import Selection
 
 _DETAIL_CHARACTERS = 8000
@@ -30,8 +31,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class _Plugin:
     def __init__(self, config: pytest.Config, folder: Path) -> None:
-        self._root, selection = json.loads((folder / "selection.json").read_text())
+        self._root, selection, shard, first = json.loads((folder / "selection.json").read_text())
         self._selection = Selection.from_json(selection)
+        self._shard = Shard(*shard)
+        self._ranks = {file: rank for rank, file in enumerate(first)}
         self._events = os.open(folder / "events", os.O_WRONLY | os.O_APPEND)
         self._prefix = os.path.relpath(config.rootpath, self._root)
         # Under xdist the workers collect, and the controller hears of every result.
@@ -42,8 +45,9 @@ class _Plugin:
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         named = self._selection.named
         path = os.path.relpath(collection_path, self._root)
-        unwanted = named is not None and collection_path.name != "__init__.py" and not named.reach(path)
-        return True if unwanted else None
+        unwanted = named is not None and not named.reach(path)
+        unwanted = unwanted or (not self._shard.holds(path) and collection_path.is_file())
+        return True if unwanted and collection_path.name != "__init__.py" else None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
@@ -51,6 +55,10 @@ class _Plugin:
             for item in items:
                 self._emit("collected", self._id(item.nodeid))
             items[:] = [item for item in items if self._selection.wants(self._id(item.nodeid))]
+        if self._shard.total > 1:  # a file that the command names is collected in any case
+            items[:] = [item for item in items if self._shard.holds(self._file(item))]
+        if self._ranks:
+            items.sort(key=lambda item: self._ranks.get(self._file(item), len(self._ranks)))
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         for item in session.items:
@@ -95,6 +103,9 @@ class _Plugin:
         """The node id from the project's root, which need not be pytest's."""
         path, separator, rest = nodeid.partition("::")
         return os.path.normpath(os.path.join(self._prefix, path)) + separator + rest
+
+    def _file(self, item: pytest.Item) -> str:
+        return self._id(item.nodeid).partition("::")[0]
 
     def _emit(self, *event: Any) -> None:
         os.write(self._events, json.dumps(event).encode() + b"\n")

@@ -41,6 +41,8 @@ class Result(NamedTuple):
     #: A digest of a parametrized test's arguments, which stays the same when its id shifts.
     fingerprint: str = ""
     case: Case | None = None
+    #: The CPU time and the load, if it timed out.
+    usage: str = ""
 
     @property
     def names(self) -> tuple[str, ...]:

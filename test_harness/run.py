@@ -3,13 +3,16 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import mkdtemp
 
 from test_harness import process
 from test_harness.config import Suite
+from test_harness.dependencies import in_order, is_divisible
 from test_harness.files import describe
 from test_harness.history import History, SuiteHistory, after_run
 from test_harness.identity import identify
@@ -21,14 +24,30 @@ from test_harness.project import Project
 from test_harness.reasons import tidy
 from test_harness.results import Result, Status, SuiteFailure
 from test_harness.routing import list_files, route
+from test_harness.schedule import Schedule, Shard
 from test_harness.selection import Selection
+from test_harness.stream import Stream
 from test_harness.summary import Outcome
+
+#: A runner's results, where in the log each failure's detail has gone, and the seconds that it took.
+_Collected = tuple[list[Result], dict[int, Place], float]
 
 
 class Run:
     """Runs in the project's root. It updates `history` as it goes."""
 
-    def __init__(self, project: Project, selection: Selection, history: History, search: Search | None = None) -> None:
+    def __init__(
+        self,
+        project: Project,
+        selection: Selection,
+        history: History,
+        search: Search | None = None,
+        schedule: Schedule | None = None,
+        stream: Stream | None = None,
+    ) -> None:
+        self._schedule = schedule or Schedule()
+        self._stream = stream
+        self._divisible_seconds = 0.0
         self._search = search or Search()
         self._project = project
         self._selection = selection
@@ -36,7 +55,7 @@ class Run:
         self._files = list_files(project.suites)
         self._root_prefix = f"{project.root}{os.sep}"
         self._taken: dict[str, int] = {}
-        self._results: list[Result] = []
+        self._results: dict[str, list[Result]] = {}
         self._newly: dict[Status, set[str]] = {Status.PASSED: set(), Status.FAILED: set()}
         #: The ids that were seen to exist, whether or not they ran.
         self.seen: list[str] = [test for tests in self._files.values() for test in tests]
@@ -48,34 +67,57 @@ class Run:
         chosen = [(suite, selection) for suite, selection in routes if selection is not None]
         log = Log()
         scratch = Path(mkdtemp(prefix="harness-"))
-        sampled = False
         try:
             with Progress(self._expected_seconds(chosen)) as progress:
-                for index, (suite, selection) in enumerate(chosen):
-                    job = Job(suite, selection, scratch / str(index), log, progress, self._search)
-                    job.scratch.mkdir()
-                    self._run_suite(job)
-                    sampled |= selection.sample is not None and job.listed is not None
+                jobs = {
+                    suite: Job(
+                        suite, selection, scratch / str(n), log, progress, self._search, self._schedule_of(suite)
+                    )
+                    for n, (suite, selection) in enumerate(chosen)
+                }
+                self._run_suites(jobs)
         except BaseException:
             process.stop_all()
             raise
         finally:
             log.close()
             shutil.rmtree(scratch, ignore_errors=True)
+        sampled = any(job.selection.sample is not None and job.listed is not None for job in jobs.values())
         return Outcome(
-            self._results,
+            [result for suite in suites for result in self._results.get(suite.name, ())],
             newly_passing=self._newly[Status.PASSED],
             newly_failing=self._newly[Status.FAILED],
             seconds=time.monotonic() - started,
             log=str(log.path),
             sample=self._selection.sample if sampled else None,
+            divisible_seconds=self._divisible_seconds,
         )
 
-    def _run_suite(self, job: Job) -> None:
-        started = time.monotonic()
+    def _schedule_of(self, suite: Suite) -> Schedule:
+        return self._schedule if is_divisible(suite, self._project.suites) else self._schedule._replace(shard=Shard())
+
+    def _run_suites(self, jobs: dict[Suite, Job]) -> None:
+        suites, (shard, first) = self._project.suites, self._schedule
+        own = [suite for suite in jobs if shard.number == 1 or is_divisible(suite, suites)]
+        unnamed = [suite for suite in own if suite.runs_pytest]
+        collected: dict[Suite, _Collected] = {}
+        for suite in filter(jobs.__contains__, in_order(suites, first, self._files)):
+            # What a `build` makes may be for later suites too, so neither order nor shard may leave it out.
+            for earlier in suites[: suites.index(suite) + 1] if first or shard.total > 1 else ():
+                with suppress(SuiteFailure):  # its own suite reports that
+                    if earlier in jobs:
+                        jobs[earlier].build()
+            if suite not in own:
+                continue
+            collected[suite] = self._collect(jobs[suite])
+            if suite not in unnamed:
+                self._record(jobs[suite], *collected.pop(suite))
+            while unnamed and unnamed[0] in collected:  # the first suite that is listed with a node gets its plain id
+                self._record(jobs[unnamed[0]], *collected.pop(unnamed.pop(0)))
+
+    def _record(self, job: Job, reported: list[Result], places: dict[int, Place], seconds: float) -> None:
         name = job.suite.name
         before = self._history.get(name)
-        reported, places = self._collect(job)
         results: list[Result] = []
         details: dict[str, Place] = {}
         tests = list(identify(job, reported, self._root_prefix))
@@ -85,28 +127,51 @@ class Run:
             results.append(reported[position]._replace(id=test, suite=name, aliases=aliases, case=None))
             if position in places:
                 details[test] = places[position]
-        del reported, tests  # a large suite's take as much memory again
-        self._history[name] = after_run(job, before, results, details, time.monotonic() - started)
+        del reported[:], tests  # a large suite's take as much memory again
+        self._history[name] = after_run(job, before, results, details, seconds)
+        if is_divisible(job.suite, self._project.suites):
+            self._divisible_seconds += min(seconds - job.build_seconds, sum(result.seconds for result in results))
         self.seen += job.listed or ()
         wanted = [result for result in results if self._is_wanted(result)]
         self._compare(wanted, before)
-        self._results += sorted(wanted, key=lambda result: result.id) if job.suite.files else wanted
+        self._results[name] = sorted(wanted, key=lambda result: result.id) if job.suite.files else wanted
+        if self._stream:
+            self._stream.tell(wanted)
 
-    def _collect(self, job: Job) -> tuple[list[Result], dict[int, Place]]:
-        """The runner's results, and where in the log each failure's detail has gone."""
+    def _collect(self, job: Job) -> _Collected:
+        started = time.monotonic() - job.build_seconds
         results: list[Result] = []
         places = {}
+        job.scratch.mkdir()
         job.progress.expect(0)
+        job.watch = partial(self._tell, self._stream, job) if self._stream else None
         for result in _with_suite_failure(job, self._files.get(job.suite.name, {})):
             job.progress.advance()
             if result.status is Status.FAILED:
-                reason = tidy(result.reason.replace(self._root_prefix, "")) or "failed without saying why"
-                places[len(results)] = job.log.record(f"FAILED {result.id}: {reason}", result.detail)
-                result = result._replace(reason=reason, detail="")
+                reason = self._reason(result)
+                usage = result.usage or (job.usage if "timed out after" in reason else "")
+                heading = f"FAILED {result.id}: {reason}" + (f" ({usage})" if usage else "")
+                places[len(results)] = job.log.record(heading, result.detail)
+                result = result._replace(reason=reason, detail="", usage=usage)
             elif result.reason or result.detail:
                 result = result._replace(reason="", detail="")
             results.append(result)
-        return results, places
+        return results, places, time.monotonic() - started
+
+    def _reason(self, failure: Result) -> str:
+        return tidy(failure.reason.replace(self._root_prefix, "")) or "failed without saying why"
+
+    def _tell(self, stream: Stream, job: Job, results: Sequence[Result]) -> None:
+        """Under the ids that they are likely to get. One that gets another is told again when its suite ends."""
+        stream.tell(
+            Result(
+                job.qualified(result.id) if result.id in self._taken else result.id,
+                result.status,
+                reason=self._reason(result) if result.status is Status.FAILED else "",
+                suite=job.suite.name,
+            )
+            for result in results
+        )
 
     def _unique(self, test: str, job: Job, before: SuiteHistory | None) -> str:
         """Two pytest suites may run one node, and the later is then qualified. Namesakes are numbered."""
@@ -164,7 +229,8 @@ def _with_suite_failure(job: Job, files: dict[str, str]) -> Iterator[Result]:
         for result in _results_of(job, files):
             empty = False
             yield result
-        if empty and not job.listed and job.selection.named is None:
+        may_be_empty = job.selection.named is not None or (job.schedule.shard.total > 1 and not job.suite.files)
+        if empty and not job.listed and not may_be_empty:
             raise SuiteFailure(f"no file matches {', '.join(job.suite.files)}" if job.suite.files else "no tests ran")
     except SuiteFailure as failure:
         yield Result(job.suite.name, Status.FAILED, reason=failure.reason, detail=failure.detail, blocking=True)

@@ -35,8 +35,13 @@ class Patterns:
         self._literals: dict[str, list[str]] = {}
         for pattern in self.patterns:
             self._literals.setdefault(_tidy(pattern), []).append(pattern)
-        self._globs = {pattern: _compile(_tidy(pattern)) for pattern in self.patterns if _WILDCARD.search(pattern)}
-        self._glob_starts = {_WILDCARD.split(_tidy(pattern))[0] for pattern in self._globs}
+        starts = {pattern: _WILDCARD.split(_tidy(pattern))[0] for pattern in self.patterns if _WILDCARD.search(pattern)}
+        self._glob_starts = set(starts.values())
+        #: Each glob stands under the longest prefix that all its tests have, or under None.
+        self._globs: dict[str | None, dict[str, re.Pattern[str]]] = {}
+        for pattern, start in starts.items():
+            prefix = [None, *list(_prefixes(start))[1:]][-1]
+            self._globs.setdefault(prefix, {})[pattern] = _compile(_tidy(pattern))
         self._templates = Templates(self.ids)
         self._parents: set[str] | None = None
 
@@ -54,7 +59,9 @@ class Patterns:
     def matching(self, test_id: str) -> list[str]:
         """The patterns that name this test."""
         found = [pattern for prefix in _prefixes(test_id) for pattern in self._literals.get(prefix, ())]
-        return found + [pattern for pattern, glob in self._globs.items() if glob.match(test_id)]
+        for prefix in (None, *_prefixes(test_id)) if self._globs else ():
+            found += [pattern for pattern, glob in self._globs.get(prefix, {}).items() if glob.match(test_id)]
+        return found
 
     def reach(self, group: str) -> bool:
         """Whether these could name the group (a suite, folder, file or parent test) or anything within it."""

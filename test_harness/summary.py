@@ -21,6 +21,8 @@ class Outcome(NamedTuple):
     seconds: float
     log: str
     sample: Sample | None = None
+    #: The part of the time that shards could share.
+    divisible_seconds: float = 0.0
 
     @property
     def failures(self) -> list[Result]:
@@ -52,6 +54,7 @@ def as_json(outcome: Outcome) -> dict[str, object]:
     return {
         **{status.value: counts[status] for status in Status},
         "seconds": round(outcome.seconds, 3),
+        "divisible_seconds": round(outcome.divisible_seconds, 3),
         "sample": outcome.sample is not None,
         "log": outcome.log,
         "newly_passing": sorted(outcome.newly_passing),
@@ -69,6 +72,8 @@ def _result_json(result: Result) -> dict[str, object]:
     entry: dict[str, object] = {"id": result.id, "status": result.status, "suite": result.suite}
     if result.status is Status.FAILED:
         entry["reason"] = result.reason
+    if result.usage:
+        entry["usage"] = result.usage
     if result.file:
         entry["file"] = result.file
     if result.aliases:

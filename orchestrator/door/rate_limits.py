@@ -21,6 +21,7 @@ class RateLimit:
 class Traffic(Enum):
     CALL = RateLimit("calls", 50, 500, 64, 1 * MB)
     REPORT = RateLimit("reports", 1, 10, 2, 128 * MB)
+    PROGRESS = RateLimit("progress reports", 50, 500, 2, 4 * MB)
     EVIDENCE = RateLimit("evidence files", 5, 50, 2, 12 * MB)
     FETCH = RateLimit("fetch requests", 20, 300, 16, 8 * MB)
     PUSH = RateLimit("push requests", 2, 200, 16, None)

@@ -72,6 +72,8 @@ CALLS = (
     Route("/call/pulse",          Holder.RESCUE | Holder.GATE, "Heartbeat.beat"),
     Route("/call/job",            Holder.GATE,     "GateApi.job"),
     Route("/call/hidden",         Holder.GATE,     "GateApi.hidden"),
+    Route("/call/progress",       Holder.GATE,     "GateApi.progress", Traffic.PROGRESS),
+    Route("/call/allow",          Holder.GATE,     "GateApi.allow_for_a_check"),
     Route("/call/report",         Holder.GATE,     "GateApi.report", Traffic.REPORT),
     # The `swarm` command.
     Route("/call/pause",          Holder.USER,     "ControlApi.pause"),

@@ -1,24 +1,27 @@
-"""Runs commands on one commit, in a sandbox that has run nothing before."""
+"""Runs commands on one commit, in sandboxes that have run nothing before."""
 
 import asyncio
-import base64
-import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
-from orchestrator.concurrency import BackgroundTasks
+from orchestrator.concurrency import alongside
 from orchestrator.config.hidden import HiddenFile
-from orchestrator.door.routes import Holder, permissions_for
 from orchestrator.door.sandbox_environment import sandbox_environment
 from orchestrator.door.tokens import TokenRegistry
+from orchestrator.gate import shards
+from orchestrator.gate.worker_api import GateApi, Watcher
+from orchestrator.gate.workers import Candidate, Workers
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
-from orchestrator.sandbox.contract import Exit, ManagedBackend, SandboxError, SandboxSpec, running
+from orchestrator.sandbox.contract import ManagedBackend, SandboxError
 from orchestrator.sandbox.heartbeat import Heartbeat
 from orchestrator.settings import Settings
 from orchestrator.text import duration, last_lines
+from test_harness import dependencies
+from test_harness.config import parse_suites
+from test_harness.schedule import Shard
 
 PAUSES = (0, 0.5, 2)  # before each try
 ROUND_SECONDS = 6  # no further round starts once this much has been spent for each that was asked for
@@ -38,9 +41,8 @@ class Job:
     timeout: float | None = None  # seconds, if fewer than `gate.timeout`
     first: Sequence[str] = ()  # tests and checks to run before the others, where their suite allows it
     shards: int = 1  # sandboxes that share the work
-    watch: Callable[[Sequence[CaseResult]], None] | None = (
-        None  # hears of results as they come, for what they are worth
-    )
+    watch: Watcher | None = None  # hears of results as they come. They are hints, and only the report decides
+    times_each_check: bool = False  # a check that takes the whole timeout fails by itself, and the job goes on
 
 
 class JobRunner(Protocol):
@@ -53,50 +55,8 @@ class JobRunner(Protocol):
     async def close(self) -> None: ...
 
 
-class GateApi:
-    """Answers `swarm-check`, in one of the gate's sandboxes."""
-
-    def __init__(
-        self, tokens: TokenRegistry, instructions: dict[str, object], hidden: Sequence[HiddenFile], heartbeat: Heartbeat
-    ) -> None:
-        self._tokens, self._instructions, self._hidden, self.heartbeat = tokens, instructions, hidden, heartbeat
-        self.has_begun = False
-        self.may_begin = asyncio.Event()  # once its services are ready
-        self.findings: asyncio.Future[list[SuiteReport]] = asyncio.get_running_loop().create_future()
-        self.token = tokens.issue(permissions_for(Holder.GATE, self, heartbeat, goes_first=True))
-        self._hosts_token = tokens.issue(permissions_for(Holder.GATE_TESTS))
-
-    async def job(self) -> dict[str, object]:
-        await self.may_begin.wait()
-        self.has_begun = True
-        return self._instructions | {"hosts_token": self._hosts_token}
-
-    async def hidden(self) -> list[tuple[str, str, bool]]:
-        """A sandbox that has these can no longer reach any host."""
-        self._tokens.revoke(self._hosts_token)
-        return [(file.path, base64.b64encode(file.content).decode(), file.is_executable) for file in self._hidden]
-
-    async def report(self, first: SuiteReport, later: list[SuiteReport]) -> None:
-        if not self.findings.done():
-            self.findings.set_result([first, *later])
-
-    def dismiss(self) -> None:
-        self._tokens.revoke(self.token)
-        self._tokens.revoke(self._hosts_token)
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    disk: str
-    seed: str | None
-    life: asyncio.Task[Exit | None]  # ends when the sandbox is gone; None if it ran out of time
-
-
 class Runner:
-    """Each job starts from a copy of the last one that was kept, which is how builds stay warm. Jobs may overlap.
-
-    Reports are returned at once. Their sandbox and disk are removed while the gate goes on.
-    """
+    """Jobs may overlap. Reports are returned at once, and their sandboxes and disks removed while the gate goes on."""
 
     def __init__(
         self,
@@ -107,99 +67,121 @@ class Runner:
         door: Path,
         hidden: Sequence[HiddenFile],
     ) -> None:
-        self._settings, self._branch, self._backend, self._tokens, self._door = settings, branch, backend, tokens, door
-        self._hidden = hidden
-        self._warm: _Attempt | None = None
-        self._candidate: _Attempt | None = None
-        self._attempts: list[_Attempt] = []
-        self._lives = BackgroundTasks()
+        self._settings, self._tokens, self._hidden = settings, tokens, hidden
+        self._workers = Workers(settings, branch, backend, door)
 
     async def run(self, job: Job) -> list[SuiteReport]:
-        if job.rounds == 1 or not self._settings.config.sandbox.sidecars:
+        """Cancelling this removes the job's sandboxes."""
+        if job.rounds == 1 or not (self._settings.config.sandbox.sidecars or job.shards > 1):
             return await self._run(job)
-        # A service in a container of its own starts clean only in a new sandbox.
+        # A service in a container of its own starts clean only in a new sandbox, and shards must keep in step.
         deadline, reports = time.monotonic() + ROUND_SECONDS * job.rounds, await self._run(replace(job, rounds=1))
         while len(reports) < job.rounds and time.monotonic() < deadline and _are_alike(reports[0], reports[-1]):
             reports += await self._run(replace(job, rounds=1))
         return reports
 
+    def keep_warm(self, commit: str | None = None) -> None:
+        self._workers.keep_warm(commit)
+
+    async def close(self) -> None:
+        await self._workers.close()
+
     async def _run(self, job: Job) -> list[SuiteReport]:
-        if job.may_warm:
-            self._candidate = None
-        if not (job.checks or job.measures or (self._suites(job) and (job.tests != [] or job.patterns))):
-            return [SuiteReport()]
+        if not job.may_warm:
+            return await self._run_shards(job, None)
+        with self._workers.candidate(job.commit) as candidate:
+            reports = await self._run_shards(job, candidate)
+            candidate.is_usable = not reports[0].breakdown
+            return reports
+
+    async def _run_shards(self, job: Job, candidate: Candidate | None) -> list[SuiteReport]:
+        if job.shards <= 1:
+            return await self._run_one(job, Shard(), candidate) if self._has_work(job) else [SuiteReport()]
+        suites = parse_suites(list(self._suites(job))) if self._has_tests(job) else ()
+        shares, held_back = shards.share_out(job.checks, suites, job.shards, job.tests is None, job.first)
+        is_divisible = any(dependencies.is_divisible(suite, suites) for suite in suites)
+        others = replace(job, measures={}) if is_divisible else replace(job, measures={}, tests=[], patterns=())
+        parts = {
+            Shard(number, job.shards): replace(job if number == 1 else others, checks=checks)
+            for number, checks in enumerate(shares, start=1)
+        }
+        runs = {shard: part for shard, part in parts.items() if self._has_work(part)}
+        began = time.monotonic()
+        report = await self._side_by_side(runs, candidate)
+        if report.breakdown:
+            return [report]
+        if job.tests is None:
+            report = shards.with_empty_suites(report, suites)
+        unproven = shards.unproven(held_back, report, suites)
+        if job.watch and (proven := [CaseResult(name, "passed") for name in held_back if name not in unproven]):
+            job.watch(proven)
+        if unproven:
+            left = max(1, self._limit(job) - (time.monotonic() - began))
+            rest = replace(job, tests=[], patterns=(), checks=unproven, measures={})
+            (later,) = await self._run_shards(rest if job.times_each_check else replace(rest, timeout=left), None)
+            report = shards.merged([report, later])
+        return [report]
+
+    async def _side_by_side(self, runs: Mapping[Shard, Job], candidate: Candidate | None) -> SuiteReport:
+        """The first breakdown ends the other shards."""
+        jobs = (self._run_one(job, shard, None if n else candidate) for n, (shard, job) in enumerate(runs.items()))
+        async with alongside(*jobs) as tasks:
+            running = set(tasks)
+            while running:
+                done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                if any(task.cancelled() or task.exception() or task.result()[0].breakdown for task in done):
+                    break
+        return shards.merged([task.result()[0] for task in tasks if not task.cancelled()])
+
+    async def _run_one(self, job: Job, shard: Shard, candidate: Candidate | None) -> list[SuiteReport]:
+        limit, hidden = self._limit(job), self._hidden if job.is_hidden else ()
         for pause in PAUSES:
             await asyncio.sleep(pause)
             heartbeat = Heartbeat(self._settings.config.sandbox.frozen_after)
-            api = GateApi(self._tokens, self._instructions(job), self._hidden if job.is_hidden else (), heartbeat)
-            life = self._start(job, api).life
-            await self._remove_spent_disks()
-            endings: list[asyncio.Future[Any]] = [api.findings, life]
-            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            api = GateApi(self._tokens, self._instructions(job, shard), hidden, heartbeat, job.watch)
+            with self._workers.started(api, limit, job.is_cold, candidate) as life:
+                endings: list[asyncio.Future[Any]] = [api.findings, life]
+                await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
             if api.findings.done():
                 return api.findings.result()
             if (exit := life.result()) is None:
-                limit = duration(self._settings.config.gate.timeout)
-                return [SuiteReport(breakdown=f"the tests ran past `gate.timeout` ({limit}).", has_timed_out=True)]
+                return [SuiteReport(breakdown=_too_long(limit), has_timed_out=True, timing=api.timing_so_far())]
         assert exit
         if not api.has_begun:
             raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output, 12)}")
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
-        return [SuiteReport(breakdown=f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}")]
-
-    def keep_warm(self, commit: str | None = None) -> None:
-        self._warm = self._candidate or self._warm
-
-    async def close(self) -> None:
-        await self._lives.cancel()
+        breakdown = f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}"
+        return [SuiteReport(breakdown=breakdown, timing=api.timing_so_far())]
 
     def _suites(self, job: Job) -> Sequence[object]:
         return self._settings.config.hidden.tests if job.is_hidden else self._settings.config.tests
 
-    def _instructions(self, job: Job) -> dict[str, object]:
-        seconds = min(ROUND_SECONDS * job.rounds, self._settings.config.gate.timeout / 3)
+    def _has_tests(self, job: Job) -> bool:
+        return bool(self._suites(job) and (job.tests is None or job.tests or job.patterns))
+
+    def _has_work(self, job: Job) -> bool:
+        return bool(job.checks or job.measures or self._has_tests(job))
+
+    def _limit(self, job: Job) -> float:
+        return job.timeout or self._settings.config.gate.timeout
+
+    def _instructions(self, job: Job, shard: Shard) -> dict[str, object]:
         return (
             vars(replace(job, watch=None))
             | sandbox_environment(self._settings)
-            | {"suites": self._suites(job), "seconds": seconds}
+            | {
+                "suites": self._suites(job),
+                "has_tests": self._has_tests(job),
+                "seconds": min(ROUND_SECONDS * job.rounds, self._limit(job) / 3),
+                "check_seconds": self._limit(job) if job.times_each_check else None,
+                "shard": list(shard),
+                "is_watched": job.watch is not None,
+            }
         )
 
-    def _start(self, job: Job, api: GateApi) -> _Attempt:
-        disk, seed = f"gate-{secrets.token_hex(4)}", None if job.is_cold else self._warm
-        attempt = _Attempt(
-            disk, seed.disk if seed else None, self._lives.start(self._live(disk, seed, api, job.timeout))
-        )
-        self._attempts.append(attempt)
-        if job.may_warm:
-            self._candidate = attempt
-        return attempt
 
-    async def _live(self, disk: str, seed: _Attempt | None, api: GateApi, timeout: float | None) -> Exit | None:
-        environment = self._settings.config.sandbox.env | {"SWARM_TOKEN": api.token, "SWARM_BRANCH": self._branch}
-        try:
-            if seed:
-                await asyncio.shield(seed.life)  # nothing may still be writing to it
-            spec = SandboxSpec(
-                disk, ["swarm-check"], disk, environment, self._door, seed.disk if seed else None, has_services=True
-            )
-            limit = timeout or self._settings.config.gate.timeout
-            async with running(self._backend, spec) as sandbox, asyncio.timeout(limit):
-                api.may_begin.set()
-                return await api.heartbeat.watch(sandbox)
-        except TimeoutError:
-            return None
-        except SandboxError as error:  # the engine may only have stumbled
-            return Exit(1, str(error))
-        finally:
-            api.dismiss()
-
-    async def _remove_spent_disks(self) -> None:
-        living = [attempt for attempt in self._attempts if not attempt.life.done()]
-        needed = {a.disk for a in (self._warm, self._candidate, *living) if a} | {attempt.seed for attempt in living}
-        spent = [attempt.disk for attempt in self._attempts if attempt.disk not in needed]
-        self._attempts = [attempt for attempt in self._attempts if attempt.disk in needed]
-        # What cannot be removed now is removed when the run ends.
-        await asyncio.gather(*map(self._backend.remove_disk, spent), return_exceptions=True)
+def _too_long(limit: float) -> str:
+    return f"the tests ran past `gate.timeout` ({duration(limit)})."
 
 
 def _are_alike(one: SuiteReport, other: SuiteReport) -> bool:

@@ -1,39 +1,46 @@
-"""The gate's worker: checks out one commit in a clean sandbox, runs the tests, and reports."""
+"""The gate's worker: checks out one commit in a clean sandbox, runs the tests, and reports.
+
+The set-up and the services belong to this process. Each round runs in a child, which ends only its own leftovers.
+"""
 
 from __future__ import annotations
 
 import binascii
 import json
 import os
-import re
-import shlex
+import select
 import subprocess
 import sys
-import tempfile
 import time
-from functools import cache
+import traceback
 
 from orchestrator.inside import network, services, workspace
+from orchestrator.inside.check_commands import OUTPUT_KEPT, Commands
+from orchestrator.inside.check_progress import POLL_SECONDS, Progress
+from orchestrator.inside.check_round import run_round
 from orchestrator.inside.door import Refused, call
-from orchestrator.inside.processes import end_leftover_processes
+from orchestrator.inside.processes import adopt_orphans, end_descendants, end_leftover_processes, total_cpu_seconds
+from orchestrator.inside.proofs import shown_by
 from orchestrator.inside.workspace import own_file, write
-from test_harness.selection import Patterns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-OUTPUT_KEPT = 4096
+__all__ = ["OUTPUT_KEPT", "main", "shown_by"]
 
 
 def main() -> int:
     try:
+        adopt_orphans()
         _warm_up()
         job = call("job")
+        began = time.monotonic()
         _wait_for_the_next_second()
         workspace.check_out(os.environ["SWARM_BRANCH"], job["commit"])
-        first, *later = _rounds(job)
+        workspace.leave_out_locks()
+        first, *later = _rounds(job, began)
         call("report", first=first, later=later)
     except (Refused, workspace.Failed, OSError) as error:
         print(f"swarm: check: {error}", file=sys.stderr)
@@ -54,31 +61,68 @@ def _wait_for_the_next_second() -> None:
         time.sleep(min(1, max(0, int(os.path.getmtime(own_file("commit"))) + 1.01 - time.time())))
 
 
-def _rounds(job: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _rounds(job: dict[str, Any], began: float) -> Iterator[dict[str, Any]]:
     write(own_file("harness.json"), json.dumps({"tests": job["suites"]}))
     environment = {name: value for name, value in os.environ.items() if name != "SWARM_TOKEN"}
     environment |= network.environment(job["hosts_token"], job)
     environment |= {"HARNESS_CONFIG": own_file("harness.json")}
     if mark := workspace.pending_setup(job["setup"]):
-        if output := _failure_of(job["setup"], environment):
-            yield {"breakdown": f"`sandbox.setup` failed:\n{output}"}
+        if output := Commands(environment, ends_leftovers=False).failure_of(job["setup"]):
+            yield {"breakdown": f"`sandbox.setup` failed:\n{output}", "timing": {"cpu": total_cpu_seconds()}}
             return
         workspace.setup_done(mark)
 
-    deadline, outcomes, scratch = time.monotonic() + job["seconds"], set(), _scratch_files()
+    deadline, outcomes, scratch, cpu = time.monotonic() + job["seconds"], set(), _scratch_files(), 0.0
     for number in range(job["rounds"]):
         if number:
+            began = time.monotonic()
             _start_over(scratch)
         if job["is_hidden"]:
             _lay_out_hidden_files()
-        if problem := services.start(job["services"], environment):
-            yield {"breakdown": problem}
-            return
-        yield (report := _round(job, environment))
+        problem = services.start(job["services"], environment)
+        startup = time.monotonic() - began
+        report: dict[str, Any] = {"breakdown": problem} if problem else _in_a_child(job, environment)
+        earlier, cpu = cpu, total_cpu_seconds()
+        yield report | {"timing": report.get("timing", {}) | {"startup": startup, "cpu": max(0, cpu - earlier)}}
         passed = (result["id"] for result in report.get("results", ()) if result["status"] == "passed")
-        outcomes.add((frozenset(passed), frozenset(report["failed_checks"])))
+        outcomes.add((frozenset(passed), frozenset(report.get("failed_checks", ()))))
         if len(outcomes) > 1 or "breakdown" in report or time.monotonic() > deadline:
             return
+
+
+def _in_a_child(job: dict[str, Any], environment: dict[str, str]) -> dict[str, Any]:
+    """Run one round, and tell the supervisor of its results meanwhile."""
+    progress = Progress(own_file("results.jsonl"))
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            report = run_round(job, environment, progress.path if job["is_watched"] else None)
+            with open(writing, "w") as pipe:
+                pipe.write(json.dumps(report))
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    os.close(writing)
+    with open(reading, "rb") as answer:
+        while not select.select([answer], [], [], POLL_SECONDS)[0]:
+            progress.forward()
+            _reap_services(child)
+        text = answer.read()
+    if status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]):
+        raise workspace.Failed(f"the process that runs the tests ended with status {status}")
+    progress.close()
+    found: dict[str, Any] = json.loads(text)
+    return found
+
+
+def _reap_services(but: int) -> None:
+    """A server that a test has stopped must not seem to live on, as a zombie."""
+    while sys.platform == "linux" and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+        if ended.si_pid == but:
+            return
+        os.waitpid(ended.si_pid, 0)
 
 
 def _scratch_files() -> set[str]:
@@ -88,6 +132,7 @@ def _scratch_files() -> set[str]:
 def _start_over(scratch: set[str]) -> None:
     """A test that trips over its own last run is not flaky."""
     end_leftover_processes()
+    end_descendants()
     subprocess.run(["rm", "-rf", "--", *(_scratch_files() - scratch)])
     workspace.git("reset", "--quiet", "--hard")
     workspace.git("clean", "--quiet", "--force", "--force", "-d")
@@ -103,56 +148,3 @@ def _lay_out_hidden_files() -> None:
                 workspace.remove(folder)
         write(f"./{path}", binascii.a2b_base64(content).decode(errors="surrogateescape"))
         os.chmod(path, 0o755 if is_executable else 0o644)
-
-
-def _round(job: dict[str, Any], environment: dict[str, str]) -> dict[str, Any]:
-    has_tests = job["suites"] and (job["tests"] != [] or job["patterns"])
-    report = _run_suite(job["tests"], job["patterns"], environment) if has_tests else {}
-    shown = shown_by(report.get("results", []) if job["tests"] is None else [], list(job["checks"].values()))
-    failure_of = cache(lambda command: None if command in shown else _failure_of(command, environment))
-    failures = {name: failure_of(command) for name, command in job["checks"].items()}
-    readings = {}
-    for name, command in job["measures"].items():
-        with tempfile.TemporaryFile() as printed:
-            failures[name] = _failure_of(command, environment, printed)
-            readings[name] = "" if failures[name] else _tail(printed).rpartition("\n")[2]
-    return report | {"failed_checks": {name: text for name, text in failures.items() if text}, "readings": readings}
-
-
-def shown_by(results: list[dict[str, str]], commands: list[str]) -> set[str]:
-    """The commands that are a plain `harness TEST…` whose tests have all just passed, and need not run again."""
-    plain = r"harness(?! +(?:show|split)\b)(?: +(?:\w[\w./:*-]*|'\w[^']*'))+"
-    words = {command: shlex.split(command)[1:] for command in commands if re.fullmatch(plain, command)}
-    named = Patterns({word for line in words.values() for word in line})
-    statuses: dict[str | None, set[str]] = {}
-    for result in results if named else ():
-        for word in (*named.matching(result["id"]), result.get("suite")):
-            statuses.setdefault(word, set()).add(result["status"])
-    return {command for command, line in words.items() if all(statuses.get(word) == {"passed"} for word in line)}
-
-
-def _run_suite(tests: list[str] | None, patterns: list[str], environment: dict[str, str]) -> dict[str, Any]:
-    command = ["harness", "--json", "--full"]
-    if tests is not None:
-        write(own_file("ids.json"), json.dumps(tests))
-        command += ["--ids", own_file("ids.json"), *(f"--also={pattern}" for pattern in patterns)]
-    with tempfile.TemporaryFile() as results, tempfile.TemporaryFile() as errors:
-        status = subprocess.call(command, env=environment, stdin=subprocess.DEVNULL, stdout=results, stderr=errors)
-        if status not in (0, 1) or not results.tell():
-            return {"breakdown": f"the tests could not be run (exit {status}):\n{_tail(errors)}"}
-        results.seek(0)
-        found = json.load(results)
-    return {key: found[key] for key in ("results", "causes", "seconds")}
-
-
-def _failure_of(command: str, environment: dict[str, str], stdout: Any = None) -> str | None:
-    with tempfile.TemporaryFile() as output:
-        status = subprocess.call(
-            ["sh", "-c", command], env=environment, stdin=subprocess.DEVNULL, stdout=stdout or output, stderr=output
-        )
-        return (_tail(output) or f"exit status {status}") if status else None
-
-
-def _tail(file: Any) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - OUTPUT_KEPT))
-    return str(file.read().decode(errors="replace").strip())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+from contextlib import suppress
 
 # When one of these changes, `sandbox.setup` runs again.
 MANIFESTS = (
@@ -156,6 +157,15 @@ def check_out(branch: str, commit: str) -> None:
     git("clean", "--quiet", "--force", "--force", "-d")
     os.makedirs("current_tasks", exist_ok=True)
     write(own_file("commit"), f"{commit}\n")
+
+
+def leave_out_locks() -> None:
+    """Make the tree a published clone's, in the index and HEAD too, where a lint may look for files."""
+    if not any(name.endswith(".txt") for name in os.listdir("current_tasks")):
+        with suppress(OSError):
+            os.rmdir("current_tasks")
+    elif git("rm", "--force", "--ignore-unmatch", "--", ":(glob)current_tasks/*.txt"):
+        git("update-ref", "HEAD", git("commit-tree", git("write-tree"), "-p", "HEAD", "-m", "Leave out the locks"))
 
 
 def forget_claims(branch: str) -> None:

@@ -23,6 +23,7 @@ class CaseResult:
     suite: str | None = None
     aliases: tuple[str, ...] = ()  # other ids that select it
     fingerprint: str | None = None  # of a parametrized test's arguments
+    usage: str | None = None  # the CPU time and the load, if it timed out
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -66,6 +67,7 @@ class SuiteReport:
     has_timed_out: bool = False  # which is the breakdown
     rounds: int = 1
     timing: Timing = Timing()
+    suite_divisible: float = 0  # the part of `seconds` that shards could share
 
     @property
     def by_id(self) -> dict[str, CaseResult]:

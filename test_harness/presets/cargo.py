@@ -38,14 +38,16 @@ def run(job: Job) -> Iterator[Result]:
 
 def _invocations(job: Job) -> list[list[str]]:
     """The arguments of each `cargo test` that the selection needs."""
-    if job.selection.is_everything:
+    if job.is_whole:
         return [[]]
     transcript, finished = _cargo(job, ["--", "--list"])
     # A target with a harness of its own cannot list its tests, and would not understand being given names.
     if not finished.exit.ok or not all(binary.is_libtest for binary in transcript.binaries):
         return [[]]
     tests = {test: (binary, name) for binary in transcript.binaries for name, test in binary.ids().items()}
-    chosen = [tests[test] for test in job.choose(tests)]
+    # A name selects its test in every binary, and the doctests run together.
+    keys = {test: "doctests" if binary.is_doc else name for test, (binary, name) in tests.items()}
+    chosen = [tests[test] for test in job.choose(tests, key=keys.__getitem__)]
     names = sorted({name for binary, name in chosen if not binary.is_doc})
     if len(chosen) == len(tests) or not fit_command_line(names):
         return [[]]

@@ -20,7 +20,7 @@ def run(job: Job) -> Iterator[Result]:
     command = job.suite.run or f"ctest --test-dir {_BUILD} -j {jobs}"
     report = str(job.scratch / "report.xml")
     arguments = ["--output-junit", report]
-    if not job.selection.is_everything and (numbers := _list(job, command)):
+    if not job.is_whole and (numbers := _list(job, command)):
         chosen = ",".join(str(numbers[test]) for test in job.choose(numbers))
         if not chosen:
             return

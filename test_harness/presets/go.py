@@ -23,11 +23,13 @@ def run(job: Job) -> Iterator[Result]:
     job.build()
     command = job.suite.run or "go test ./..."
     arguments = ["-count=1"]
-    if not job.selection.is_everything:
+    if not job.is_whole:
         listing, finished = _go(job, command, ["-list=."])
         if finished.exit.ok:
             tests = listing.listed
-            names = "|".join(sorted({tests[test] for test in job.choose(tests, have_subtests=True)}))
+            names = "|".join(
+                sorted({tests[test] for test in job.choose(tests, have_subtests=True, key=tests.__getitem__)})
+            )
             if not names:
                 return
             arguments += [f"-run=^({names})$"] if fit_command_line([names]) else []

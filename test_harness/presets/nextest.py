@@ -19,7 +19,7 @@ def run(job: Job) -> Iterator[Result]:
     listing = _list(job, command)
     names: list[str] = []
     if listing is not None:
-        chosen = job.choose(listing)
+        chosen = job.choose(listing, key=lambda test: listing[test].name)
         ignored = [test for test in chosen if listing[test].ignored]
         yield from (Result(test, Status.SKIPPED, file=listing[test].file) for test in ignored)
         if len(ignored) == len(chosen):

@@ -5,7 +5,9 @@ import os
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,26 +15,29 @@ from test_harness.files import open_regular
 from test_harness.job import Job
 from test_harness.reasons import error_line, is_heading, telling_line
 from test_harness.results import Result, Status
+from test_harness.schedule import Shard
 
 #: The plugin reaches this package under another name, since a project may well have a `test_harness.py`.
 _ALIAS = "_swarm_harness"
 _NO_TESTS_COLLECTED = 5
 _EVENT_BYTES = 1 << 20
+_POLL_SECONDS = 0.05
 
 
 def run(job: Job) -> Iterator[Result]:
     job.build()
     (job.scratch / _ALIAS).symlink_to(Path(__file__).absolute().parents[1])
-    (job.scratch / "selection.json").write_text(json.dumps([os.getcwd(), job.selection.to_json()]))
+    (job.scratch / "selection.json").write_text(json.dumps([os.getcwd(), job.selection.to_json(), *_plan(job)]))
     (job.scratch / "events").touch()
     inherited = dict(job.suite.env).get("PYTHONPATH", os.environ.get("PYTHONPATH"))
     plugin = ["-p", f"{_ALIAS}.pytest_plugin", f"--harness={job.scratch}"]
-    finished = job.run(
-        job.suite.run or _default_command(),
-        [*plugin, "--continue-on-collection-errors"],
-        values={"report": str(job.scratch / "report.xml"), "tmp": str(job.scratch)},
-        env={"PYTHONPATH": os.pathsep.join(filter(None, [inherited, str(job.scratch)]))},
-    )
+    with _following(job.scratch / "events", job.watch) if job.watch else nullcontext():
+        finished = job.run(
+            job.suite.run or _default_command(),
+            [*plugin, "--continue-on-collection-errors"],
+            values={"report": str(job.scratch / "report.xml"), "tmp": str(job.scratch)},
+            env={"PYTHONPATH": os.pathsep.join(filter(None, [inherited, str(job.scratch)]))},
+        )
 
     collected: dict[str, None] = {}
     fingerprints: dict[str, str] = {}
@@ -65,6 +70,33 @@ def run(job: Job) -> Iterator[Result]:
         finished.check(any_failed=any_failed, problem=f"pytest stopped {progress}")
     if finished.exit.status != _NO_TESTS_COLLECTED:
         finished.check(any_failed=any_failed)
+
+
+def _plan(job: Job) -> tuple[Shard, list[str]]:
+    """The shard, and the files that go first."""
+    files = (test.removeprefix(job.qualified("")).partition("::")[0] for test in job.schedule.first)
+    return job.schedule.shard, list(dict.fromkeys(files))
+
+
+@contextmanager
+def _following(path: Path, watch: Callable[[Sequence[Result]], None]) -> Iterator[None]:
+    """Pass on the results that the plugin writes during the block."""
+    ended = threading.Event()
+
+    def follow() -> None:
+        with suppress(OSError, ValueError), open_regular(path) as file:  # the final reading reports what is wrong
+            rest = b""
+            while not ended.wait(_POLL_SECONDS):
+                *lines, rest = (rest + file.read(16 * _EVENT_BYTES)).split(b"\n")
+                events = (json.loads(line) for line in lines if line.startswith((b'["test"', b'["module"')))
+                watch([_result(*fields, blocking=kind == "module") for kind, *fields in events])
+
+    (follower := threading.Thread(target=follow, daemon=True)).start()
+    try:
+        yield
+    finally:
+        ended.set()
+        follower.join()
 
 
 def _default_command() -> str:

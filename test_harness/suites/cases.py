@@ -19,9 +19,12 @@ from test_harness.suites.expectations import Expectation, Expectations
 def run(job: Job, paths: dict[str, str]) -> Iterator[Result]:
     cases = job.suite.cases
     assert cases is not None
-    chosen = job.choose(paths)
+    chosen = job.choose(paths, key=paths.__getitem__)
     if not chosen:
         return
+    if first := job.schedule.first:
+        wanted = set(chosen)
+        chosen = list(dict.fromkeys([*(test for test in first if test in wanted), *chosen]))
     job.build()
     expectations = Expectations(cases)
     job.progress.expect(len(chosen))
@@ -35,10 +38,13 @@ def run(job: Job, paths: dict[str, str]) -> Iterator[Result]:
         except OSError as error:
             return Result(test, Status.FAILED, reason=f"cannot read {describe(error)}", file=case.path)
 
-    yield from _in_parallel(judge, chosen, cases.jobs or cpu_share())
+    for batch in _in_parallel(judge, chosen, cases.jobs or cpu_share()):
+        if job.watch:
+            job.watch(batch)
+        yield from batch
 
 
-def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int) -> Iterator[Result]:
+def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int) -> Iterator[list[Result]]:
     waiting = iter(tests)
     done: SimpleQueue[Result | Exception] = SimpleQueue()
     # Not `Thread.join`: interrupted by a signal, it lets Python exit before that thread has ended its case.
@@ -58,11 +64,13 @@ def _in_parallel(judge: Callable[[str], Result], tests: Sequence[str], jobs: int
     while working:
         # Results are collected in batches, since waking for each takes the processor from a case.
         working -= retired.acquire(timeout=0.1)
+        batch = []
         while not done.empty():
             result = done.get()
             if isinstance(result, Exception):
                 raise result
-            yield result
+            batch.append(result)
+        yield batch
 
 
 def _judge(test: str, case: Case, expected: Expectation) -> Result:
@@ -81,7 +89,7 @@ def _judge(test: str, case: Case, expected: Expectation) -> Result:
         sections.append(unified_diff(expected.stdout, stdout, case.rules.compare))
     elif stdout.size:
         sections += ["--- stdout", _shown(stdout)]
-    return Result(test, Status.FAILED, end.seconds, reason, "\n".join(sections), case.path)
+    return Result(test, Status.FAILED, end.seconds, reason, "\n".join(sections), case.path, usage=end.usage)
 
 
 def _wrong_exit(end: Exit, expected: int | AnyExit, stdout: Excerpt, stderr: str) -> str | None:
