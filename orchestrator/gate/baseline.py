@@ -7,7 +7,7 @@ from orchestrator import ids
 from orchestrator.gate.commit_tester import Scope
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import measures, ratchet, varying_ids, verdicts
+from orchestrator.rules import measures, ratchet, timeouts, varying_ids, verdicts
 from orchestrator.rules.failures import failure_tasks, flaky_tasks
 from orchestrator.rules.ratchet import BY_THE_USER, SuiteReport
 from orchestrator.settings import Settings
@@ -32,21 +32,24 @@ class Baseline:
     async def confirm(
         self, report: SuiteReport, run: Callable[[Scope], Awaitable[SuiteReport]]
     ) -> tuple[SuiteReport, dict[str, str]]:
-        """Run the same tree again if a test was lost, or a new id looks random and does not come back.
+        """Run the same tree again if a test was lost or newly timed out, or a random-looking id does not come back.
 
         Returns the report with templates for the ids that vary, and the failures that did not happen again.
+        One timeout is not among those, since it shows only that the machine was busy.
         """
         tests = self._state.tests
         if report.breakdown or not report.results:
             return report, {}
         held = [test for test in tests.passing if test not in self._retired]
         lost = ratchet.regressions(held, report, tests.quarantined)
-        if not lost.broken and all(map(ids.is_command, lost.missing)):
+        is_in_doubt = lost.broken or timeouts.has_new_timeouts(self._state, report)
+        if not is_in_doubt and all(map(ids.is_command, lost.missing)):
             suspects = varying_ids.suspects(tests, report)
             if not suspects or {r.id for r in (await run(Scope(suspects))).results}.issuperset(suspects):
                 return report, {}
-        again = await run(Scope())
-        flaky = {test: lost.broken[test] for test in again.passed.intersection(lost.broken)}
+        again = timeouts.without_single_timeouts(report, await run(Scope()))
+        passed = again.passed
+        flaky = {test: why for test, why in lost.broken.items() if test in passed and not timeouts.is_timeout(why)}
         return varying_ids.between_runs(tests, report, again), flaky
 
     def adopt(
@@ -132,4 +135,8 @@ class Baseline:
                 and test in reasons
                 and not self._state.backlog.tasks[ids.name_in(test)].marked_done
             ):
-                yield ev.TaskReopened(ids.name_in(test), f"It was done, and no longer is: {reasons[test]}")
+                reason = reasons[test]
+                if timeouts.is_timeout(reason):
+                    named = (result for result in self._latest.results if f" {result.id}: " in reason)
+                    reason += f". {timeouts.evidence(self._state, test, named)}"
+                yield ev.TaskReopened(ids.name_in(test), f"It was done, and no longer is: {reason}")

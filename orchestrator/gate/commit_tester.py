@@ -75,7 +75,7 @@ class CommitTester:
         checks = (
             {"set-up": "true"} if sandbox.setup or sandbox.services else {}
         )  # it is tried even where there are no tests
-        job = Job(commit, None, checks=checks, is_cold=True, may_warm=may_warm)
+        job = Job(commit, None, checks=checks, is_cold=True, may_warm=may_warm, times_each_check=True)
         report = await self._run(job, scope, done, {}, is_for_agents=False)
         return await self._run(job, scope, done, {}, is_for_agents=False) if report.breakdown else report
 

@@ -82,14 +82,13 @@ class _Checks:
                 self._durations[command] = time.monotonic() - began
 
     def skip_proven(self, results: list[dict[str, str]], suites: Sequence[Suite]) -> None:
-        began = time.monotonic()
         shown = proofs.shown_by(results, [command for command in self._names if command not in self.failures], suites)
         for witness, relying in proofs.witnesses(shown).items():
-            if len(relying) == 1 or self._failure_of(witness):
+            self.run([witness] if len(relying) > 1 else [])  # one check costs no more than its witness
+            if len(relying) == 1 or self.failures[witness]:
                 shown.difference_update(relying)
         for command in shown:
             self._settle(command, None)
-        self._durations[""] = time.monotonic() - began
 
     def _failure_of(self, command: str) -> str | None:
         if not self._limit or self._timeouts >= MOST_TIMEOUTS:
@@ -107,7 +106,8 @@ class _Checks:
         self.failures[command] = failure
         if self._stream:
             verdict = {"status": "failed", "reason": failure[-300:]} if failure else {"status": "passed"}
-            self._stream.write("".join(json.dumps({"id": n, **verdict}) + "\n" for n in self._names[command]).encode())
+            lines = (json.dumps({"id": name, **verdict}) + "\n" for name in self._names.get(command, ()))
+            self._stream.write("".join(lines).encode())
 
 
 def _run_suite(job: dict[str, Any], commands: Commands, stream: str | None) -> dict[str, Any]:

@@ -18,6 +18,8 @@ class RatchetRecord:
     quarantined: dict[str, str] = field(default_factory=dict)  # they are in `passing` too
     retired: dict[str, str] = field(default_factory=dict)  # id to reason
     verified: str | None = None
+    #: Where a test last passed, if that is not `verified`: it has left the ratchet, or has joined it since.
+    last_passes: dict[str, str] = field(default_factory=dict)
     unaudited: list[ev.Sampled] = field(default_factory=list)
     unchecked: list[ev.Provisional] = field(default_factory=list)  # the landings since the last cold check
     cold_for: set[str] = field(default_factory=set)  # tasks whose work once passed only with the build cache

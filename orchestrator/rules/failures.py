@@ -2,9 +2,11 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 
 from orchestrator import ids
 from orchestrator.journal.state import State
+from orchestrator.rules import timeouts
 from orchestrator.rules.ratchet import Cause, SuiteReport
 from orchestrator.tasks import Origin, Task
 from orchestrator.text import counted, one_line
@@ -12,6 +14,7 @@ from test_harness.selection import Patterns
 
 TESTS_SHOWN = 10
 
+_ONE_REASON = "They fail for one reason. `harness show ID` prints one in detail."
 _UNSEEN = (
     "Only the gate can run them. Look for what the goal asks that the code does not do; `task done` gives a count."
 )
@@ -41,6 +44,8 @@ def failure_tasks(state: State, report: SuiteReport) -> tuple[Task, ...]:
     for cause in report.causes:
         if tests := [test for test in cause.tests if test in free]:
             task = _task(cause, tests)
+            if timeouts.is_timeout(cause.reason):
+                task = _with_evidence(state, task, report)
             tasks.setdefault(task.id, task)
     if any(ids.is_a(ids.HIDDEN, test) for test in free):
         tasks[_FIX_HIDDEN.id] = _FIX_HIDDEN
@@ -56,10 +61,19 @@ def _task(cause: Cause, tests: Sequence[str]) -> Task:
     return Task(
         id=f"fix-{cause.id}",
         title=f"Fix {counted(len(tests), 'failing test')}: {one_line(cause.reason)}",
-        details="\n".join(["They fail for one reason. `harness show ID` prints one in detail.", *shown]),
+        details="\n".join([_ONE_REASON, *shown]),
         tests=tuple(tests),
         origin=Origin.FAILURE,
     )
+
+
+def _with_evidence(state: State, task: Task, report: SuiteReport) -> Task:
+    """The figures differ from run to run, which is no reason to rewrite the task."""
+    if (known := state.backlog.unfinished.get(task.id)) and (known.title, known.tests) == (task.title, task.tests):
+        return known
+    results = {result.id: [result] for result in report.results if result.usage}
+    lines = (f"- {one_line(t)}: {timeouts.evidence(state, t, results.get(t, ()))}" for t in task.tests[:TESTS_SHOWN])
+    return replace(task, details="\n".join([_ONE_REASON, *lines]))
 
 
 def _flaky_task(test: str, reason: str) -> Task:

@@ -20,6 +20,7 @@ from orchestrator.rules.runner_settings import changes_settings, folder_ruled_by
 from orchestrator.rules.schedule import ranks, statuses
 from orchestrator.rules.session_end import pause_after
 from orchestrator.tasks import Task
+from test_harness.config import parse_suites
 from tests.support.reference import REFERENCE
 from tests.support.states import state_after
 
@@ -148,6 +149,42 @@ def test_a_verify_is_skipped_only_when_the_suite_has_just_shown_that_it_passes(c
     results = [{"id": test, "status": "failed" if test == "c" else "passed"} for test in ("a/one", "a/two", "b", "c")]
 
     assert (command in shown_by(results, [command])) is is_shown
+
+
+@pytest.mark.parametrize(
+    ("command", "suite", "is_shown"),
+    [
+        ("pytest t/a.py::one -q", {}, True),
+        ("python3 -m pytest -xq --tb=short ./t/a.py 't/b.py::case[1]'", {"run": "pytest -q t"}, True),
+        ('harness --full "t/a.py"', {}, True),
+        ("pytest t/b.py::case", {}, False),
+        ("pytest t/b.py::case[12]", {}, False),
+        ("pytest t/a.py::absent", {}, False),
+        ("pytest t/a.py::skipped", {}, False),
+        ("pytest u", {}, False),
+        ("pytest", {}, False),
+        ("pytest t/a.py -W error", {}, False),
+        ("pytest t/a.py --cov-fail-under=90", {}, False),
+        ("pytest t/a.py | grep -q 9", {}, False),
+        ("FAST=0 pytest t/a.py", {}, False),
+        ("pytest t/a.py", {"run": "pytest -m 'not slow'"}, False),
+        ("pytest t/a.py", {"run": "pytest t/a.py::one"}, False),
+        ("pytest t/a.py", {"env": {"FAST": "1"}}, False),
+        ("make lint", {}, True),
+        ("make types", {}, False),
+    ],
+)
+def test_a_suite_proves_only_the_commands_that_would_do_the_same(command, suite, is_shown):
+    others = [{"name": name, "run": f"make {name}"} for name in ("lint", "types")]
+    suites = parse_suites([{"name": "unit", "preset": "pytest"} | suite, *others])
+    statuses = dict.fromkeys(["t/a.py::one", "t/b.py::case[1]", "u/c.py::one"], "passed")
+    statuses |= {"t/a.py::skipped": "skipped", "t/b.py::case[2]": "failed"}
+    results = [{"id": test, "status": status, "suite": "unit"} for test, status in statuses.items()]
+    results += [{"id": n, "status": status, "suite": n} for n, status in (("lint", "passed"), ("types", "failed"))]
+
+    assert (command in shown_by(results, [command], suites)) is is_shown
+    broke_off = {"id": "unit", "status": "failed", "suite": "unit"}
+    assert shown_by([*results, broke_off], [command], suites) <= {"make lint"}
 
 
 def test_the_gate_waits_for_company_only_where_sessions_are_short_beside_the_suite():

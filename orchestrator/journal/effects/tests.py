@@ -20,8 +20,12 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.fingerprints |= event.fingerprints
         case ev.Sighted(passing, gone):
             update_tests(state, passing, (), gone)
+            state.tests.last_passes |= dict.fromkeys(passing, state.git.tip)
         case ev.Retired(tests, reason):
             state.tests.retired |= dict.fromkeys(tests, reason)
+            if verified := state.tests.verified:
+                held = (test for test in tests if test in state.tests.passing)
+                state.tests.last_passes = dict.fromkeys(held, verified) | state.tests.last_passes
         case ev.Quarantined(tests):
             state.tests.quarantined |= tests
         case ev.Steadied(tests):
@@ -45,6 +49,9 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.has_baseline, state.tests.withheld = False, {}
         case ev.Verified(commit, audited):
             state.tests.verified, state.tests.unaudited = commit, state.tests.unaudited[audited:]
+            state.tests.last_passes = {
+                t: at for t, at in state.tests.last_passes.items() if t not in state.tests.passing
+            }
         case ev.Reverted(tried=tried):
             state.tests.reverts.append(event)
             state.tests.unaudited = [_without(push, tried) for push in state.tests.unaudited]
