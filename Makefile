@@ -56,6 +56,7 @@ bench: .venv/installed-test
 	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/budget.py
 	$(BIN)/python benchmarks/long_run.py
+	$(BIN)/python benchmarks/finished_checks.py
 	$(BIN)/python benchmarks/thousand.py
 	$(BIN)/python benchmarks/harness.py
 

@@ -8,6 +8,7 @@ import tempfile
 from contextlib import suppress
 
 from orchestrator.inside.processes import adopt_orphans, descendants, end_descendants
+from test_harness.templates import plain_words
 from test_harness.usage import cpu_seconds, describe_usage
 
 TYPE_CHECKING = False
@@ -26,7 +27,8 @@ class Commands:
     """A job may have thousands, so each costs one `posix_spawn` and no file of its own."""
 
     def __init__(self, environment: Mapping[str, str], ends_leftovers: bool = True) -> None:
-        self._environment = {os.fsencode(name): os.fsencode(value) for name, value in environment.items()}
+        variables = {**environment, "PWD": os.getcwd()}
+        self._environment = {os.fsencode(name): os.fsencode(value) for name, value in variables.items()}
         self._ends_leftovers = ends_leftovers
         # Otherwise they stay in the sandbox's process group, which is killed if the supervisor goes.
         self._has_groups = ends_leftovers and (not adopt_orphans() or bool(os.environ.get("SWARM_ISOLATED")))
@@ -38,17 +40,20 @@ class Commands:
         return tail(self._output)
 
     def failure_of(self, command: str, stdout: IO[bytes] | None = None, seconds: float | None = None) -> str | None:
-        try:
-            status = self.run(["/bin/sh", "-c", command], stdout, seconds)
-        except ValueError as error:
-            return f"it cannot be started: {error}"
-        return (self.output or f"exit status {status}") if status else None
+        """Like make, it does without the shell where that would only be a second program to start."""
+        for words in filter(None, [plain_words(command), ("/bin/sh", "-c", command)]):
+            try:
+                status = self.run(words, stdout, seconds)
+                return (self.output or f"exit status {status}") if status else None
+            except (OSError, ValueError) as error:  # the shell may know the word, or say better what is wrong
+                problem = error
+        return f"it cannot be started: {problem}"
 
     def run(self, command: Sequence[str], stdout: IO[bytes] | None = None, seconds: float | None = None) -> int:
         self._output.truncate(self._output.seek(0))
         pid = os.posix_spawnp(
             command[0],
-            [os.path.basename(command[0]), *command[1:]],
+            ["sh", *command[1:]] if command[0] == "/bin/sh" else list(command),
             self._environment,
             file_actions=[
                 (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
