@@ -127,7 +127,7 @@ class Edits(Reloader):
 class News(Notices):
     def __init__(self, run: Run, session: Session) -> None:
         ledger = run.gateway.ledger if run.gateway else None
-        super().__init__(run.settings, run.journal, run.writer.repository, ledger, session)
+        super().__init__(run.settings, run.journal, run.writer.repository, ledger, session, run._pushes.outbox(session))
 
 
 class Saver(SaveApi):

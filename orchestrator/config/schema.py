@@ -187,6 +187,7 @@ class GateSettings(Section):
     enabled: bool = True
     timeout: Seconds = 30 * 60
     wait: Seconds = 60
+    build_on_queued: bool = True
     max_push: Bytes = 100 * 1024**2
     batch: int = Field(default=64, ge=1)
     workers: Annotated[int, Field(ge=1, le=1000)] | Literal["auto"] = "auto"

@@ -14,7 +14,7 @@ task list                  open tasks, the best to take first, and who holds the
 task show [ID]             all that is known about a task
 task brief                 your briefing as it stands now, uncut
 task claim [ID]            take a task (the best one, if you name none) and pull the branch
-task done [ID]             remove the lock, push your commits, and print the gate's verdict
+task done [ID]             remove the lock, push your commits, and print the gate's verdict if it is near
 task release [ID] [-m WHY] [--blocked]
                            give a task back, or set it aside; commits that did not land are saved
 task add TEXT [--verify COMMAND] [--after ID]...
@@ -32,7 +32,8 @@ task verdict PASS|NEEDS_WORK -m EVIDENCE [--task ID]... [--score NAME=N]... [--a
 task news                  what swarm or the user has to tell you
 task busy MINUTES          announce a long, silent command, so that it is not taken for a stall
 
-`task done` exits 0 when the work has landed, 1 when it is refused, and 75 while it is queued: run it again."""
+`task done` exits 0 when the work has landed, 1 when it is refused, and 75 when it is queued. Queued work is handed
+over: end the session, and a refusal starts a new one. To wait for the verdict instead, run `task done` again."""
 
 QUEUED = 75
 

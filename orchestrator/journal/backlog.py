@@ -7,6 +7,7 @@ from orchestrator.journal import events as ev
 from orchestrator.tasks import Task
 
 LESSONS_KEPT = 3
+REFUSALS_PER_TRY = 3  # a session would have mended a refusal or two by itself
 
 
 @dataclass
@@ -18,6 +19,13 @@ class Handover:
     answer: str | None = None  # the user's, to the last question
     lessons: deque[str] = field(default_factory=lambda: deque(maxlen=LESSONS_KEPT))  # one for each failed try
     doubts: tuple[str, ...] = ()
+    refusals: int = 0  # those that came when no session was there to hear them
+    awaits_landings: bool = False  # a session on queued work did not finish it, so the next starts on the branch
+
+    @property
+    def is_a_failed_try(self) -> bool:
+        """Whether the last of those refusals counts as one."""
+        return self.refusals % REFUSALS_PER_TRY == 0
 
 
 @dataclass
@@ -37,6 +45,9 @@ class Backlog:
     blocked: dict[str, str] = field(default_factory=dict)
     tries: Counter[str] = field(default_factory=Counter)
     claims: dict[str, ev.Claimed] = field(default_factory=dict)
+    requests: dict[str, ev.LandingRequested] = field(default_factory=dict)  # the queued pushes, by commit
+    unjudged: dict[int, ev.LandingRequested] = field(default_factory=dict)  # when the last run ended, by session
+    to_mend: dict[str, None] = field(default_factory=dict)  # tasks and duties refused after their session, in order
     handovers: dict[str, Handover] = field(default_factory=dict)
     touched: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths, by unfinished task
     rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from orchestrator.journal.events import Outcome
-from orchestrator.roles import REVIEWERS
+from orchestrator.roles import PLANNER, REVIEWERS
 
 
 @dataclass(slots=True)
@@ -31,6 +31,10 @@ class Session:
     landed: str | None = None  # its last commit that did
     claimed: tuple[str, ...] = ()
     queued: tuple[str, ...] = ()
+    handed_over: tuple[str, ...] | None = None  # if it ended without a verdict, the tasks that its push finishes
+    withdrawn: tuple[str, ...] = ()  # commits
+    base: str = ""  # the commit that it started on, if that is not on the branch
+    after: tuple[str, ...] = ()  # the tasks whose queued work is in that commit
     refused_locks: tuple[tuple[str, str], ...] = ()
     doubts: tuple[str, ...] = ()
     has_answered: bool = False  # its duty, with a verdict or a plan
@@ -47,6 +51,10 @@ class Session:
     @property
     def is_review(self) -> bool:
         return self.role in REVIEWERS
+
+    @property
+    def is_standing_role(self) -> bool:
+        return bool(self.duty) and self.role != PLANNER and not self.is_review
 
     @property
     def rescue_ref(self) -> str:

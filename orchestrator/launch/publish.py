@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.errors import SetupError, SwarmError
-from orchestrator.journal.events import Claimed, PushLanded, Released, TaskDone
+from orchestrator.journal.events import Claimed, LandingRequested, PushLanded, Released, TaskDone
 from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events, read_state
 from orchestrator.launch.catch_up import catch_up
@@ -79,16 +79,21 @@ def _write_branch(checkout: Checkout, result: Publication, upstream: str, branch
 def _landings(project: Project, state: State) -> dict[str, Landing]:
     """A push is for the tasks that it finished or, if it finished none, for those that its session held."""
     found: dict[str, Landing] = {}
+    bases: dict[str, str] = {}
     held: defaultdict[int, list[str]] = defaultdict(list)
     latest: dict[int, tuple[str, list[str]]] = {}  # each session's last push, and what that has finished
-    for _, event in read_events(project.journal, kinds=(Claimed, Released, PushLanded, TaskDone)):
+    for _, event in read_events(project.journal, kinds=(Claimed, Released, LandingRequested, PushLanded, TaskDone)):
         match event:
             case Claimed(task, number) if task not in held[number]:
                 held[number].append(task)
             case Released(task, number):
                 held[number].remove(task)
+            case LandingRequested(commit=commit, base=base) if base:
+                bases[commit] = base
             case PushLanded(number, commit, subject) if number in state.team.sessions:
-                found[commit] = Landing(state.team.sessions[number].agent, number, subject, tuple(held[number]))
+                found[commit] = Landing(
+                    state.team.sessions[number].agent, number, subject, tuple(held[number]), bases.get(commit, "")
+                )
                 latest[number] = (commit, [])
             case TaskDone(task, number) if number in latest:
                 held[number].remove(task)

@@ -88,7 +88,7 @@ def _has_run_dry(state: State, config: Config) -> bool:
 
 
 def _standing(state: State, config: Config) -> Iterator[Duty]:
-    """Each runs once when it is woken, however that goes, and never holds up the end of a run."""
+    """Each runs once when it is woken, and again to mend work that it handed over. None holds up the end of a run."""
     if (
         not config.roles
         or goal.awaits_a_plan(state)
@@ -96,5 +96,7 @@ def _standing(state: State, config: Config) -> Iterator[Duty]:
     ):
         return
     for name, role in config.roles.items():
-        if not role.agents and state.duties.landings - state.duties.woken.get(name, 0) >= role.every:
-            yield Duty(name, f"role:{name}")
+        duty = Duty(name, f"role:{name}")
+        must_mend = duty.name in state.backlog.to_mend and not state.backlog.handovers[duty.name].is_a_failed_try
+        if not role.agents and (must_mend or state.duties.landings - state.duties.woken.get(name, 0) >= role.every):
+            yield duty

@@ -18,7 +18,7 @@ def must_stop_now(state: State, config: Config, seconds: float) -> RunEnded | No
     budget = config.budget
     if seconds >= budget.hours * 3600:
         return _limited(f"{budget.hours:g} hours", "hours")
-    if budget.usd is not None and state.spending.usd >= budget.usd:
+    if budget.usd is not None and is_out_of_money(state, config) and not state.backlog.requests:  # verdicts are free
         return _limited(dollars(budget.usd), "usd")
     if state.team.failures_in_a_row >= config.agents + SPARE_FAILURES:
         return RunEnded(
@@ -27,11 +27,16 @@ def must_stop_now(state: State, config: Config, seconds: float) -> RunEnded | No
     return None
 
 
+def is_out_of_money(state: State, config: Config) -> bool:
+    return config.budget.usd is not None and state.spending.usd >= config.budget.usd
+
+
 def conclusion(state: State, config: Config) -> RunEnded | None:
     """How the run ends, once nobody is working and nobody can start."""
     if (
         state.team.open_sessions
         or state.backlog.claims
+        or state.backlog.requests
         or state.tests.unaudited
         or state.team.is_paused
         or not state.backlog.is_listed

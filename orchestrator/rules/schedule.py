@@ -76,6 +76,8 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
         return None if claim.session == session else f"{task_id} is held by {state.team.sessions[claim.session].holder}"
     if state.is_done(task_id):
         return f"{task_id} is already done"
+    if unlanded := [name for name in state.team.sessions[session].after if not state.is_done(name)]:
+        return f"you build on {unlanded[0]}, and can take no other task until that has landed"
     if task_id in state.backlog.blocked:
         return f"{task_id} is blocked: {state.backlog.blocked[task_id]}"
     if task_id in state.questions.held_up:

@@ -4,6 +4,7 @@ from orchestrator.config.schema import Config
 from orchestrator.journal.events import Escalated, Event, Outcome, Released, TaskBlocked
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
+from orchestrator.text import one_line
 
 MAX_PAUSE = 60.0
 
@@ -11,8 +12,10 @@ _NOT_THE_TASKS_FAULT = (Outcome.PROVIDER_FAULT, Outcome.CONTEXT_FULL)
 
 
 def release(state: State, config: Config, task: str, reason: str, counts_as_try: bool = True) -> list[Event]:
-    counts_as_try = counts_as_try and not state.is_done(task)
-    released = Released(task, state.backlog.claims[task].session, reason, counts_as_try)
+    session = state.team.sessions[state.backlog.claims[task].session]
+    may_be_misled = session.after and task not in (session.handed_over or ())  # by the untested work that it built on
+    counts_as_try = counts_as_try and not (state.is_done(task) or may_be_misled)
+    released = Released(task, session.number, reason, counts_as_try)
     return [released, *(after_a_try(state, config, task, reason) if counts_as_try else ())]
 
 
@@ -34,11 +37,23 @@ def release_all(state: State, config: Config, session: Session) -> list[Event]:
     reason = f"{session.holder} {how}" + (f": {session.detail}" if session.detail else ".")
     counts = not (session.outcome and (session.outcome.is_imposed or session.outcome in _NOT_THE_TASKS_FAULT))
     counts = counts and not state.spending.budget_spent  # it was told to stop
-    return [
-        event
-        for claim in state.claims_of(session.number)
-        for event in release(state, config, claim.task, reason, counts and claim.task not in session.asked)
-    ]
+    events = []
+    for claim in state.claims_of(session.number):
+        if claim.task in (session.handed_over or ()):
+            events += _release_handed_over(state, config, session, claim.task)
+        else:
+            events += release(state, config, claim.task, reason, counts and claim.task not in session.asked)
+    return events
+
+
+def _release_handed_over(state: State, config: Config, session: Session, task: str) -> list[Event]:
+    """Only repeated refusals cost a try, as they would in a session that went on until it gave up."""
+    if task not in state.backlog.to_mend:
+        return release(state, config, task, f"{session.holder} handed it over, and it is not done.", False)
+    handover, reason = state.backlog.handovers[task], f"{session.holder} handed it over, and the gate refused it"
+    if handover.is_a_failed_try:
+        return release(state, config, task, f"{reason} again: {one_line(handover.refusal or '', 400)}")
+    return release(state, config, task, f"{reason}.", False)
 
 
 def pause_after(failures_in_a_row: int) -> float:

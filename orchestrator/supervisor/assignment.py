@@ -36,8 +36,13 @@ def assignment(state: State, config: Config, session: Session) -> list[str]:
     if session.task is None:
         return ["None is assigned. Choose the most useful next step, and claim it with `task claim NAME`."]
     claimed = f"It is claimed for you in {LOCK_FOLDER}/{lock_name(session.task)}. `task show` prints it in full.\n"
+    built_on = (
+        f"Your checkout holds work on {one_line(', '.join(session.after), 300)} that is still at the gate. Yours lands "
+        "after it, and only your own changes are judged. Update with plain `git pull`: do not rebase or reset.\n"
+    )
     return [
         claimed,
+        built_on if session.after else "",
         describe(state.backlog.tasks[session.task]) if session.task in state.backlog.tasks else session.task,
     ]
 

@@ -27,7 +27,7 @@ async def notes_for(state: State, repository: Repository, logs: Path, session: S
     facts = [f"{session.holder} ended as {session.outcome} after {took}, and left no note."]
     facts += [f"It had landed {session.landed[:7]}."] if session.landed else []
     if session.rescue_ref in state.backlog.rescued:
-        span = f"{state.git.tip}...{session.rescue_ref}"
+        span = f"{session.base or state.git.tip}...{session.rescue_ref}"
         listing = await asyncio.to_thread(repository.git, "diff", "--name-only", "-z", span, ok=(0, 128))
         files = [path for path in listing.split("\0") if path and not path.startswith(f"{LOCK_FOLDER}/")]
         facts.append(f"Its unlanded work changes {one_line(', '.join(files), 200) or 'no file'}.")

@@ -13,8 +13,10 @@ from orchestrator.journal.team import Session
 from orchestrator.roles import STRONGER
 from orchestrator.rules import affinity, duties, goal, schedule, session_end
 from orchestrator.rules.duties import Duty
+from orchestrator.rules.run_end import is_out_of_money
 from orchestrator.settings import Settings
 from orchestrator.supervisor.auto_notes import notes_for
+from orchestrator.supervisor.bases import Base, Bases, CannotStart
 from orchestrator.tasks import Task, lock_name
 from orchestrator.text import one_line
 from orchestrator.upstream.writer import Transaction, Writer
@@ -53,6 +55,7 @@ class Dispatcher:
         self._waiting: dict[WorkRequest, asyncio.Future[bool]] = {}  # first come, first served
         self._ranks: dict[str, schedule.Rank] = {}
         self._ranked_version = -1
+        self._bases = Bases(settings, journal.state, writer.repository)
 
     def ready_tasks(self) -> Iterator[Task]:
         state = self._state
@@ -82,6 +85,7 @@ class Dispatcher:
         while True:
             change = self._journal.next_change()
             if self._waiting:
+                await self.release_ended()  # a task that was refused just now goes ahead of new work
                 async with self._writer.transaction() as transaction:
                     await self._start_sessions(transaction, self._offers())
             await change.wait()
@@ -116,9 +120,17 @@ class Dispatcher:
         return [s for number, s in holders.items() if number not in self._state.team.open_sessions and not s.queued]
 
     def _best_tasks(self) -> Iterator[str]:
-        """What `best_task` would give one agent after another, in one pass over the tasks and the claims."""
-        ready = self.ready_tasks()
-        yield from (task.id for task in affinity.in_turn(self._state, ready, self._ranks, CHOICES))
+        """For one agent after another: refused work, then as `best_task` would choose, then what needs queued work."""
+        state, backlog = self._state, self._state.backlog
+        if goal.awaits_a_plan(state):
+            return
+        refused = (backlog.unfinished[name] for name in backlog.to_mend if name in backlog.unfinished)
+        yield from (task.id for task in refused if schedule.is_ready(state, task) or self._bases.may_start(task))
+        ready = (task for task in self.ready_tasks() if task.id not in backlog.to_mend)
+        yield from (task.id for task in affinity.in_turn(state, ready, self._ranks, CHOICES))
+        for name in self._ranks if backlog.requests else ():
+            if name not in backlog.to_mend and self._bases.may_start(backlog.tasks[name]):
+                yield name
 
     def _offers(self) -> list[_Offer]:
         """Reviews come first, and keep their places while their sandboxes start. Then other duties, and then tasks."""
@@ -127,7 +139,8 @@ class Dispatcher:
         for request in list(self._waiting):
             if not request.is_wanted() or (request.review and request.review.name not in due):
                 self._waiting.pop(request).set_result(False)
-        room, offers, roles = goal.sessions_allowed(state, config), list[_Offer](), set[str]()
+        room = 0 if is_out_of_money(state, config) else goal.sessions_allowed(state, config)
+        offers, roles = list[_Offer](), set[str]()
 
         def may_start(role: str) -> bool:
             return goal.may_start(state, role, roles)
@@ -160,7 +173,13 @@ class Dispatcher:
 
     async def _start_sessions(self, transaction: Transaction, offers: list[_Offer]) -> None:
         """All in one commit: a landing frees many agents at once."""
-        if not offers:
+        bases: dict[_Offer, Base | None] = {}
+        for offer in offers:
+            try:
+                bases[offer] = await self._bases.prepare(offer.task)
+            except CannotStart:
+                self._journal.wake()  # its agent gets another offer
+        if not (offers := list(bases)):
             return
         numbered = dict(enumerate(offers, len(self._state.team.sessions) + 1))
         claims = await asyncio.gather(
@@ -171,6 +190,9 @@ class Dispatcher:
         await transaction.advance(
             message, claims, announce=lambda tip: [o.started(n, tip) for n, o in numbered.items()]
         )
+        for number, offer in numbered.items():
+            if base := bases[offer]:
+                self._journal.record(await self._bases.built_on(number, base))
         for number, offer in numbered.items():
             offer.request.begin(self._state.team.sessions[number])
             self._waiting.pop(offer.request).set_result(True)

@@ -7,13 +7,16 @@ from typing import Literal
 from orchestrator.config.schema import Agent
 from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.errors import Refusal
+from orchestrator.inside.task import QUEUED
 from orchestrator.journal.events import FirstEdited, Outcome, SessionEnded
 from orchestrator.journal.outages import is_quota_wait
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.rules.provider_faults import ProviderFault
+from orchestrator.rules.queued_work import awaits_a_session
 from orchestrator.supervisor.memory_api import MemoryApi
 from orchestrator.supervisor.notices import Notices
+from orchestrator.supervisor.outbox import Outbox
 from orchestrator.supervisor.transcript import Transcript
 from orchestrator.text import duration, one_line
 
@@ -37,6 +40,7 @@ class LiveSession:
         transcript: Transcript,
         notices: Notices,
         memory: MemoryApi,
+        outbox: Outbox,
         on_end: Callable[[], None],
     ) -> None:
         """`gateway` is None if its role calls no model."""
@@ -44,6 +48,7 @@ class LiveSession:
         self.has_begun = False
         self._agent, self._journal, self._state, self._gateway = agent, journal, journal.state, gateway
         self._transcript, self._notices, self._memory, self._on_end = transcript, notices, memory, on_end
+        self._outbox = outbox
         self._age = self._silence = self._since_result = self._busy_until = 0.0
 
     def tick(self, seconds: float) -> Ending | None:
@@ -58,7 +63,8 @@ class LiveSession:
         self._silence += seconds
         is_out_of_money = self._fault and self._fault.outcome.is_about_money
         is_asking = self.record.asked and self._holds_only_questions  # no session is paid to wait for the user
-        self._since_result += seconds if self._transcript.result or is_out_of_money or is_asking else 0
+        is_in_the_way = awaits_a_session(self._state, self.record) and self._outbox.is_all_queued
+        self._since_result += seconds if self._transcript.result or is_out_of_money or is_asking or is_in_the_way else 0
         if self._since_result > agent.linger:
             return self._ending(0)
         if self._age > agent.timeout:
@@ -100,7 +106,8 @@ class LiveSession:
             if self._gateway:
                 self._gateway.forget(self.record.number)
             passed = self._memory.passing() if self._memory.passing and outcome is Outcome.FINISHED else []
-            self._journal.record(*passed, SessionEnded(self.record.number, outcome, detail))
+            handed_over = self._outbox.hand_over() if outcome is Outcome.FINISHED else []
+            self._journal.record(*passed, *handed_over, SessionEnded(self.record.number, outcome, detail))
             self._transcript.flush()
             self._transcript.remark(f"session {outcome}" + (f": {one_line(detail)}" if detail else ""))
 
@@ -109,9 +116,12 @@ class LiveSession:
         result = self._transcript.result
         if self._transcript.is_full:
             return _FLOODED
-        has_failed = status or (result and result.error)
+        outbox, record = self._outbox, self.record
+        has_failed = (status and (status != QUEUED or outbox.is_empty)) or (result and result.error)
         # A script may well exit 0 after a call that failed.
-        is_unfinished = self._state.claims_of(self.record.number) or (self.record.duty and not self.record.has_answered)
+        is_unfinished = any(claim.task not in outbox.tasks for claim in self._state.claims_of(record.number)) or (
+            record.duty and not record.has_answered and outbox.is_empty
+        )
         if (has_failed or is_unfinished) and (excuse := self._excuse()):
             return excuse
         if not has_failed:
@@ -131,8 +141,9 @@ class LiveSession:
     @property
     def _is_waiting(self) -> bool:
         state, gateway = self._state, self._gateway
+        awaits_a_verdict = self.record.queued and not (self._transcript.result or awaits_a_session(state, self.record))
         if (
-            self.record.queued
+            awaits_a_verdict
             or state.team.is_paused
             or state.team.disk_low
             or (gateway and gateway.held[self.record.number])

@@ -9,7 +9,9 @@ from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
 from orchestrator.rules import budget
 from orchestrator.settings import Settings
+from orchestrator.supervisor.outbox import Outbox
 from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.rescue_refs import unsaved
 
 MAX_ITEMS = 20
 
@@ -28,10 +30,17 @@ _WHOSE = {"session_usd": "This session's budget", "task_usd": "This task's budge
 
 class Notices:
     def __init__(
-        self, settings: Settings, journal: Journal, repository: Repository, ledger: Ledger | None, session: Session
+        self,
+        settings: Settings,
+        journal: Journal,
+        repository: Repository,
+        ledger: Ledger | None,
+        session: Session,
+        outbox: Outbox,
     ) -> None:
         self._settings, self._journal, self._state = settings, journal, journal.state
         self._repository, self._ledger, self._session = repository, ledger, session
+        self._outbox = outbox
         self._items: dict[str, bool] = {}  # whether each has been told
         self._notes_seen, self._goal, self._reminders = self._state.memory.count, self._settings.config.goal, 0
 
@@ -46,7 +55,7 @@ class Notices:
             )
         untold = [text for text, is_told in self._items.items() if not is_told]
         self._items |= dict.fromkeys(untold, True)
-        return "\n".join(filter(None, [self.steering(), *untold]))
+        return "\n".join(filter(None, [self.steering(), self._outbox.news(), *untold]))
 
     def steering(self) -> str:
         memory, goal = self._state.memory, self._settings.config.goal
@@ -61,16 +70,20 @@ class Notices:
         session = self._session
         if self._reminders >= self._settings.config.memory.reminders or session.has_answered or session.asked:
             return ""
+        if self._outbox.is_all_queued or session.withdrawn:
+            return ""  # it was told to end
         if session.is_review or session.role == PLANNER:
             text = _NO_VERDICT if session.is_review else _NO_PLAN
         elif self._state.spending.budget_spent or (session.claimed and not self._state.claims_of(session.number)):
             return ""  # it was told to stop, or has finished or given back what it held
-        elif has_changes or len(await asyncio.to_thread(self._repository.outside, self._state.git.tip, [head])):
+        elif has_changes or len(
+            await asyncio.to_thread(unsaved, self._repository, self._state.git.tip, session, [head])
+        ):
             text = _UNLANDED
         else:
             return ""
         self._reminders += 1
-        return text
+        return "\n".join(filter(None, [self._outbox.news(), text]))
 
     def _ending(self, age: float, timeout: float) -> str | None:
         if self._ledger and (limit := self._ledger.wrap_up(self._session)):

@@ -14,19 +14,21 @@ from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
 from orchestrator.rules import plans
 from orchestrator.rules.locks import read_intent
+from orchestrator.rules.queued_work import still_needed
 from orchestrator.rules.schedule import claim_problem, task_id_for
 from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
+from orchestrator.supervisor.outbox import Outbox
 from orchestrator.supervisor.push_history import EarlierPush, PushHistory
+from orchestrator.supervisor.queue_keeper import submit
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
 from orchestrator.text import one_line, printable
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.incoming import Incoming, examine
+from orchestrator.upstream.queued_work import base_of_push, with_base
 from orchestrator.upstream.writer import Transaction, Writer
 
 MAX_QUEUED = 8
-
-_STILL_QUEUED = "Queued: the gate is still testing. Run the same command again to wait for its verdict."
 
 
 class PushApi:
@@ -37,8 +39,11 @@ class PushApi:
         self._writer, self._gate, self._takes_checkpoints = writer, gate, takes_checkpoints
         self._histories: dict[int, PushHistory] = {}  # by session
 
-    async def receive(self, session: Session, push: Push) -> Verdict:
-        branch = self._state.git.branch
+    def outbox(self, session: Session) -> Outbox:
+        return Outbox(self._settings, self._state, self._gate, session)
+
+    async def receive(self, session: Session, push: Push, outbox: Outbox | None = None) -> Verdict:
+        branch, history = self._state.git.branch, self._history_of(session)
         if push.commit is None:
             raise Refusal(f"Refused: nothing can be deleted here, and {branch} only moves forward.")
         if push.ref == session.rescue_ref:
@@ -58,17 +63,16 @@ class PushApi:
             return Verdict(PushStatus.REFUSED, f"Refused: {refusal}")
         if isinstance(verdict, Verdict):
             return verdict
-        # Agent CLIs kill slow commands, so nobody is kept waiting for long.
-        await asyncio.wait([verdict], timeout=self._settings.config.gate.wait)
-        return verdict.result() if verdict.done() else Verdict(PushStatus.QUEUED, _STILL_QUEUED)
+        return await (outbox or self.outbox(session)).answer(next(p for p in history.pushes if p.verdict is verdict))
 
     async def _admit(self, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
         state, writer = self._state, self._writer
         async with (history := self._history_of(session)).lock:
             if session.outcome is None:
                 opened = plans.may_change(state, self._settings.config, session)
-                placed, queued = await asyncio.to_thread(history.place, writer.repository, state.git.tip, commit)
-                incoming = await asyncio.to_thread(self._examine, state.git.tip, placed, opened, queued)
+                tip = await asyncio.to_thread(with_base, writer.repository, state.git.tip, session.base)
+                placed, queued = await asyncio.to_thread(history.place, writer.repository, tip, commit)
+                incoming = await asyncio.to_thread(self._examine, tip, placed, opened, queued)
                 async with writer.transaction() as transaction:
                     if session.outcome is None:
                         return await self._act(transaction, session, commit, incoming, options, opened)
@@ -101,7 +105,7 @@ class PushApi:
         needs_gate = bool(incoming.work or incoming.queued or finishes)
         names = ", ".join(claim.task for claim in intent.claims)
         if claims:
-            merged = [] if needs_gate else [incoming.commit]
+            merged = [] if needs_gate or session.base else [incoming.commit]  # a base's commits are yet to land
             await transaction.advance(one_line(f"Claim {names} for {session.agent}", 100), claims, merged=merged)
         if earlier := self._histories[session.number].verdict_on(pushed, finishes):
             if earlier.done() and (verdict := earlier.result()).answer is PushStatus.ACCEPTED:
@@ -117,7 +121,8 @@ class PushApi:
             if problem := claim_problem(state, session.number, task_id_for(state, task_named_by(lock))):
                 return Verdict(PushStatus.REFUSED, f"Refused: there is nothing to land, and {problem}.")
         return Verdict(
-            PushStatus.ACCEPTED, "Nothing to land." if incoming.is_new else f"Already on {state.git.branch}."
+            PushStatus.ACCEPTED,
+            "Nothing to land." if incoming.is_new or session.base else f"Already on {state.git.branch}.",
         )
 
     async def _submit(
@@ -133,8 +138,11 @@ class PushApi:
             message = f"{subject}\n\nPush {len(history.pushes) + 1} of {session.holder}."
             commit = await asyncio.to_thread(repository.commit, f"{commit}^{{tree}}", [commit], message)
         request = LandingRequest(session.number, commit, subject, tasks, incoming.retires, opened, planned)
+        if session.base:
+            base = await asyncio.to_thread(base_of_push, repository, commit, self._state.git.tip, session.base)
+            request = replace(request, after=still_needed(self._state, session.after), base=base)
         paths = [change.path for change in incoming.work]
-        verdict = self._gate.submit(request, [printable(path) for path in paths[:PATHS_KEPT]])
+        verdict = submit(self._journal, self._gate, request, [printable(path) for path in paths[:PATHS_KEPT]])
         history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), frozenset(paths), verdict))
         return verdict
 

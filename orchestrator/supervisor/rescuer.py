@@ -6,7 +6,15 @@ import secrets
 from orchestrator.door.routes import Holder, permissions_for
 from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
-from orchestrator.journal.events import Outcome, PushRefused, SessionEnded, SessionStarted, WorkSaved, WorkspaceKept
+from orchestrator.journal.events import (
+    Outcome,
+    PushRefused,
+    PushWithdrawn,
+    SessionEnded,
+    SessionStarted,
+    WorkSaved,
+    WorkspaceKept,
+)
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.sandbox.contract import DiskLost, Exit, Purpose, SandboxError, running
@@ -14,6 +22,7 @@ from orchestrator.sandbox.heartbeat import Heartbeat
 from orchestrator.settings import Settings
 from orchestrator.supervisor.sandboxes import Sandboxes
 from orchestrator.text import last_lines
+from orchestrator.upstream.rescue_refs import unsaved
 from orchestrator.upstream.writer import Writer
 
 MAX_SECONDS = 600
@@ -30,9 +39,8 @@ class SaveApi:
         self._max_file, self._has_checkpoints = max_file, has_checkpoints
 
     async def unlanded(self, commits: list[str]) -> dict[str, object]:
-        commits = [commit for commit in commits if commit != self._session.landed]
         repository, tip = self._writer.repository, self._journal.state.git.tip
-        found = await asyncio.to_thread(repository.outside, tip, commits[:MAX_COMMITS]) if commits else []
+        found = await asyncio.to_thread(unsaved, repository, tip, self._session, commits[:MAX_COMMITS])
         return {"ref": self._session.rescue_ref, "commits": found + commits[MAX_COMMITS:], "max_file": self._max_file}
 
     async def push(self, push: Push) -> Verdict:
@@ -84,7 +92,10 @@ class Rescuer:
         for session in state.team.sessions.values():
             for commit in list(session.queued):
                 await self._writer.rescue(session, commit)
-                self._journal.record(PushRefused(session.number, commit, f"Not judged: {why}. Push it again."))
+                self._journal.record(
+                    PushWithdrawn(session.number, commit, until_next_run=True),
+                    PushRefused(session.number, commit, f"Not judged: {why}. Push it again."),
+                )
         disks = await backend.disks()
         kept = [session for session in state.team.sessions.values() if session.kept_at and retry_kept]
         kept = [session for session in kept if session.disk in disks or backend.loses_disks]

@@ -66,17 +66,17 @@ class SessionStarter:
         transcript = Transcript(self._project.logs / record.log, cli, settings.config.sandbox.log_size)
         label = self._first_label if agent == self._first_agent else agent.label
         transcript.remark(f"{record.holder}, {label}, on {record.task or record.duty or 'work of its choice'}")
-        notices = Notices(
-            settings, journal, self._writer.repository, self._gateway.ledger if self._gateway else None, record
-        )
+        ledger, outbox = self._gateway.ledger if self._gateway else None, self._pushes.outbox(record)
+        notices = Notices(settings, journal, self._writer.repository, ledger, record, outbox)
         memory = MemoryApi(settings, journal, self._index, self._project.evidence, record)
         tasks = TaskApi(settings, journal, self._writer, self._index, self._dispatcher, record)
-        push, has = None if record.is_review else partial(self._pushes.receive, record), self._clones[record.disk]
+        push = None if record.is_review else partial(self._pushes.receive, record, outbox=outbox)
+        has = self._clones[record.disk]
 
         def demote() -> None:
             self._tokens.demote(token, permissions_for(Holder.ENDED, push=push, has=has))
 
-        session = LiveSession(record, agent, journal, gateway, transcript, notices, memory, on_end=demote)
+        session = LiveSession(record, agent, journal, gateway, transcript, notices, memory, outbox, on_end=demote)
         permissions = permissions_for(
             Holder.REVIEWER if record.is_review else Holder.WORKER,
             tasks,

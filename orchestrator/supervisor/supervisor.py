@@ -41,6 +41,7 @@ from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
 from orchestrator.supervisor.push_api import PushApi
+from orchestrator.supervisor.queue_keeper import QueueKeeper
 from orchestrator.supervisor.reloader import Reloader
 from orchestrator.supervisor.rescuer import Rescuer
 from orchestrator.supervisor.run_spec import RunSpec
@@ -79,6 +80,7 @@ class Supervisor:
             self._admit_the_user()
             await self._recover()
             self._journal.record(_start_of(self._run_spec), *[TeamPaused()] * self._run_spec.is_paused)
+            await self._queue_keeper.resubmit()
             await self._work()
             await self._wind_down()
         remember(self._project, state, (state.events, state.time))
@@ -120,6 +122,7 @@ class Supervisor:
         self._index = index = stack.enter_context(closing(Index(project, journal.state)))
         self._sandboxes = sandboxes = Sandboxes(settings, journal.state.git.branch, backend, tokens, folder)
         self._dispatcher = dispatcher = dispatching.Dispatcher(settings, journal, writer, project.logs)
+        self._queue_keeper = QueueKeeper(settings, journal, writer, self._gate, dispatcher)
         self._rescuer = Rescuer(settings, journal, writer, sandboxes)
         self._reloader = Reloader(run_spec, settings, journal, writer.repository, hosts)
         self._pages = NotePages(settings, journal)
@@ -157,6 +160,7 @@ class Supervisor:
             pool = AgentPool(self._settings, self._journal, self._slots, start)
             jobs = [self._reconcile(), self._dispatcher.serve(), pool.serve(), self._gate.serve(), self._disks.serve()]
             jobs += [self._writer.keep_packed(), self._pages.serve(self._gate.land_notes), self._journal.keep_awake()]
+            jobs += [self._queue_keeper.serve()]
             jobs += [self._gateway.throttle.keep_time()] if self._gateway else []
             services = [start(job) for job in jobs]
             await asyncio.wait(services, return_when=asyncio.FIRST_COMPLETED)

@@ -11,6 +11,7 @@ from orchestrator.rules.locks import LockChange
 from orchestrator.tasks import LOCK_FOLDER
 from orchestrator.text import one_line
 from orchestrator.upstream.repository import Change, Repository
+from orchestrator.upstream.rescue_refs import LOCKS_RESTORED
 
 RETIRE_TRAILER = "Retires"
 MAX_LOCK_BYTES = 64 * 1024
@@ -101,6 +102,10 @@ def _read_messages(repository: Repository, tip: str, commit: str) -> tuple[str, 
     layout = f"%P%n%s%n%(trailers:key={RETIRE_TRAILER},valueonly,unfold)"
     log = repository.git("log", "-z", f"-{MAX_COMMITS_READ}", f"--format={layout}", commit, f"^{tip}")
     commits = [record.split("\n") for record in log.split("\0") if record]
-    subjects = [subject for parents, subject, *_ in commits if " " not in parents and not subject.startswith("Done: ")]
+    subjects = [
+        subject
+        for parents, subject, *_ in commits
+        if " " not in parents and not subject.startswith(("Done: ", LOCKS_RESTORED))
+    ]
     retires = [value.strip() for _, _, *values in commits for value in values if value.strip()]
     return one_line(subjects[0] if subjects else commits[0][1], 100), tuple(retires)

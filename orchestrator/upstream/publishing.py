@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.text import printable
+from orchestrator.upstream.queued_work import merge_own
 from orchestrator.upstream.repository import Layout, Repository, with_notes_of
 
 PUBLISHED = "refs/swarm/published"
@@ -27,6 +28,7 @@ class Landing:
     session: int
     subject: str
     tasks: tuple[str, ...]
+    base: str = ""  # the queued work that it was built on
 
 
 class Publisher:
@@ -67,9 +69,11 @@ class Publisher:
         """A batch is taken apart in the order in which the gate merged it. Its last tree is the one that was tested."""
         repository, tested = self._repository, self._code_of(commit)
         for pushed in pushes:
-            landing, message = self._landings[pushed], self._message(onto, pushed)
+            landing = self._landings[pushed]
+            message = self._message(onto, pushed, landing.base)
             if pushed != pushes[-1]:
-                onto = repository.commit(repository.merge(onto, pushed).tree, [onto, pushed], "Take a batch apart")
+                merge = merge_own(repository, onto, pushed, landing.base)
+                onto = repository.commit(merge.tree, [onto, pushed], "Take a batch apart")
             layout = tested if pushed == pushes[-1] else self._code_of(onto)
             trailers = [*(f"{TASK_TRAILER}: {task}" for task in landing.tasks), f"{SESSION_TRAILER}: {landing.session}"]
             trailers += [f"{SOURCE_TRAILER}: {commit}"] if layout == tested else []
@@ -105,10 +109,11 @@ class Publisher:
             self._head = self._repository.git("hash-object", "-t", "commit", "-w", "--stdin", input=text)
             self._layout = layout
 
-    def _message(self, onto: str, pushed: str) -> str:
+    def _message(self, onto: str, pushed: str, base: str = "") -> str:
         """Those of its commits that hold work, oldest first, without any line that could pass for swarm's trailers."""
         options = ("--no-merges", "--full-history", "--reverse", "-z", "--format=%cn%n%B", f"-{_MAX_MESSAGES}")
-        log = self._repository.git.raw("--no-literal-pathspecs", "log", *options, f"{onto}..{pushed}", "--", _NO_LOCKS)
+        span = (f"{onto}..{pushed}", f"^{base or onto}")
+        log = self._repository.git.raw("--no-literal-pathspecs", "log", *options, *span, "--", _NO_LOCKS)
         entries = (entry.partition("\n") for entry in log.decode(errors="replace").split("\0"))
         written = (printable(text) for committer, _, text in entries if committer != "swarm")
         return "\n\n".join(filter(None, (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", text).strip() for text in written)))

@@ -13,7 +13,7 @@ from orchestrator.upstream import user_commits
 from orchestrator.upstream.git import GitError
 from orchestrator.upstream.recovery import missed_events
 from orchestrator.upstream.repository import Layout, Repository, with_notes_of
-from orchestrator.upstream.rescue_refs import add_to_rescue
+from orchestrator.upstream.rescue_refs import add_to_rescue, unsaved
 
 MOVES_BETWEEN_REPACKS = 200  # one that brings many claims or pushes counts for as many
 
@@ -130,7 +130,9 @@ class Writer:
 
     async def rescue(self, session: Session, commit: str) -> None:
         async with self._rescuing:
-            await asyncio.to_thread(add_to_rescue, self.repository, session.rescue_ref, commit, self._state.git.tip)
+            await asyncio.to_thread(
+                add_to_rescue, self.repository, session.rescue_ref, commit, self._state.git.tip, session.base
+            )
         if session.rescue_ref not in self._state.backlog.rescued:
             self._journal.record(WorkRescued(session.number, session.rescue_ref))
 
@@ -142,7 +144,9 @@ class Writer:
         """Removes it, having added it to the rescue ref if there is no better copy."""
         if is_needed and (commit := await asyncio.to_thread(self.repository.resolve, session.checkpoint_ref)):
             has_finished = session.claimed and all(map(self._state.is_done, session.claimed))
-            if not (has_finished or await asyncio.to_thread(self.repository.contains, self._state.git.tip, commit)):
+            if not has_finished and len(
+                await asyncio.to_thread(unsaved, self.repository, self._state.git.tip, session, [commit])
+            ):
                 await self.rescue(session, commit)
         await asyncio.to_thread(self.repository.git, "update-ref", "-d", session.checkpoint_ref)
 

@@ -21,6 +21,12 @@ def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | N
             return session, "landed", f"{state.git.tip[:7]} {subject}"
         case ev.TaskDone(task, session, verified):
             return session, "done", task if verified else f"{task} (unverified)"
+        case ev.HandedOver(session, tasks):
+            return session, "queued", f"{', '.join(tasks) or 'its work'}, handed over to the gate"
+        case ev.BuiltOn(session, _, after) if after:
+            return session, "builds", f"on the queued work of {', '.join(after[-5:])}"
+        case ev.PushRefused(session, commit, message) if commit in state.team.sessions[session].withdrawn:
+            return session, "withdrew", message.partition("\n")[0].removeprefix("Withdrawn: ")
         case ev.PushRefused(session, message=message):
             causes = [line for line in message.splitlines() if line.startswith(("ERROR ", "CONFLICT "))]
             return session, "refused", causes[0] if causes else message.removeprefix("Refused: ")

@@ -28,10 +28,12 @@ def pass_time(state: State, until: float) -> None:
 def apply_to_history(state: State, event: ev.Event) -> None:
     history = state.history
     match event:
-        case ev.SessionStarted(number):
-            history.tallies[number] = Tally(state.time, history.clock)
+        case ev.SessionStarted(number, task=task, duty=duty):
+            history.tallies[number] = Tally(
+                state.time, history.clock, was_refused=(task or duty) in state.backlog.to_mend
+            )
         case ev.PushQueued(number) | ev.PushLanded(number) | ev.PushRefused(number):
-            if isinstance(event, ev.PushRefused):
+            if isinstance(event, ev.PushRefused) and event.commit not in state.team.sessions[number].withdrawn:
                 history.refusals[_cause(event)] += 1
             if tally := history.tallies.get(number):
                 _end_span(state, number, tally, state.time)
@@ -62,7 +64,7 @@ def point_of(state: State, seconds: float) -> Point:
 def _close(state: State, number: int, time: float, has_failed: bool) -> None:
     history, session = state.history, state.team.sessions[number]
     _end_span(state, number, tally := history.tallies.pop(number), time, has_failed)
-    if session.landed or session.queued or session.has_answered or session.asked:
+    if session.landed or session.queued or session.handed_over is not None or session.has_answered or session.asked:
         history.time.useful += tally.work
     else:
         history.time.refused += tally.work

@@ -28,9 +28,8 @@ def apply_to_duties(state: State, event: ev.Event) -> None:
             duties.tries[session.duty] -= (
                 outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT
             ) and session.duty in duties.tries
-            state.handover(
-                session.duty
-            ).release = f"{session.holder} ended as {outcome}, with no answer. {session.detail}"
+            how = f"ended as {outcome}, with no answer" if session.handed_over is None else "handed its work over"
+            state.handover(session.duty).release = f"{session.holder} {how}. {session.detail}"
         case ev.PushLanded(number):
             duties.landings += not state.team.sessions[number].duty
         case ev.GaveUp(number, reason):

@@ -9,6 +9,8 @@ from orchestrator.journal.effects.tests import reset_tests
 from orchestrator.journal.events import GoalState, Outcome
 from orchestrator.journal.outages import Outage
 from orchestrator.journal.state import State
+from orchestrator.journal.team import Session
+from orchestrator.roles import PLANNER
 from orchestrator.tasks import Origin
 
 
@@ -82,15 +84,27 @@ def apply_to_progress(state: State, event: ev.Event) -> None:
             is_progress = any(test not in state.tests.passing for test in passing)
         case ev.SessionEnded(number, outcome):
             session, is_progress = state.team.sessions[number], False
-            has_helped = bool(session.landed or session.queued) and state.team.last_progress > session.started
-            has_helped = (
-                has_helped or session.has_answered or any(task in state.backlog.tasks for task in session.asked)
-            )
-            state.team.fruitless += not (has_helped or outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT)
+            is_open = session.handed_over is not None and bool(session.queued or session.withdrawn)
+            if not (is_open or outcome.is_imposed or outcome is Outcome.PROVIDER_FAULT):
+                state.team.fruitless += not _has_helped(state, session, bool(session.landed or session.queued))
+        case ev.PushLanded(number, commit) | ev.PushRefused(number, commit):  # it may settle a session that has ended
+            session, is_progress = state.team.sessions[number], False
+            has_landed = isinstance(event, ev.PushLanded)
+            if session.handed_over is not None and session.queued == (commit,) and commit not in session.withdrawn:
+                is_an_answer = has_landed and session.role == PLANNER
+                state.team.fruitless += not (
+                    is_an_answer or _has_helped(state, session, has_landed or bool(session.landed))
+                )
         case _:
             return
     if is_progress:
         state.team.fruitless, state.team.last_progress = 0, state.time
+
+
+def _has_helped(state: State, session: Session, has_landed: bool) -> bool:
+    if has_landed and state.team.last_progress > session.started:
+        return True
+    return session.has_answered or any(task in state.backlog.tasks for task in session.asked)
 
 
 def apply_to_money(state: State, event: ev.Event) -> None:

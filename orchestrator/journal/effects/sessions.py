@@ -72,12 +72,14 @@ def apply_to_sessions(state: State, event: ev.Event) -> None:
 
 
 def _handovers_from(state: State, session: int) -> list[Handover]:
-    return [state.handover(task) for task in _unfinished_by(state, session)]
+    role = [state.team.sessions[session].duty] if state.team.sessions[session].is_standing_role else []
+    return [state.handover(name) for name in {*role, *_unfinished_by(state, session)}]
 
 
 def _unfinished_by(state: State, number: int) -> list[str]:
     session = state.team.sessions[number]
-    duty = [session.duty] if session.role == PLANNER and not session.has_answered else []
+    goes_on = session.role == PLANNER or (session.is_standing_role and session.handed_over is not None)
+    duty = [session.duty] if goes_on and not session.has_answered else []
     return [*duty, *(task for task in session.claimed if task not in state.backlog.done)]
 
 

@@ -62,6 +62,7 @@ def try_afresh(state: State, task: str) -> None:
 def forget(state: State, name: str) -> None:
     """Drop what was kept for the next session on a task or a duty."""
     state.backlog.handovers.pop(name, None)
+    state.backlog.to_mend.pop(name, None)
     for ref in state.rescues_for(name):
         state.backlog.rescued[ref].remove(name)
         if not state.backlog.rescued[ref]:

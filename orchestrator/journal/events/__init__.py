@@ -22,6 +22,7 @@ from orchestrator.journal.events.gate import (
     OwnFilesWithheld,
     RunPurpose,
 )
+from orchestrator.journal.events.hand_over import BuiltOn, HandedOver, HandOverEvent, LandingRequested, PushWithdrawn
 from orchestrator.journal.events.memory import MemoryEvent, Noted, NoteKind, NoteRevoked, SkillOffered, SkillsChecked
 from orchestrator.journal.events.oversight import (
     Answered,
@@ -110,6 +111,7 @@ Event = (
     | MemoryEvent
     | OversightEvent
     | ProviderEvent
+    | HandOverEvent
 )
 
 # The journal, `swarm events` and the API know these four by another name than that of their class.
@@ -133,6 +135,10 @@ __all__ = [
     "Asked",
     "BranchMoved",
     "BudgetSpent",
+    "BuiltOn",
+    "HandedOver",
+    "LandingRequested",
+    "PushWithdrawn",
     "CheckTried",
     "ClaimRefused",
     "Claimed",
@@ -207,4 +213,4 @@ __all__ = [
     "WorkSaved",
     "WorkspaceKept",
     "stored_name",
-]  # fmt: skip
+]

@@ -1,0 +1,58 @@
+"""Commits that start from work which has yet to land: what they start on, and what in them is their own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from orchestrator.upstream.repository import Layout, Merge, Repository, with_notes_of
+
+
+def merge_own(repository: Repository, onto: str, commit: str, base: str = "") -> Merge:
+    """Merges only what `commit` changes from `base`, by making that an ancestor of both sides."""
+    if base:
+        onto, commit = (repository.commit(f"{side}^{{tree}}", [side, base], "Stand in") for side in (onto, commit))
+    return repository.merge(onto, commit)
+
+
+def stacked(repository: Repository, tip: str, pushes: Sequence[tuple[str, str]]) -> Layout | None:
+    """The tip with each push, given as its commit and its base. None if they conflict."""
+    top = tip
+    for commit, base in pushes:
+        if (merge := merge_own(repository, top, commit, base)).conflicts:
+            return None
+        top = repository.commit(merge.tree, [top, commit], "Stand in")
+    return repository.split(top)
+
+
+def starting_point(repository: Repository, tip: str, stack: Layout, ancestors: Sequence[str]) -> str:
+    """The stack's code with the tip's locks and notes. A later pull brings nothing more of the `ancestors`."""
+    layout = repository.split(tip)
+    layout = replace(layout, code=with_notes_of(layout.code, stack.code))
+    return repository.commit(repository.join(layout), [tip, *ancestors], "Build on queued work")
+
+
+def with_base(repository: Repository, tip: str, base: str) -> str:
+    """A stand-in for the tip that also holds a session's base, so that only the session's own commits are outside."""
+    return repository.merged([tip, base]) if base else tip
+
+
+def base_of_push(repository: Repository, commit: str, tip: str, base: str) -> str:
+    """The session's base, and whatever `commit` has pulled since. Where those conflict, the branch's side counts."""
+    shared = repository.merge_bases(commit, tip, base)
+    queued = repository.outside(tip, shared) if len(shared) > 1 else []
+    first, *others = sorted(shared, key=lambda one: one in queued)
+    for other in others:
+        tree = (merge := repository.merge(first, other)).tree
+        for path in merge.conflicts:
+            tree = _with_path_of(repository, tree, first, path)
+        first = repository.commit(tree, [first, other], "Stand in")
+    return first
+
+
+def _with_path_of(repository: Repository, tree: str, source: str, path: str) -> str:
+    name, _, rest = path.partition("/")
+    entries, wanted = repository.entries(tree), repository.entries(source).get(name, "")
+    found = entries.pop(name, "")
+    if rest and " tree " in found:
+        inside = wanted.split()[2] if " tree " in wanted else repository.tree({})
+        wanted = f"040000 tree {_with_path_of(repository, found.split()[2], inside, rest)}"
+    return repository.tree(entries | ({name: wanted} if wanted else {}))
