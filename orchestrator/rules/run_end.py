@@ -96,6 +96,8 @@ def _no_progress(state: State) -> str:
         lines.append(
             f"In the way: {task}, failed {counted(state.backlog.tries[task], 'time')}: {one_line(why or '', 300)}"
         )
+    for task in [task for task in state.backlog.to_mend if not state.backlog.tries[task]][:3]:
+        lines.append(f"In the way: {task}, refused: {one_line(state.backlog.handovers[task].refusal or '', 300)}")
     lines += [f"In the way: {one_line(state.reviews.judgement.findings, 300)}"] if state.reviews.judgement else []
     lines += [state.team.last_failure] if state.team.failures_in_a_row else []
     remedy = "To unblock it: read `swarm logs`, then reword or split the work, `swarm steer`, or set `stronger`."

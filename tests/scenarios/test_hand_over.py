@@ -85,7 +85,7 @@ def test_a_session_that_hears_its_refusal_and_gives_up_costs_a_try(team):
     agent.run("until task done; [ $? = 1 ]; do :; done")
     agent.exit(75)
 
-    assert "a: not done after 1 tries" in team.finish(1)
+    assert "a: not done after 1 tries" in team.finish(3)
     assert team.events(ev.SessionEnded)[0].outcome is ev.Outcome.FAILED
 
 
@@ -96,7 +96,7 @@ def test_a_session_that_hears_its_refusal_and_gives_up_costs_a_try(team):
 def test_endless_refusals_come_to_an_end(team, settings, sessions, ending):
     team.configure(ALWAYS_BAD, tests=[CHECKS], files=SOUND, tasks=verified("a"), gate={"wait": "0.001s"}, **settings)
 
-    output = team.swarm("run", status=1)
+    output = team.swarm("run", status=3)
 
     assert ending in output and "ERROR checks/sound.sh" in output.rpartition("Unmet")[2]
     assert len(team.events(ev.HandedOver)) == len(team.state.team.sessions) == sessions

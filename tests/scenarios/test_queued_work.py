@@ -54,7 +54,8 @@ def test_a_chain_is_built_while_its_start_is_queued_and_each_task_answers_for_it
 def test_ready_work_comes_first_and_the_setting_switches_it_off(team):
     start_held(team, [*chain("a", "b"), *verified("free")], gate={"build_on_queued": False})
     hand_over(team.puppet())
-    assert (second := team.puppet(2)).task == "free"
+    second = team.puppet(2)
+    assert second.task == "free"
     hand_over(second)
     team.event(ev.WorkSaved, session=2)
     team.release_the_gate()
@@ -152,7 +153,7 @@ def test_dependants_that_cannot_land_are_withdrawn_with_their_work_saved(team, f
     assert cause in team.event(ev.PushRefused, session=3).message
     assert "c" in team.files("refs/rescue/agent-01/3") and not tries(team)
     if "ask" not in fate:
-        team.finish(1 if fate else 3)
+        team.finish(3)
 
 
 def test_a_dependant_that_goes_on_asking_makes_room_for_the_mender(team):

@@ -20,7 +20,7 @@ def answers(seconds, finishes=("a",)):
     """To the same push twice, when the verdict in fact comes as soon as anyone waits."""
     state = state_after(ev.SessionStarted(1, "agent-01", "a", "", ""), ev.Claimed("a", 1, "a.txt", ""))
     gate = SimpleNamespace(forecast=lambda commit: (3, seconds))
-    outbox = Outbox(Settings(Config()), state, gate, state.team.sessions[1])
+    outbox = Outbox(Settings(Config(agent={"cli": "claude"})), state, gate, state.team.sessions[1])
 
     async def ask():
         push = EarlierPush("c", "c", frozenset(finishes), frozenset(), asyncio.Future())

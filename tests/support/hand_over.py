@@ -16,7 +16,8 @@ def start_held(team, tasks, gate=None, files=None, **settings):
 
 def hand_over(agent, files=None, message="Work", status=0):
     agent.commit({agent.task: f"{agent.session}\n"} | (files or {}), message)
-    assert "handed over" in (said := agent.fail("task done")), said
+    said = agent.fail("task done")
+    assert "handed over" in said, said
     agent.exit(status)
     return said
 
