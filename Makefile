@@ -8,7 +8,7 @@ BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test test-thorough test-cluster check-models clis lint chaos lock bench versions
+.PHONY: swarm install test test-thorough test-cluster check-models clis lint chaos untidy lock bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -45,6 +45,9 @@ lint: .venv/installed-lint
 
 chaos: .venv/installed-test
 	$(BIN)/python -m tests.support.chaos $(ARGS)
+
+untidy: .venv/installed-test
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m tests.support.untidy $(ARGS)
 
 lock: .venv/installed-lint
 	$(BIN)/uv pip compile --quiet --universal --all-extras --upgrade --no-header --no-annotate --python-version 3.11 \

@@ -13,8 +13,8 @@ from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.tasks import Origin, Task
-from orchestrator.upstream import rewrites
 from orchestrator.upstream.guard import trespass
+from orchestrator.upstream.queued_work import merge_own
 from orchestrator.upstream.repository import Repository
 from test_harness.selection import Patterns, Sample
 
@@ -162,8 +162,7 @@ class StackTester:
             if request.after and request not in queue.in_order([*stack.requests, request], self._state.is_done):
                 continue
             top = stack.commits[-1]
-            onto = rewrites.superseding(self._repository, top, [request.base]) if request.base else top
-            merge = self._repository.merge(onto, request.commit)
+            merge = merge_own(self._repository, top, request.commit, request.base)
             protection = self._settings.protection.but_for(request.opened)
             # Protection is checked on arrival too, but only the merge shows all that a push would change.
             work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]

@@ -32,7 +32,9 @@ def is_lock(name: str) -> bool:
     return name.endswith(LOCK_SUFFIX) and "/" not in name
 
 
-def read_intent(state: State, session: Session, changes: Sequence[LockChange], has_work: bool) -> Intent:
+def read_intent(
+    state: State, session: Session, changes: Sequence[LockChange], has_work: bool, is_repeat: bool = False
+) -> Intent:
     """Claims are judged against the tasks' state: whether their text would merge says nothing."""
     intent = Intent()
     refused_again: list[ClaimRefused] = []
@@ -63,8 +65,8 @@ def read_intent(state: State, session: Session, changes: Sequence[LockChange], h
                 f"Put it back: `git checkout origin/{state.git.branch} -- {LOCK_FOLDER}`, and commit."
             )
 
-    # A lock that was refused before does not spoil a push that has anything else to offer.
-    if not (has_work or intent.claims or intent.finishes):
+    # A lock that was refused before does not spoil a later commit that has anything else to offer.
+    if is_repeat or not (has_work or intent.claims or intent.finishes):
         intent.refused += refused_again
     # A lock under a new spelling is a rename, and two spellings in one push are one claim.
     claims = {task_key(claim.task): claim for claim in intent.claims}

@@ -8,7 +8,7 @@ from functools import partial
 from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.gate.gate import Gate
-from orchestrator.journal.events import PATHS_KEPT, ClaimRefused, PushRefused
+from orchestrator.journal.events import PATHS_KEPT, Claimed, ClaimRefused, PushRefused
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
@@ -71,8 +71,8 @@ class PushApi:
             if session.outcome is None:
                 opened = plans.may_change(state, self._settings.config, session)
                 tip = await asyncio.to_thread(with_base, writer.repository, state.git.tip, session.base)
-                placed, queued = await asyncio.to_thread(history.place, writer.repository, tip, commit)
-                incoming = await asyncio.to_thread(self._examine, tip, placed, opened, queued)
+                held = state.claims_of(session.number)
+                incoming = await asyncio.to_thread(self._examine, history, tip, commit, opened, held)
                 async with writer.transaction() as transaction:
                     if session.outcome is None:
                         return await self._act(transaction, session, commit, incoming, options, opened)
@@ -90,9 +90,10 @@ class PushApi:
         options: Sequence[str],
         opened: tuple[str, ...],
     ) -> Verdict | asyncio.Future[Verdict]:
-        state = self._state
-        intent = read_intent(state, session, incoming.locks, bool(incoming.work))
+        state, history = self._state, self._histories[session.number]
+        intent = read_intent(state, session, incoming.locks, bool(incoming.work), pushed in history.lost_claims)
         if intent.refused:
+            history.lost_claims.add(pushed)
             self._journal.record(*intent.refused)
             return Verdict(PushStatus.REFUSED, _claim_refusal(intent.refused[0], state.git.branch, bool(incoming.work)))
 
@@ -107,7 +108,8 @@ class PushApi:
         if claims:
             merged = [] if needs_gate or session.base else [incoming.commit]  # a base's commits are yet to land
             await transaction.advance(one_line(f"Claim {names} for {session.agent}", 100), claims, merged=merged)
-        if earlier := self._histories[session.number].verdict_on(pushed, finishes):
+            history.claims |= dict.fromkeys(claims, pushed)
+        if earlier := history.verdict_on(pushed, finishes):
             if earlier.done() and (verdict := earlier.result()).answer is PushStatus.ACCEPTED:
                 return replace(verdict, message=f"{verdict.message}\nAlready on {state.git.branch}: nothing is new.")
             return earlier
@@ -141,9 +143,9 @@ class PushApi:
         if session.base:
             base = await asyncio.to_thread(base_of_push, repository, commit, self._state.git.tip, session.base)
             request = replace(request, after=still_needed(self._state, session.after), base=base)
-        paths = [change.path for change in incoming.work]
-        verdict = submit(self._journal, self._gate, request, [printable(path) for path in paths[:PATHS_KEPT]])
-        history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), frozenset(paths), verdict))
+        paths = [printable(change.path) for change in incoming.work[:PATHS_KEPT]]
+        verdict = submit(self._journal, self._gate, request, paths)
+        history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), incoming.base, verdict))
         return verdict
 
     def _history_of(self, session: Session) -> PushHistory:
@@ -152,11 +154,15 @@ class PushApi:
             self._histories = {number: history for number, history in self._histories.items() if number in running}
         return self._histories.setdefault(session.number, PushHistory(session.commit))
 
-    def _examine(self, tip: str, commit: str, opened: Sequence[str], queued: Sequence[str]) -> Incoming:
-        incoming = examine(self._writer.repository, tip, commit, self._settings.config.gate.max_push, queued)
-        if problem := trespass(self._writer.repository, self._settings.protection.but_for(opened), incoming.work):
+    def _examine(
+        self, history: PushHistory, tip: str, pushed: str, opened: Sequence[str], held: Sequence[Claimed]
+    ) -> Incoming:
+        repository = self._writer.repository
+        commit, queued = history.place(repository, tip, pushed)
+        incoming = examine(repository, tip, commit, self._settings.config.gate.max_push, queued)
+        if problem := trespass(repository, self._settings.protection.but_for(opened), incoming.work):
             raise Refusal(problem)
-        return incoming
+        return replace(incoming, locks=(*incoming.locks, *history.removed_locks(repository, tip, commit, held)))
 
     def _planned(self, session: Session, incoming: Incoming) -> tuple[Task, ...]:
         if session.role != PLANNER:

@@ -1,11 +1,14 @@
 """What one session has pushed so far: to repeat a verdict, and to notice a push that rewrites an earlier one."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.door.tokens import PushStatus, Verdict
 from orchestrator.errors import Refusal
+from orchestrator.journal.events import Claimed
+from orchestrator.rules.locks import LockChange
+from orchestrator.tasks import LOCK_FOLDER
 from orchestrator.text import one_line
 from orchestrator.upstream import rewrites
 from orchestrator.upstream.repository import Repository
@@ -16,7 +19,7 @@ class EarlierPush:
     commit: str
     queued_as: str  # the same, or one that swarm made from it
     finishes: frozenset[str]
-    paths: frozenset[str]
+    base: str  # where it parted from the branch
     verdict: asyncio.Future[Verdict]
 
     @property
@@ -30,6 +33,8 @@ class PushHistory:
 
     start: str  # the commit that the session began on
     pushes: list[EarlierPush] = field(default_factory=list)  # those that went to the gate
+    claims: dict[Claimed, str] = field(default_factory=dict)  # those made by hand, each with the commit that made it
+    lost_claims: set[str] = field(default_factory=set)  # commits that were refused for a claim
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # each push is judged knowing all before it
 
     def has(self, commit: str) -> bool:
@@ -46,17 +51,35 @@ class PushHistory:
     def place(self, repository: Repository, tip: str, commit: str) -> tuple[str, list[str]]:
         """The commit to merge for this push, and the queued ones that it follows. Refuses a rewrite that is unclear."""
         standing = [push for push in self.pushes if not push.is_refused]
-        queued = [push for push in standing if not push.verdict.done()]
-        dropped = repository.outside(commit, [push.commit for push in standing]) if standing else []
-        if dropped and rewrites.is_amended(repository, commit, dropped):
+        # A commit that has been placed once keeps its place. Going back to it is a reset, even after an amend.
+        again = next((push for push in reversed(standing) if push.commit == commit), None)
+        since = standing[standing.index(again) + 1 :] if again else standing
+        missing = repository.outside(commit, [push.commit for push in since]) if since else []
+        dropped = [push for push in since if push.commit in missing]
+        if dropped and not again and rewrites.is_amended(repository, commit, missing):
             commit, dropped = rewrites.superseding(repository, commit, [push.queued_as for push in standing]), []
         elif dropped:
-            own = {path for push in standing if push.commit in dropped for path in push.paths}
-            where = "is at the gate" if any(push.commit == dropped[-1] for push in queued) else "has landed"
-            _refuse_to_keep(own & rewrites.left_behind(repository, tip, commit, dropped), dropped[-1], where)
+            onto = repository.merged([tip, *(push.queued_as for push in standing)])
+            kept = (rewrites.left_behind(repository, onto, commit, push.queued_as, push.base) for push in dropped)
+            where = "has landed" if dropped[-1].verdict.done() else "is at the gate"
+            _refuse_to_keep(set[str]().union(*kept), dropped[-1].commit, where)
         elif not standing and commit != self.start and repository.contains(self.start, commit):
-            _refuse_to_keep(rewrites.left_behind(repository, tip, commit, [self.start]), self.start, "is on the branch")
-        return commit, [push.commit for push in queued if push.commit not in dropped]
+            _refuse_to_keep(
+                rewrites.left_behind(repository, tip, commit, self.start, commit), self.start, "is on the branch"
+            )
+        queued = [push.commit for push in standing if not push.verdict.done() and push not in dropped]
+        return again.queued_as if again else commit, queued
+
+    def removed_locks(self, repository: Repository, tip: str, commit: str, held: Sequence[Claimed]) -> list[LockChange]:
+        """Locks that it added and then removed, in commits that have yet to land. No diff with the branch shows them."""
+        return [
+            LockChange(claim.lock, claim.blob, None)
+            for claim in held
+            if (added := self.claims.get(claim))
+            and repository.read(commit, f"{LOCK_FOLDER}/{claim.lock}") is None
+            and repository.contains(commit, added)
+            and not repository.contains(tip, added)
+        ]
 
 
 def _refuse_to_keep(paths: Collection[str], dropped: str, where: str) -> None:

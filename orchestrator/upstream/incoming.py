@@ -42,13 +42,11 @@ def examine(repository: Repository, tip: str, commit: str, max_bytes: int, queue
     if not bases:
         raise Refusal("this commit shares no history with the branch. Redo the change on top of it.")
     if commit in bases:
-        return Incoming(commit)
+        return Incoming(commit, base=commit)
 
     changes = repository.changes(base := repository.merged(bases), commit)
     work = tuple(change for change in changes if not change.in_lock_folder)
-    if queued:  # one of them may have added a lock that this removes
-        changes += repository.changes(repository.merged(repository.merge_bases(commit, tip, *queued)), commit)
-    locks = {change.path: change for change in changes if change.in_lock_folder}.values()
+    locks = [change for change in changes if change.in_lock_folder]
 
     sizes = _check_size(repository, tip, commit, max_bytes)
     for lock in locks:

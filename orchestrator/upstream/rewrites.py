@@ -23,11 +23,17 @@ def superseding(repository: Repository, commit: str, earlier: Sequence[str]) -> 
     return repository.commit(f"{commit}^{{tree}}", [commit, *earlier], "Replace an earlier push")
 
 
-def left_behind(repository: Repository, tip: str, commit: str, dropped: Sequence[str]) -> set[str]:
-    """The paths in which `commit` undoes the `dropped` commits by leaving them out."""
-    onto = repository.merged([tip, *dropped])
-    as_merged, as_meant = (repository.merge(onto, one) for one in (commit, superseding(repository, commit, dropped)))
-    return {change.path for change in repository.changes(as_merged.tree, as_meant.tree) if not change.in_lock_folder}
+def left_behind(repository: Repository, onto: str, commit: str, dropped: str, base: str) -> set[str]:
+    """The paths of `onto` in which `commit` undoes the work between `base` and `dropped` by leaving it out.
+
+    What `dropped` had only pulled is in `base`, and does not count: a push may be behind.
+    """
+    commit = repository.merged([commit, base])
+    as_merged, as_meant = (repository.merge(onto, one) for one in (commit, superseding(repository, commit, [dropped])))
+    changes = repository.changes(as_merged.tree, as_meant.tree)
+    return {change.path for change in changes if not change.in_lock_folder} | {*as_meant.conflicts} - {
+        *as_merged.conflicts
+    }
 
 
 def _versions(repository: Repository, heads: Sequence[str], without: Sequence[str]) -> list[tuple[str, set[str]]]:

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from orchestrator.journal import events as ev
-from tests.support.team import CHECKS
+from tests.support.team import CHECKS, shell
 
 SOUND = {"checks/sound.sh": "! test -e poison\n"}
 
@@ -116,3 +116,54 @@ def test_markers_that_a_page_already_shows_may_move_but_new_ones_may_not_land(te
 
     agent.commit({"code.py": page.replace("ours", "HEAD")})
     assert "code.py holds conflict markers" in push(agent)
+
+
+def test_going_back_from_an_amended_push_to_the_first_is_a_reset(team, agent):
+    first = agent.commit({"file": "1"})
+    push(agent)
+    agent.run("echo 2 > file; git commit -qa --amend -m Work")
+    assert "Landed" in push(agent)
+    agent.run(f"git reset -q --hard {first}")
+
+    assert "file would stay" in push(agent)
+
+
+def test_a_reset_of_a_revert_that_is_queued_is_refused(team, agent):
+    team.hold_the_gate()
+    agent.commit({"file": ""})
+    agent.fail("git push")
+    agent.run("git revert --no-edit HEAD")
+    agent.fail("git push")
+    agent.run("git reset -q --hard HEAD~")
+
+    assert "file would stay" in agent.fail("git push")
+
+
+@pytest.mark.parametrize("change", ["git mv file moved", "echo more >> file"])
+def test_a_reset_is_refused_after_someone_else_has_changed_the_file(team, agent, change):
+    agent.commit({"file": "text\n"})
+    push(agent)
+    team.git("pull", "-q", "swarm", "main")
+    shell(change, team.root, team.environment)
+    team.commit({})
+    team.git("push", "swarm", "main")
+    agent.run("git reset -q --hard HEAD~")
+
+    assert "would stay" in push(agent)
+
+
+def test_removing_a_lock_finishes_its_task_though_the_push_that_claimed_it_was_refused(team, agent):
+    agent.commit({"current_tasks/b.txt": "mine\n", "poison": ""})
+    assert "ERROR checks/sound.sh" in push(agent)
+    agent.commit({"current_tasks/b.txt": None, "poison": None, "work": ""})
+
+    assert "b is done" in push(agent)
+
+
+def test_asking_again_repeats_the_refusal_of_a_claim_that_comes_with_work(team):
+    holder, late = team.configure(agents=2).start().puppets(2)
+    holder.run("task claim lexer")
+    late.commit({"current_tasks/lexer.txt": "mine\n", "lexer.py": ""})
+
+    assert "lexer is held by" in push(late) and "lexer is held by" in push(late)
+    assert "lexer.py" not in team.files()

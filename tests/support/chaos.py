@@ -25,7 +25,7 @@ from orchestrator.sandbox.choose import sweep
 from orchestrator.views.follower import Follower
 from tests.support.leftovers import leftovers
 from tests.support.standin import CUT, HANG_UP, KEY, Failure, StandIn
-from tests.support.team import CHECKS, SWARM, Team
+from tests.support.team import CHECKS, SWARM, Team, shell
 
 DISK = "256m"
 PATIENCE = 300  # seconds without a new event
@@ -164,6 +164,17 @@ class Soak:
         if (charged := self.team.state.spending.usd) > self.cap + 1e-9:
             self.violations.append(f"${charged:.2f} was spent under a cap of ${self.cap:.2f}")
 
+    def faults_of_a_fresh_clone(self):
+        """Read and run here, so that it rests on nothing that swarm has recorded or cached."""
+        with tempfile.TemporaryDirectory() as folder:
+            clone, environment = Path(folder), self.team.environment
+            if (cloned := shell(["git", "clone", "-q", str(self.team.project.upstream), "."], clone, environment, False)).returncode:
+                return [cloned.stdout]
+            commands = ["git fsck --strict --no-dangling", "sh checks/sound.sh"]
+            failing = [command for command in commands if shell(command, clone, environment, check=False).returncode]
+            work = [f"done/task-{number}" for number in range(1, self.options.tasks + 1)]
+            return failing + [f"{path} is missing" for path in work if not (clone / path).is_file()]
+
     def check(self):
         team, state = self.team, self.team.state
         self.output.seek(0)
@@ -199,6 +210,7 @@ class Soak:
             ],
             "the branch moved backwards": -1 in order or order != sorted(order),
             "a landed tree is red": adding["poison"],
+            "a fresh clone fails": self.faults_of_a_fresh_clone(),
             "a task had two holders": twice,
             "the provider was paid more than was charged": self.standin.answered * CALL_USD > state.spending.usd + 1e-9,
             "something is left": team.locks() + leftovers(team, "docker"),

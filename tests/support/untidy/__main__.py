@@ -21,7 +21,13 @@ def play(seed, steps):
         try:
             return Run(team, seed).play(steps)
         except Violation:
-            shutil.copytree(folder, kept := tempfile.mkdtemp(prefix=f"untidy-{seed}-"), symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.exit", "*.sock"))
+            shutil.copytree(
+                folder,
+                kept := tempfile.mkdtemp(prefix=f"untidy-{seed}-"),
+                symlinks=True,
+                dirs_exist_ok=True,
+                ignore=shutil.ignore_patterns("*.exit", "*.sock"),
+            )
             print(f"The project and its clones are kept in {kept}.")
             raise
         finally:

@@ -91,7 +91,9 @@ class Clone:
     def _edit(self):
         names = [name for name, file in self.tree.files.items() if (self.folder / file.path).exists()]
         sources = [name for name in names if self.tree.files[name].path.startswith("src/")]
-        kinds = ["add"] * 3 * (len(sources) < MAX_FILES) + ["top", "bottom", "rename", "chmod", "delete"] * bool(sources)
+        kinds = ["add"] * 3 * (len(sources) < MAX_FILES) + ["top", "bottom", "rename", "chmod", "delete"] * bool(
+            sources
+        )
         kind, word = self._chance.choice(kinds), f"{self._world.step}{self._chance.choice('abcdefghijklmnop')}"
         if kind == "add":
             self._put(f"f{word}", File(f"src/f{word}", "100644", "top", "bottom"))

@@ -127,7 +127,10 @@ class Model:
         self.done |= finished
         self.holders = {task: holder for task, holder in self.holders.items() if task not in finished}
         self.counts["tasks done"] += len(finished)
-        require(not (red := self._failures(self.files, {task: self.revisions[task] for task in finished})), f"a tree landed that fails for {red}")
+        require(
+            not (red := self._failures(self.files, {task: self.revisions[task] for task in finished})),
+            f"a tree landed that fails for {red}",
+        )
 
     def accept(self, push):
         """It was accepted without a landing. So the branch must have all that it asks for."""
@@ -192,7 +195,6 @@ class Model:
     def _leaves_out(self, push, message):
         named = message.split("this leaves out ")[-1][:7]
         return not any(commit.startswith(named) for commit in push.ancestors)
-
 
 
 def _protected(files):

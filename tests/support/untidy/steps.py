@@ -10,9 +10,22 @@ from tests.support.untidy.model import USER, Violation, proof, require
 from tests.support.untidy.world import AGENTS, World, task_list
 
 AGENT_STEPS = {
-    **{"change": 22, "amend": 8, "revert": 7, "reset": 4, "squash": 1, "poison": 1},
-    **{"fetch": 3, "merge": 5, "pull": 5, "rebase": 4},
-    **{"push": 25, "claim_by_hand": 3, "claim": 0.5, "finish_by_hand": 1.5, "finish": 1, "end_session": 0.7},
+    "change": 22,
+    "amend": 8,
+    "revert": 7,
+    "reset": 4,
+    "squash": 1,
+    "poison": 1,
+    "fetch": 3,
+    "merge": 5,
+    "pull": 5,
+    "rebase": 4,
+    "push": 25,
+    "claim_by_hand": 3,
+    "claim": 0.5,
+    "finish_by_hand": 1.5,
+    "finish": 1,
+    "end_session": 0.7,
 }
 USER_STEPS = {"change": 5, "revert_own": 2, "pull": 2, "push": 1, "edit_tasks": 1}
 
@@ -51,7 +64,9 @@ class Run:
 
     def _join(self, session):
         puppet = self.puppets[session] = self.team.puppet(session)
-        return self._watched(Clone(f"session {session}", session, puppet.workspace, puppet.environment, "origin", self.world))
+        return self._watched(
+            Clone(f"session {session}", session, puppet.workspace, puppet.environment, "origin", self.world)
+        )
 
     def _watched(self, clone):
         """A hook tells which commit was sent, since `task done` makes one and may take it back."""

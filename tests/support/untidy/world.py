@@ -119,9 +119,22 @@ class World:
         pulled = max(self._versions.get(commit, 0) for commit in ancestors | amended)
         tree, parted = self.trees.read(clone.folder, commit), max(self._versions.get(c, 0) for c in ancestors)
         has_changed_locks = tree.locks != self.model.versions[parted].locks
-        push = Push(self.step, clone.session, commit, tree, ancestors, pulled, declared, has_changed_locks, len(self.model.versions))
+        push = Push(
+            self.step,
+            clone.session,
+            commit,
+            tree,
+            ancestors,
+            pulled,
+            declared,
+            has_changed_locks,
+            len(self.model.versions),
+        )
         shared = {*self._versions, *(other.commit for other in self.model.of(clone.session))}
-        trees = [[self.trees.known[c] for c in commits if c in self.trees.known] for commits in (ancestors & shared, ancestors | amended)]
+        trees = [
+            [self.trees.known[c] for c in commits if c in self.trees.known]
+            for commits in (ancestors & shared, ancestors | amended)
+        ]
         self.model.read_locks(push, *trees)
         return push
 
