@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import suppress
 
+from orchestrator.inside import priority
 from orchestrator.inside.door import Refused, call, connect
 from orchestrator.inside.limits import times_hit
 
@@ -26,6 +27,8 @@ def main() -> int:
     if limit := os.environ.pop("SWARM_MAX_PROCESSES", None):
         with suppress(ValueError):  # the user's own limit is lower
             resource.setrlimit(resource.RLIMIT_NPROC, (int(limit), int(limit)))
+    if niceness := os.environ.pop("SWARM_NICE", None):
+        priority.lower(int(niceness))
 
     child = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     threading.Thread(target=_accept, args=(listener,), daemon=True).start()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from orchestrator.errors import SetupError
+from orchestrator.rules.workers import Headroom
 from orchestrator.sandbox.contract import Capacity, Sandbox, SandboxSpec
 
 
@@ -61,6 +62,9 @@ class WithDefaults:
 
     def capacity(self) -> Capacity:
         return Capacity(None, None)
+
+    async def headroom(self) -> Headroom | None:
+        return None
 
     async def service_memory(self) -> int:
         return 0

@@ -14,9 +14,12 @@ import psutil
 from orchestrator.concurrency import BackgroundTasks, at_most
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.project import Project
+from orchestrator.rules.workers import Headroom
 from orchestrator.sandbox import contract, host
+from orchestrator.sandbox.cgroups import limited_pools
 from orchestrator.sandbox.contract import Exit, SandboxSpec
-from orchestrator.sandbox.local import Child, LocalDisks
+from orchestrator.sandbox.load import LoadMeter, this_machine, usage_of_tree
+from orchestrator.sandbox.local import Child, LocalDisks, priority_of
 from orchestrator.text import one_line
 
 _WATCH_INTERVAL = 0.25
@@ -92,6 +95,8 @@ class Bubblewrap(LocalDisks):
         super().__init__(project)
         self._settings, self._tools, self._clis = settings, tools, clis
         self._watchers = BackgroundTasks()
+        self._meter = LoadMeter()
+        self._gates: dict[str, BubblewrapSandbox] = {}  # the sandboxes that are no agent's, by name
 
     async def start(self, spec: SandboxSpec) -> BubblewrapSandbox:
         disk = self._disk(spec.disk)
@@ -104,9 +109,21 @@ class Bubblewrap(LocalDisks):
         command += ["--bind", str(disk / "workspace"), contract.WORKSPACE, "--bind", str(disk / "home"), contract.HOME]
         command += ["--remount-ro", "/", "--chdir", contract.WORKSPACE]
         command += [f"{contract.TOOLS}/bin/swarm-enter", *spec.command]
-        environment = {"PATH": host.PATH, "LANG": "C.UTF-8"} | contract.isolated_environment(spec)
+        environment = {"PATH": host.PATH, "LANG": "C.UTF-8"} | contract.isolated_environment(spec) | priority_of(spec)
         # The kernel's limit stops a fork bomb between two polls. It counts threads too, and does not bind root.
         environment |= {"SWARM_PYTHON": host.host_python(), "SWARM_MAX_PROCESSES": str(2 * self._settings.processes)}
         sandbox = BubblewrapSandbox(*await self._spawn(spec.name, command, environment, disk))
         self._watchers.start(sandbox.watch(self._settings))
+        if not spec.is_agent:
+            self._gates = self._living_gates() | {spec.name: sandbox}
         return sandbox
+
+    async def headroom(self) -> Headroom | None:
+        def measure(gates: dict[str, BubblewrapSandbox]) -> Headroom | None:
+            pools = {"machine": this_machine(psutil.Process().cpu_affinity())} | limited_pools()
+            return self._meter.headroom(pools, {name: usage_of_tree(box.process.pid) for name, box in gates.items()})
+
+        return await asyncio.to_thread(measure, self._living_gates())
+
+    def _living_gates(self) -> dict[str, BubblewrapSandbox]:
+        return {name: sandbox for name, sandbox in self._gates.items() if sandbox.process.returncode is None}

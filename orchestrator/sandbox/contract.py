@@ -11,6 +11,7 @@ from typing import Protocol
 
 from orchestrator.concurrency import BackgroundTasks
 from orchestrator.errors import SwarmError
+from orchestrator.rules.workers import Headroom
 
 UID = 1000
 WORKSPACE = "/workspace"
@@ -47,6 +48,7 @@ class SandboxSpec:
     seed: str | None = None  # another disk, readable at $SWARM_SEED
     has_services: bool = False  # whether it gets the services that have an image. `start` returns when they are ready
     purpose: Purpose = Purpose.CHECK
+    is_agent: bool = False  # so on a busy machine it gets less CPU than the gate's sandboxes
 
     @property
     def socket(self) -> Path:
@@ -113,6 +115,9 @@ class ManagedBackend(Protocol):
         """In bytes. It may take a while."""
 
     def capacity(self) -> Capacity: ...
+
+    async def headroom(self) -> Headroom | None:
+        """Since the last call. None if that is not known, or if sandboxes share ports and /tmp."""
 
     async def service_memory(self) -> int:
         """What one sandbox's services hold now, in containers of their own."""

@@ -15,15 +15,19 @@ from docker.errors import APIError, NotFound
 from docker.types import LogConfig, Mount
 
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.rules.workers import Headroom
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL, Capacity, OnOneMachine, SandboxSpec
-from orchestrator.sandbox.engine import Container, Engine, Facts
+from orchestrator.sandbox.engine import Container, Engine, Facts, usages
 from orchestrator.sandbox.image import Image
+from orchestrator.sandbox.load import KERNEL_FILES, LoadMeter, other_machine, this_machine
 from orchestrator.sandbox.relay import Attachment
 from orchestrator.sandbox.sidecars import SERVICE_LABEL, WithSidecars
 
 _PARTS = {"workspace": contract.WORKSPACE, "home": contract.HOME}
 _DOOR_DISK = "door"  # the volume with the relay's socket
+_GATE_LABEL = "swarm.gate"
+AGENT_CPU_SHARES = 128  # the gate's containers have the engine's default, 1024
 
 
 class DockerDisks(OnOneMachine):
@@ -73,8 +77,12 @@ class Docker(DockerDisks):
         self._uses_relay = facts.is_elsewhere if settings.relay == "auto" else settings.relay
         self._relay: tuple[Container, Attachment] | None = None
         self._relay_turn = asyncio.Lock()
+        self._meter = LoadMeter()
 
     async def start(self, spec: SandboxSpec) -> Container | WithSidecars:
+        labels = {PROJECT_LABEL: self._project} | ({} if spec.is_agent else {_GATE_LABEL: "true"})
+        cpu_shares = AGENT_CPU_SHARES if spec.is_agent and self._facts.has_cpu_shares else None
+
         def start(client: DockerClient) -> str:
             container = client.containers.create(
                 entrypoint=[f"{contract.TOOLS}/bin/swarm-enter"],
@@ -82,7 +90,9 @@ class Docker(DockerDisks):
                 working_dir=contract.WORKSPACE,
                 tmpfs={"/tmp": "exec,mode=1777"},
                 log_config=LogConfig(type="json-file", config={"max-size": "1m", "max-file": "2"}),
-                **self._confined(spec.name, contract.isolated_environment(spec), self._mounts(spec)),
+                cpu_shares=cpu_shares,
+                **self._confined(spec.name, contract.isolated_environment(spec), self._mounts(spec))
+                | {"labels": labels},
             )
             try:
                 if self._facts.storage_driver == "fuse-overlayfs":
@@ -100,7 +110,7 @@ class Docker(DockerDisks):
             return main
         sandbox = WithSidecars(main)
         try:
-            await sandbox.start(self._settings, {PROJECT_LABEL: self._project})
+            await sandbox.start(self._settings, labels, cpu_shares)
         except BaseException:
             await sandbox.remove()
             raise
@@ -110,6 +120,17 @@ class Docker(DockerDisks):
         return Capacity(
             self._facts.memory, min((shutil.disk_usage(place).free for place in self.storage()), default=None)
         )
+
+    async def headroom(self) -> Headroom | None:
+        """A container's /proc shows the whole machine, so the relay can tell of one that is out of sight."""
+        if self._relay:
+            machine = other_machine(await self._relay[0].output_of("cat", *KERNEL_FILES))
+        elif self._facts.is_elsewhere:
+            return None
+        else:
+            machine = this_machine()
+        gate = await self._engine(lambda client: usages(client, [self._ours, _GATE_LABEL]))
+        return self._meter.headroom({"machine": machine}, gate)
 
     async def service_memory(self) -> int:
         def measure(client: DockerClient) -> int:

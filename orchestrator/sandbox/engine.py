@@ -17,6 +17,7 @@ from docker.errors import APIError, DockerException, NotFound
 from orchestrator.config import schema
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import Exit, SandboxError
+from orchestrator.sandbox.load import Usage
 from orchestrator.text import one_line
 
 _TIMEOUT = 300
@@ -47,13 +48,21 @@ class Facts:
     root: str
     memory: int
     ignored_limits: tuple[str, ...]  # as by a rootless engine without cgroups version 2
+    has_cpu_shares: bool = True
 
     @classmethod
     def of(cls, info: dict[str, Any], address: str) -> "Facts":
         is_local = sys.platform == "linux" and address == "http+docker://localhost"
         is_here = is_local and info["KernelVersion"] == platform.release() and "Desktop" not in info["OperatingSystem"]
         ignored = [name for name, key in (("memory", "MemoryLimit"), ("processes", "PidsLimit")) if not info.get(key)]
-        return cls(not is_here, info["Driver"], info["DockerRootDir"], info["MemTotal"], tuple(ignored))
+        return cls(
+            not is_here,
+            info["Driver"],
+            info["DockerRootDir"],
+            info["MemTotal"],
+            tuple(ignored),
+            bool(info.get("CPUShares")),
+        )
 
 
 class Engine:
@@ -99,6 +108,18 @@ class Container:
     async def log(self) -> str:
         return await self.engine(lambda client: _tail(client, self.id))
 
+    async def output_of(self, *command: str) -> str:
+        """Runs it in the container."""
+
+        def run(client: DockerClient) -> str:
+            status, output = client.containers.get(self.id).exec_run(list(command))
+            assert isinstance(output, bytes)
+            if status:
+                raise DockerException(output.decode(errors="replace"))
+            return output.decode(errors="replace")
+
+        return await self.engine(run)
+
     async def remove(self) -> None:
         def remove(client: DockerClient) -> None:
             with suppress(NotFound):
@@ -110,6 +131,20 @@ class Container:
                     client.api.wait(self.id, timeout=_TIMEOUT, condition="removed")
 
         await self.engine(remove)
+
+
+def usages(client: DockerClient, labels: list[str]) -> dict[str, Usage]:
+    """Of the running containers with these labels. Memory leaves out the page cache that the kernel can take back."""
+    found = {}
+    for container in client.api.containers(filters={"label": labels}):
+        with suppress(APIError, KeyError):  # it has just gone
+            stats = client.api.stats(container["Id"], stream=False, one_shot=True)
+            memory = stats["memory_stats"]
+            cache = memory["stats"].get("total_inactive_file", memory["stats"].get("inactive_file", 0))
+            found[container["Id"]] = Usage(
+                stats["cpu_stats"]["cpu_usage"]["total_usage"] / 1e9, memory["usage"] - cache
+            )
+    return found
 
 
 def _tail(client: DockerClient, container: str) -> str:

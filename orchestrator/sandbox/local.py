@@ -13,9 +13,11 @@ import psutil
 
 from orchestrator.inside.limits import size_of
 from orchestrator.project import Project
-from orchestrator.sandbox.contract import OUTPUT_KEPT, Capacity, Exit, OnOneMachine, SandboxError
+from orchestrator.rules.workers import Headroom
+from orchestrator.sandbox.contract import OUTPUT_KEPT, Capacity, Exit, OnOneMachine, SandboxError, SandboxSpec
 
 MARK = "SWARM_SANDBOX"  # in the environment of every process of a sandbox, which is how strays are found
+AGENT_NICENESS = 10  # about a ninth of the weight of the gate's processes
 
 
 class Child:
@@ -72,6 +74,9 @@ class LocalDisks(OnOneMachine):
     def capacity(self) -> Capacity:
         return Capacity(psutil.virtual_memory().total, shutil.disk_usage(self._project.state).free)
 
+    async def headroom(self) -> Headroom | None:
+        return None
+
     async def service_memory(self) -> int:
         return 0
 
@@ -108,6 +113,11 @@ class LocalDisks(OnOneMachine):
         finally:
             os.close(writing)
         return process, reading, mark
+
+
+def priority_of(spec: SandboxSpec) -> dict[str, str]:
+    """As variables for `swarm-enter`."""
+    return {"SWARM_NICE": str(AGENT_NICENESS)} if spec.is_agent else {}
 
 
 def kill_marked(prefix: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.project import Project
 from orchestrator.sandbox.contract import SOCKET_NAME, SandboxSpec
 from orchestrator.sandbox.host import host_python
-from orchestrator.sandbox.local import Child, LocalDisks
+from orchestrator.sandbox.local import Child, LocalDisks, priority_of
 
 
 class Plain(LocalDisks):
@@ -23,6 +23,7 @@ class Plain(LocalDisks):
             "PATH": os.environ.get("PATH", os.defpath),
             "LANG": os.environ.get("LANG", "C.UTF-8"),
             **spec.environment,
+            **priority_of(spec),
             "HOME": str(disk / "home"),
             "GIT_CEILING_DIRECTORIES": str(disk),  # the user's own repository is just above
             "SWARM_PYTHON": host_python(),

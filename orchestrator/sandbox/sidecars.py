@@ -25,10 +25,10 @@ class WithSidecars:
     main: Container
     sidecars: dict[str, Container] = field(default_factory=dict)
 
-    async def start(self, settings: SandboxSettings, labels: dict[str, str]) -> None:
+    async def start(self, settings: SandboxSettings, labels: dict[str, str], cpu_shares: int | None = None) -> None:
         """Returns when all are ready."""
         for name, service in settings.sidecars.items():
-            self.sidecars[name] = await self._create(name, service, settings, labels)
+            self.sidecars[name] = await self._create(name, service, settings, labels, cpu_shares)
             await self._await_ready(name, service)
 
     async def wait(self) -> Exit:
@@ -44,7 +44,7 @@ class WithSidecars:
         await asyncio.gather(*(container.remove() for container in (self.main, *self.sidecars.values())))
 
     async def _create(
-        self, name: str, service: Service, settings: SandboxSettings, labels: dict[str, str]
+        self, name: str, service: Service, settings: SandboxSettings, labels: dict[str, str], cpu_shares: int | None
     ) -> Container:
         def create(client: DockerClient) -> str:
             container = client.containers.create(
@@ -56,6 +56,7 @@ class WithSidecars:
                 cap_drop=["ALL"],
                 cap_add=_CAPABILITIES,
                 security_opt=["no-new-privileges"],
+                cpu_shares=cpu_shares,
                 mem_limit=settings.memory,
                 memswap_limit=settings.memory,
                 pids_limit=settings.processes,

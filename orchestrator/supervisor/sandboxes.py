@@ -26,7 +26,7 @@ class Sandboxes:
     def spec(self, name: str, command: list[str], agent: str, disk: str, token: str, purpose: Purpose) -> SandboxSpec:
         own = {"SWARM_AGENT": agent, "SWARM_BRANCH": self.branch, "SWARM_TOKEN": token}
         environment, has_services = self.settings.config.sandbox.env | own, purpose is not Purpose.RESCUE
-        return SandboxSpec(name, command, disk, environment, self.door, None, has_services, purpose)
+        return SandboxSpec(name, command, disk, environment, self.door, None, has_services, purpose, is_agent=True)
 
     async def remove_disk(self, disk: str) -> None:
         await self.backend.remove_disk(disk)

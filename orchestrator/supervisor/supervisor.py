@@ -30,7 +30,6 @@ from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
 from orchestrator.rules import goal
-from orchestrator.rules.ratchet import Timing
 from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
 from orchestrator.sandbox.contract import SOCKET_NAME, SandboxError
 from orchestrator.supervisor import dispatcher as dispatching
@@ -40,6 +39,7 @@ from orchestrator.supervisor.auto_notes import SUBJECT, NotePages
 from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
+from orchestrator.supervisor.gate_workers import GateWorkers
 from orchestrator.supervisor.push_api import PushApi
 from orchestrator.supervisor.queue_keeper import QueueKeeper
 from orchestrator.supervisor.reloader import Reloader
@@ -118,7 +118,8 @@ class Supervisor:
         self._runner = runner = Runner(
             gate_settings, journal.state.git.branch, backend, tokens, folder, run_spec.hidden
         )
-        self._gate = Gate(gate_settings, journal, writer, runner, self._workers, self._own_commits)
+        self._workers = GateWorkers(settings, backend.headroom, journal.wake)
+        self._gate = Gate(gate_settings, journal, writer, runner, self._workers.count, self._own_commits)
         self._index = index = stack.enter_context(closing(Index(project, journal.state)))
         self._sandboxes = sandboxes = Sandboxes(settings, journal.state.git.branch, backend, tokens, folder)
         self._dispatcher = dispatcher = dispatching.Dispatcher(settings, journal, writer, project.logs)
@@ -162,7 +163,7 @@ class Supervisor:
             jobs += [self._writer.keep_packed(), self._pages.serve(self._gate.land_notes), self._journal.keep_awake()]
             jobs += [self._queue_keeper.serve()]
             jobs += [self._gateway.throttle.keep_time()] if self._gateway else []
-            services = [start(job) for job in jobs]
+            services = [start(job) for job in (*jobs, self._workers.serve())]
             await asyncio.wait(services, return_when=asyncio.FIRST_COMPLETED)
             async with self._writer.transaction():  # so that none is cut short in the middle of a landing
                 for service in services:
@@ -207,10 +208,6 @@ class Supervisor:
         if ending.state is GoalState.ACHIEVED and not goal.is_achieved(self._state, self._settings.config):
             ending = STOPPED  # a last push undid it
         self._journal.record(ending)
-
-    def _workers(self, timing: Timing) -> int:
-        workers = self._settings.config.gate.workers
-        return 1 if workers == "auto" else workers
 
     def _own_commits(self) -> list[OwnCommit]:
         """The marks are written only as a run ends, so that they cannot collide with the user's edits."""

@@ -8,6 +8,7 @@ from weakref import WeakSet
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.inside.pod_init import SEED
+from orchestrator.rules.workers import Headroom
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import PROJECT_LABEL, Capacity, DiskLost, Purpose, SandboxSpec
 from orchestrator.sandbox.kubernetes.listener import Listener
@@ -84,6 +85,9 @@ class Kubernetes(Pods):
 
     def capacity(self) -> Capacity:
         return Capacity(None, None)
+
+    async def headroom(self) -> Headroom | None:
+        return Headroom(sandboxes=self._placer.capacity.gate_workers())
 
     async def service_memory(self) -> int:
         return 0

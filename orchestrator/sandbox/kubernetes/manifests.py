@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import ceil
 
+from kubernetes.utils.quantity import parse_quantity
+
 from orchestrator.config.sandbox import SandboxSettings, Service
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import DISK_LABEL, PROJECT_LABEL
@@ -37,10 +39,10 @@ class Identity:
         return cls(pod["metadata"]["name"], labels[PROJECT_LABEL], labels.get(DISK_LABEL, ""), key, door)
 
 
-def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
+def pod(template: Json, identity: Identity, settings: SandboxSettings, has_priority: bool = False) -> Json:
     metadata, spec = template["template"].get("metadata", {}), template["template"]["spec"]
     given = spec["containers"][0]
-    resources = given.get("resources", {})
+    resources = _with_more_cpu(given.get("resources", {})) if has_priority else given.get("resources", {})
     resources = resources | {"limits": resources.get("limits", {}) | {"memory": str(settings.memory)}}
     confined = given | {"resources": resources, "securityContext": _CONFINED | {"readOnlyRootFilesystem": True}}
     lay_out = confined | {
@@ -98,6 +100,15 @@ def pod(template: Json, identity: Identity, settings: SandboxSettings) -> Json:
             },
         },
     }
+
+
+def _with_more_cpu(resources: Json) -> Json:
+    """A busy node shares its CPU by requests. The request doubles, up to one core and up to the limit."""
+    requests = resources.get("requests", {})
+    if "cpu" not in requests:
+        return resources
+    given, limit = parse_quantity(requests["cpu"]), parse_quantity(resources.get("limits", {}).get("cpu", 1))
+    return resources | {"requests": requests | {"cpu": f"{ceil(1000 * max(given, min(2 * given, limit, 1)))}m"}}
 
 
 def _sidecar(number: int, name: str, service: Service, resources: Json) -> Json:

@@ -5,6 +5,7 @@ import re
 import secrets
 import time
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from orchestrator.concurrency import at_most
 from orchestrator.config.sandbox import SandboxSettings
@@ -33,7 +34,7 @@ class Placer:
     ) -> None:
         self._project, self._settings, self._clis, self._pods, self._say = project, settings, set(clis), pods, say
         self._cluster, self._tools = settings.kubernetes, tools_version()
-        self._capacity = CapacityManager(pods, 3 * self._cluster.start_timeout, say)
+        self.capacity = CapacityManager(pods, 3 * self._cluster.start_timeout, say)
         self._agents_turn = asyncio.Lock()  # so that one of them tries a full quota, and not a thousand
         self._has_worked = False
         self._said: set[str] = set()
@@ -59,13 +60,18 @@ class Placer:
         name = f"swarm-{spec.disk}-{secrets.token_hex(2)}"
         identity = Identity(name, self._project, spec.disk, secrets.token_hex(16), self.door)
         pod, began = Pod(identity, gives_way=spec.purpose is Purpose.WORK), time.monotonic()
+        pod.is_gate = not spec.is_agent and not pod.gives_way
+        pod.has_priority = pod.is_gate and not self.capacity.is_full
         while True:
             if pod.gives_way:
-                await self._capacity.admit()
+                await self.capacity.admit()
             try:
-                await self._pods.create(pod, manifests.pod(self.template, identity, self._settings))
+                await self._pods.create(pod, manifests.pod(self.template, identity, self._settings, pod.has_priority))
                 return pod
             except ApiRefused as refusal:
+                if pod.has_priority:  # a quota or a LimitRange may yet allow what the template requests
+                    pod.has_priority = False
+                    continue
                 if not re.search("exceeded quota|status unknown for quota", str(refusal)):
                     raise self._failure(str(refusal)) from None
                 await self._go_without(pod, str(refusal).replace(name, "…"), time.monotonic() - began, QUOTA_SECONDS)
@@ -75,7 +81,10 @@ class Placer:
         began = scheduled = time.monotonic()
         while not (pod.connection or pod.going):
             pod_status, now = pod.status, time.monotonic()
-            if not pod_status.is_scheduled:  # an autoscaler may yet bring a node
+            if pod.has_priority and pod_status.unschedulable and not pod_status.is_scheduled:
+                self.capacity.note_full(pod)  # so the next requests only what the template does
+                pod.become(replace(pod_status, leaving="it requested too much"))
+            elif not pod_status.is_scheduled:  # an autoscaler may yet bring a node
                 scheduled, cause = now, pod_status.unschedulable or "the scheduler has not looked at it"
                 patience = self._cluster.start_timeout / 5
                 await self._go_without(pod, cause, now - began, patience, is_news=bool(pod_status.unschedulable))
@@ -93,8 +102,15 @@ class Placer:
             await asyncio.sleep(RETRY_SECONDS)
 
     async def _go_without(self, pod: Pod, cause: str, waited: float, patience: float, is_news: bool = True) -> None:
-        """An agent waits for room for as long as some other agent has it."""
-        others_work = pod.gives_way and any(other.is_ready for other in self._capacity.agents())
+        """An agent waits for room for as long as some other agent has it. So do the gate's Pods, among themselves."""
+        if is_news:
+            self.capacity.note_full(pod)
+        if pod.is_gate:
+            others_work = (
+                is_news and await self.capacity.reuse_the_gates_room()
+            ) or self.capacity.is_the_gate_at_work()
+        else:
+            others_work = pod.gives_way and any(other.is_ready for other in self.capacity.agents())
         if others_work:
             pod.alone_since = waited
         if waited - pod.alone_since > self._cluster.start_timeout:
@@ -102,8 +118,8 @@ class Placer:
             raise self._failure(f"the cluster has had no room for a Pod in {limit}. {cause}")
         if is_news:
             self._note(f"Note: a Pod waits for room. {cause}")
-        if waited > patience and not others_work:
-            await (self._capacity.drop_caches() if pod.gives_way else self._capacity.make(patience))
+        if waited - pod.alone_since > patience and not others_work:
+            await (self.capacity.drop_caches() if pod.gives_way else self.capacity.make(patience))
 
     async def _examine(self, pod: Pod) -> None:
         assert pod.connection
