@@ -84,6 +84,8 @@ class Docker(DockerDisks):
         cpu_shares = AGENT_CPU_SHARES if spec.is_agent and self._facts.has_cpu_shares else None
 
         def start(client: DockerClient) -> str:
+            confined = self._confined(spec.name, contract.isolated_environment(spec), self._mounts(spec))
+            confined["labels"] = labels
             container = client.containers.create(
                 entrypoint=[f"{contract.TOOLS}/bin/swarm-enter"],
                 command=list(spec.command),
@@ -91,8 +93,7 @@ class Docker(DockerDisks):
                 tmpfs={"/tmp": "exec,mode=1777"},
                 log_config=LogConfig(type="json-file", config={"max-size": "1m", "max-file": "2"}),
                 cpu_shares=cpu_shares,
-                **self._confined(spec.name, contract.isolated_environment(spec), self._mounts(spec))
-                | {"labels": labels},
+                **confined,
             )
             try:
                 if self._facts.storage_driver == "fuse-overlayfs":

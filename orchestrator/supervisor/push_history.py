@@ -71,7 +71,7 @@ class PushHistory:
         return again.queued_as if again else commit, queued
 
     def removed_locks(self, repository: Repository, tip: str, commit: str, held: Sequence[Claimed]) -> list[LockChange]:
-        """Locks that it added and then removed, in commits that have yet to land. No diff with the branch shows them."""
+        """Locks that it added and then removed, in commits that have yet to land. No diff shows them."""
         return [
             LockChange(claim.lock, claim.blob, None)
             for claim in held

@@ -168,7 +168,9 @@ class Soak:
         """Read and run here, so that it rests on nothing that swarm has recorded or cached."""
         with tempfile.TemporaryDirectory() as folder:
             clone, environment = Path(folder), self.team.environment
-            if (cloned := shell(["git", "clone", "-q", str(self.team.project.upstream), "."], clone, environment, False)).returncode:
+            if (
+                cloned := shell(["git", "clone", "-q", str(self.team.project.upstream), "."], clone, environment, False)
+            ).returncode:
                 return [cloned.stdout]
             commands = ["git fsck --strict --no-dangling", "sh checks/sound.sh"]
             failing = [command for command in commands if shell(command, clone, environment, check=False).returncode]
