@@ -44,6 +44,7 @@ class AgentTime:
     refused: float = 0  # after a refusal, or in a session of which nothing landed
     at_the_gate: float = 0
     paused: float = 0
+    behind_the_gate: float = 0  # the part of the idle time for which a push was queued, one agent to a push
 
 
 @dataclass

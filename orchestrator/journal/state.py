@@ -7,6 +7,7 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.backlog import Backlog, Handover
 from orchestrator.journal.branch import BranchState
 from orchestrator.journal.events import GoalState
+from orchestrator.journal.gate import GateActivity
 from orchestrator.journal.goal import GoalProgress
 from orchestrator.journal.history import History
 from orchestrator.journal.memory import Memory
@@ -33,6 +34,7 @@ class State:
     backlog: Backlog = field(default_factory=Backlog)
     team: TeamState = field(default_factory=TeamState)
     tests: RatchetRecord = field(default_factory=RatchetRecord)
+    gate: GateActivity = field(default_factory=GateActivity)
     spending: Spending = field(default_factory=Spending)
     outages: Outages = field(default_factory=Outages)
     memory: Memory = field(default_factory=Memory)

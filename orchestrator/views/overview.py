@@ -13,6 +13,7 @@ from orchestrator.journal.team import Session
 from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules.schedule import statuses
 from orchestrator.text import counted, duration
+from orchestrator.views.gate import GateStatus, gate_status
 from orchestrator.views.spend import Spend, spend_of
 
 PAUSED_BY_YOU = "by you. `swarm resume` goes on."
@@ -133,6 +134,7 @@ class Overview:
     rescued: dict[str, list[str]]  # refs with unlanded work, and the unfinished tasks that it is for
     kept_workspaces: list[str]
     fallbacks: list[Fallback] = field(default_factory=list)
+    gate: GateStatus = field(default_factory=GateStatus)
 
     @property
     def progress(self) -> str:
@@ -186,6 +188,7 @@ def overview(state: State, running: bool, now: float) -> Overview:
         rescued=state.backlog.rescued,
         kept_workspaces=[session.kept_at for session in state.team.sessions.values() if session.kept_at],
         fallbacks=fallbacks(state) if is_live else [],
+        gate=gate_status(state, now) if is_live else GateStatus(),
     )
 
 

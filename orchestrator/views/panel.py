@@ -12,6 +12,7 @@ from orchestrator.views.overview import Activity, Overview
 
 BAR = 20
 CALLS_SHOWN = 2  # on the user
+RUNS_SHOWN = 2  # of the gate
 
 STATE_STYLES = {"pursuing": "cyan", "achieved": "green", "paused": "yellow", "unmet": "red", "budget-limited": "red"}
 _MARKS = {"working": ("●", "green"), "at the gate": ("◆", "cyan"), "saving": ("▪", "yellow"), "idle": ("·", "dim")}
@@ -19,7 +20,7 @@ _ON_DUTY = ("▲", "magenta")
 
 
 def panel(seen: Overview, logs: Path, width: int, height: int, hint: str) -> Group:
-    head = [*_headline(seen), *_calls(seen)]
+    head = [*_headline(seen), *_calls(seen), *_gate(seen)]
     foot = Text(one_line(f"{seen.agent}; {seen.sandbox}. {hint}" if seen.agent else hint), "dim")
     lines = [*head, *_team(seen, logs, width, height - len(head) - 1), foot][:height]
     for line in lines:
@@ -32,11 +33,10 @@ def _headline(seen: Overview) -> Iterator[Text]:
     yield Text.assemble(
         (goal.word.capitalize(), f"bold {STATE_STYLES[goal.state]}"), " ", one_line(goal.reason or goal.outcome)
     )
-    filled = BAR * tasks.done // max(1, tasks.total)
     parts = [f"{tasks.done}/{tasks.total} tasks done"]
     parts += [f"{tasks.blocked} blocked"] if tasks.blocked else []
     parts += [f"{tests.passing}/{total} tests pass"] if (total := tests.passing + tests.failing) else []
-    yield Text.assemble(("━" * filled, "green"), ("─" * (BAR - filled), "dim"), " ", (" · ".join(parts), "bold"))
+    yield Text.assemble(_bar(tasks.done / max(1, tasks.total), "green"), " ", (" · ".join(parts), "bold"))
     parts = [spend.total] if spend.tokens or spend.limit_usd else []
     left = f", {duration(spend.seconds_left)} left" if spend.seconds_left is not None and seen.running else ""
     parts += [duration(spend.seconds) + left, counted(seen.landings, "landing"), f"{seen.queued} at the gate"]
@@ -53,6 +53,18 @@ def _calls(seen: Overview) -> Iterator[Text]:
     if len(calls) > CALLS_SHOWN or seen.questions:
         more = f"{len(calls) - CALLS_SHOWN} more in `swarm status`. " if len(calls) > CALLS_SHOWN else ""
         yield Text(more + "Answer with `swarm approve` or `swarm deny`." * bool(seen.questions), "magenta")
+
+
+def _gate(seen: Overview) -> Iterator[Text]:
+    for run in seen.gate.runs[:RUNS_SHOWN]:
+        yield Text.assemble(_bar(run.share, "red" if run.is_failing else "cyan"), " ", run.line)
+    if seen.gate.queue:
+        yield Text.assemble(("Queued: ", "cyan"), ", ".join(push.title for push in seen.gate.queue))
+
+
+def _bar(share: float, style: str) -> Text:
+    filled = int(BAR * share)
+    return Text.assemble(("━" * filled, style), ("─" * (BAR - filled), "dim"))
 
 
 def _team(seen: Overview, logs: Path, width: int, room: int) -> list[Text]:

@@ -1,9 +1,10 @@
 """What a run came to: its outcome and the evidence, what is left, what it cost, and what to do differently."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import median
 
 from orchestrator.journal.events import NoteKind
+from orchestrator.journal.gate import GateSeconds
 from orchestrator.journal.state import State
 from orchestrator.rules.schedule import parallelism, statuses, waits_for
 from orchestrator.tasks import Origin
@@ -13,6 +14,13 @@ from orchestrator.views.spend import Spend
 
 FORMAT = 1
 NOTABLE = 0.25  # the share of agent time from which a loss earns advice
+
+_GATE_REMEDIES = {
+    "suite": "the suite: make it faster, give it more `gate.workers`, or set `gate.sample`",
+    "checks": "`verify` commands and ratchets: write each `verify` as `harness <test id>`, which the suite then proves",
+    "reruns": "reruns that trace failures: steady the flaky tests, and use a preset, so that tests can run singly",
+    "startup": "starting sandboxes: move what `sandbox.setup` installs into the image",
+}
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,7 @@ class Report:
     interventions: dict[str, int]
     agent_seconds: AgentSeconds
     advice: list[str]
+    gate_seconds: GateSeconds = field(default_factory=GateSeconds)
 
 
 def report(state: State, running: bool, now: float) -> Report:
@@ -129,6 +138,7 @@ def report(state: State, running: bool, now: float) -> Report:
         interventions={"total": history.interventions.total(), **history.interventions},
         agent_seconds=seconds,
         advice=_advice(state, seconds),
+        gate_seconds=GateSeconds(**{part: round(spent, 1) for part, spent in vars(state.gate.seconds).items()}),
     )
 
 
@@ -176,11 +186,8 @@ def _advice(state: State, seconds: AgentSeconds) -> list[str]:
         advice.append(
             f"The plan keeps only {counted(round(busy), 'agent')} busy, of {agents}. Run fewer, or drop dependencies."
         )
-    if seconds.share(time.at_the_gate) > NOTABLE:
-        advice.append(
-            f"Agents spent {seconds.share(time.at_the_gate):.0%} of their time at the gate. "
-            "Make the suite faster, or set `gate.sample`."
-        )
+    if (held := seconds.share(time.at_the_gate + time.behind_the_gate)) > NOTABLE:
+        advice.append(f"Agents spent {held:.0%} of their time waiting for the gate. {_gate_remedy(state.gate.seconds)}")
     if seconds.share(time.paused) > NOTABLE:
         advice.append(
             f"The team stood still for {seconds.share(time.paused):.0%} of the time. "
@@ -201,3 +208,10 @@ def _advice(state: State, seconds: AgentSeconds) -> list[str]:
             f"The gate cannot guard {counted(len(state.tests.quarantined), 'flaky test')}. Steady them first."
         )
     return advice
+
+
+def _gate_remedy(seconds: GateSeconds) -> str:
+    parts: dict[str, float] = vars(seconds)
+    worst = max(parts, key=parts.__getitem__)
+    share = f"{parts[worst] / sum(parts.values()):.0%}" if parts[worst] else "Most"
+    return f"{share} of its time went on {_GATE_REMEDIES[worst]}."

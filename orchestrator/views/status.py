@@ -40,6 +40,7 @@ def _lines(seen: Overview) -> list[str]:
     ]
     lines += [f"Not in force: {problem}" for problem in seen.bad_edits]
     lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
+    lines += _queue_lines(seen)
     lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]
     lines += [*_gate_lines(seen.tests), *seen.spend.lines]
     rescued = list(seen.rescued.items())[-ROWS_SHOWN:]
@@ -48,6 +49,13 @@ def _lines(seen: Overview) -> list[str]:
     ]
     lines += [f"Unsaved work is in {place}" for place in seen.kept_workspaces]
     return lines
+
+
+def _queue_lines(seen: Overview) -> list[str]:
+    lines, shown = [run.line for run in seen.gate.runs], seen.gate.queue[:ROWS_SHOWN]
+    lines += [f"Queued: {seen.queued}"] if shown else []
+    lines += [f"  {push.agent:<10}{duration(push.seconds):<8}{push.title}: {push.doing}" for push in shown]
+    return lines + ([f"  and {seen.queued - len(shown)} more"] if shown and seen.queued > len(shown) else [])
 
 
 def _gate_lines(tests: Tests) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.journal.gate import GateSeconds
 from orchestrator.text import counted, dollars, duration, one_line
 from orchestrator.views.report import Report, ReviewVerdict
 
@@ -54,6 +55,7 @@ def sections(report: Report) -> list[ReportSection]:
         ReportSection("Reverted", [f"{revert.subject}: {revert.reason}" for revert in tests.reverted]),
         ReportSection("Cost", [ran, *cost.lines]),
         ReportSection(AGENT_TIME, [spent, *_habits(report)] if cost.sessions else []),
+        ReportSection("Gate time", _gate_time(report.gate_seconds)),
         ReportSection("Advice", report.advice),
     ]
     return [section for section in found if section.lines]
@@ -92,6 +94,13 @@ def _evidence(report: Report) -> Iterator[str]:
     yield from (f"{name} is {value:.10g}." for name, value in tests.measures.items())
     judged = [verdict for verdict in report.verdicts if not verdict.tasks]
     yield from (f"{verdict_line(verdict)}: {verdict.findings}" for verdict in judged[-1:])
+
+
+def _gate_time(seconds: GateSeconds) -> list[str]:
+    parts = {"suite": seconds.suite, "checks": seconds.checks, "reruns": seconds.reruns, "start-up": seconds.startup}
+    if not (total := sum(parts.values())):
+        return []
+    return [f"{duration(total)} of testing: " + ", ".join(f"{part / total:.0%} {name}" for name, part in parts.items())]
 
 
 def _habits(report: Report) -> Iterator[str]:

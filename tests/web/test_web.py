@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from orchestrator.journal import events as ev
 from tests.conftest import unavailable
 from tests.support.forked import Forked
+from tests.support.hand_over import hand_over, start_held
 from tests.support.team import verified, wait_for
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
@@ -138,3 +139,17 @@ def test_the_page_needs_its_token_and_refuses_other_sites(team, site):
     )
     assert status(f"{address}evidence/..%2Fjournal.db") == 404 and team.events(ev.Noted) == []
     assert status(f"{address}order", steer, Origin=root) == 200 and len(team.events(ev.Noted)) == 1
+
+
+def test_the_page_and_status_show_the_queue_and_what_is_being_tested(team, site, page):
+    start_held(team, verified("a", "b"))
+    hand_over(team.puppet(1))
+    team.wait_until_testing()
+    hand_over(team.puppet(2))
+    page.goto(site())
+
+    expect(page.locator("#runs")).to_contain_text("Testing 1 push")
+    expect(page.locator("#queue tr")).to_contain_text(["Session", "abeing tested", "bwaits"])
+    assert all(shown in team.swarm("status") for shown in ("Testing 1 push", "a: being tested", "b: waits"))
+    team.release_the_gate()
+    expect(page.locator("#queue tr")).to_have_count(0)

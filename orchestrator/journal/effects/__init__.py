@@ -1,6 +1,7 @@
 """What each event does to the state. Nothing else changes it."""
 
 from orchestrator.journal import events as ev
+from orchestrator.journal.effects.gate import apply_to_gate
 from orchestrator.journal.effects.hand_over import apply_to_hand_overs
 from orchestrator.journal.effects.history import apply_to_history, pass_time
 from orchestrator.journal.effects.memory import apply_to_memory
@@ -26,6 +27,7 @@ _IN_ORDER = (
     apply_to_questions,
     apply_to_history,
     apply_to_hand_overs,
+    apply_to_gate,
 )
 
 

@@ -23,6 +23,8 @@ def pass_time(state: State, until: float) -> None:
             history.time.paused += seconds * state.run.agents
         else:
             history.clock += seconds
+            idle = max(0, state.run.agents - len(history.tallies))
+            history.time.behind_the_gate += seconds * min(idle, len(state.gate.queue))
 
 
 def apply_to_history(state: State, event: ev.Event) -> None:

@@ -66,6 +66,21 @@ function tiles({tasks, tests, spend, running, queued, landings, agents}) {
   ];
 }
 
+function runs({runs}) {
+  return runs.map(({line, share, is_failing}) => [html("p", {}, line),
+    html("div", {class: "bar"}, html("i", {class: is_failing ? "failed" : "gate", style: {width: `${100 * share}%`}}))]);
+}
+
+function queue({gate, queued}) {
+  const cell = (content, kind) => html("td", {class: kind}, content);
+  return gate.queue.length && [html("table", {},
+    html("tr", {}, ["Session", "Agent", "Push", "State", "Queued for"].map(name => html("th", {scope: "col"}, name))),
+    gate.queue.map(push => html("tr", {},
+      cell(html("button", {class: "link", "aria-label": `Session ${push.session}`, "data-key": push.commit, onclick: () => openSession(push.session)}, `#${push.session}`)),
+      cell(push.agent), cell(push.title, "wide"), cell(push.doing), cell(duration(push.seconds))))),
+  queued > gate.queue.length && quiet(`${count(queued - gate.queue.length)} more are queued.`)];
+}
+
 function sessions({sessions, now}) {
   const cell = (content, kind) => html("td", {class: kind}, content);
   return !sessions.length ? quiet("No session has started yet.") : html("table", {},
@@ -92,6 +107,9 @@ function show(board) {
   draw("goal", [goal, word], () => [pill(goal.state, word), html("h1", {}, goal.outcome || board.project), goal.reason && quiet(goal.reason)]);
   draw("calls", [seen.questions, seen.waiting, seen.fallbacks, seen.bad_edits, seen.blocked], () => calls(seen));
   draw("tiles", seen, () => tiles(seen));
+  byId("gate").hidden = !seen.gate.runs.length && !seen.gate.queue.length;
+  draw("runs", seen.gate.runs, () => runs(seen.gate));
+  draw("queue", [seen.gate.queue, seen.queued], () => queue(seen));
   draw("tests", [points, width("tests")], () => overTime(series(1), width("tests"), "done", count));
   draw("spend", [points, width("spend")], () => seen.spend.tokens
     ? overTime(series(3), width("spend"), "working", usd => `$${count(usd)}`)
