@@ -54,6 +54,8 @@ lock: .venv/installed-lint
 		pyproject.toml --output-file constraints.txt
 
 bench: .venv/installed-test
+	$(BIN)/python benchmarks/slow_suite.py
+	$(BIN)/python benchmarks/simulated_queue.py
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
 	$(BIN)/python benchmarks/gateway.py

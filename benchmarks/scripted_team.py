@@ -36,7 +36,7 @@ leave_a_file() { mkdir -p "done/$SWARM_AGENT"; echo "$SWARM_TASK" > "done/$SWARM
 @dataclass
 class Record:
     root: Path
-    began: float = 0  # when the last warm-up task was done
+    began: float = 0  # when the last warm-up task was done or, without a warm-up, the first task was claimed
     events: list[tuple[float, ev.Event]] = field(default_factory=list)  # from then on
     memory: list[tuple[float, int]] = field(default_factory=list)  # the supervisor's resident bytes, over time
 
@@ -64,10 +64,12 @@ def run_team(
     script: str,
     settings: Mapping[str, object] | None = None,
     prepare: Callable[[Path], object] = lambda root: None,
+    warms_up: bool = True,
 ) -> Iterator[Record]:
     warm_ups = [f"warm-up-{number}" for number in range(agents)]
     listed = [*({"id": name} for name in warm_ups), {"id": _START, "depends_on": warm_ups}]
     listed += [{"depends_on": [_START]} | task for task in tasks]
+    listed = listed if warms_up else list(tasks)
     config = {
         "agents": agents,
         "agent": {"cli": "command", "command": _AGENT + script},
@@ -86,7 +88,8 @@ def run_team(
         git(record.root, "commit", "--quiet", "--message", "Set up")
         _supervise(record)
         events = list(read_events(Project.at(record.root).journal))
-        record.began = max(when for when, e in events if isinstance(e, ev.TaskDone) and e.task == _START)
+        starts = (when for when, e in events if isinstance(e, ev.TaskDone) and e.task == _START)
+        record.began = max(starts) if warms_up else min(when for when, e in events if isinstance(e, ev.Claimed))
         record.events = [(when, event) for when, event in events if when > record.began]
         yield record
 
