@@ -153,14 +153,17 @@ def test_a_slow_suite_s_flaky_tests_do_not_blame_a_good_push(tmp_path):
 def test_a_push_on_which_the_results_never_settle_is_refused_with_that_reason(tmp_path):
     class Restless(World):
         async def run(self, job):
-            """Every measurement finds a new test, which no other run has."""
+            """Each measurement finds that another test passes, which fails in every later run."""
+            lucky = MANY[sum(earlier.is_cold for earlier in [*self.jobs, job]) // 2] if job.is_cold else None
             rounds = await super().run(job)
-            extra = (CaseResult(f"new{len(self.jobs)}-{chr(97 + len(self.jobs) % 26) * 3}", "passed"),) * job.is_cold
-            return [replace(report, results=report.results + extra) for report in rounds] if job.may_warm else rounds
+            return [
+                replace(report, results=tuple(r if r.id == lucky else CaseResult(r.id, "failed") for r in report.results))
+                for report in rounds
+            ]
 
-    played = play(tmp_path, Restless(), [("good", "t0", 0)])
+    played = play(tmp_path, Restless(tests=MANY), [("good", "t0", 10)])
 
-    assert played.accepted == [True] or f"{queue.MAX_RUNS} test runs in a row" in played.verdicts[0].message
+    assert played.accepted == [False] and f"{queue.MAX_RUNS} test runs in a row" in played.verdicts[0].message
 
 
 @pytest.mark.parametrize("sample", ["100%", "40%"])
