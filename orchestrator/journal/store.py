@@ -143,7 +143,7 @@ def last_event(path: Path, kinds: Sequence[type]) -> Event | None:
 def read_rows(path: Path, after: int) -> Iterator[tuple[int, float, str, str]]:
     """As they are stored: number, time, kind, and the fields in JSON."""
     for number, when, event, data in _rows(path, "id > ? ORDER BY id", (after,), after):
-        yield number, when, type(event).__name__, data
+        yield number, when, stored_name(type(event)), data
 
 
 def read_state(path: Path, known: State | None = None) -> State:

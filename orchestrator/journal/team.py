@@ -31,10 +31,6 @@ class Session:
     landed: str | None = None  # its last commit that did
     claimed: tuple[str, ...] = ()
     queued: tuple[str, ...] = ()
-    handed_over: tuple[str, ...] | None = None  # if it ended without a verdict, the tasks that its push finishes
-    withdrawn: tuple[str, ...] = ()  # commits
-    base: str = ""  # the commit that it started on, if that is not on the branch
-    after: tuple[str, ...] = ()  # the tasks whose queued work is in that commit
     refused_locks: tuple[tuple[str, str], ...] = ()
     doubts: tuple[str, ...] = ()
     has_answered: bool = False  # its duty, with a verdict or a plan
@@ -42,6 +38,10 @@ class Session:
     asked: tuple[str, ...] = ()  # the tasks about which it did
     lesson: str = ""  # the last that it noted
     first_edit: float | None = None
+    handed_over: tuple[str, ...] | None = None  # if it ended without a verdict, the tasks that its push finishes
+    withdrawn: tuple[str, ...] = ()  # commits
+    base: str = ""  # the commit that it started on, if that is not on the branch
+    after: tuple[str, ...] = ()  # the tasks whose queued work is in that commit
 
     @property
     def subject(self) -> str | None:

@@ -17,7 +17,7 @@ from docker.errors import APIError, DockerException, NotFound
 from orchestrator.config import schema
 from orchestrator.sandbox import contract
 from orchestrator.sandbox.contract import Exit, SandboxError
-from orchestrator.sandbox.load import Usage
+from orchestrator.sandbox.load import ResourceUse
 from orchestrator.text import one_line
 
 _TIMEOUT = 300
@@ -133,7 +133,7 @@ class Container:
         await self.engine(remove)
 
 
-def usages(client: DockerClient, labels: list[str]) -> dict[str, Usage]:
+def usages(client: DockerClient, labels: list[str]) -> dict[str, ResourceUse]:
     """Of the running containers with these labels. Memory leaves out the page cache that the kernel can take back."""
     found = {}
     for container in client.api.containers(filters={"label": labels}):
@@ -141,7 +141,7 @@ def usages(client: DockerClient, labels: list[str]) -> dict[str, Usage]:
             stats = client.api.stats(container["Id"], stream=False, one_shot=True)
             memory = stats["memory_stats"]
             cache = memory["stats"].get("total_inactive_file", memory["stats"].get("inactive_file", 0))
-            found[container["Id"]] = Usage(
+            found[container["Id"]] = ResourceUse(
                 stats["cpu_stats"]["cpu_usage"]["total_usage"] / 1e9, memory["usage"] - cache
             )
     return found

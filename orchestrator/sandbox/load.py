@@ -24,7 +24,7 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class Usage:
+class ResourceUse:
     """One sandbox's."""
 
     cpu_seconds: float  # so far
@@ -33,11 +33,11 @@ class Usage:
 
 class LoadMeter:
     def __init__(self) -> None:
-        self._last: tuple[float, Mapping[str, Pool], Mapping[str, Usage]] | None = None
+        self._last: tuple[float, Mapping[str, Pool], Mapping[str, ResourceUse]] | None = None
         self._worker_memory = 0
 
     def headroom(
-        self, pools: Mapping[str, Pool], gate: Mapping[str, Usage], now: float | None = None
+        self, pools: Mapping[str, Pool], gate: Mapping[str, ResourceUse], now: float | None = None
     ) -> Headroom | None:
         """Since the last call, in the tightest of the pools, which lie inside one another. Both are by name."""
         now = time.monotonic() if now is None else now
@@ -46,7 +46,9 @@ class LoadMeter:
         if last is None or last[1].keys() != pools.keys():
             return None
         then, pools_then, gate_then = last
-        own = sum(max(0, use.cpu_seconds - gate_then.get(name, Usage(0, 0)).cpu_seconds) for name, use in gate.items())
+        own = sum(
+            max(0, use.cpu_seconds - gate_then.get(name, ResourceUse(0, 0)).cpu_seconds) for name, use in gate.items()
+        )
 
         def free_cores(name: str) -> float:
             others = max(0, pools[name].cpu_seconds - pools_then[name].cpu_seconds - own)
@@ -76,7 +78,7 @@ def other_machine(kernel_files: str) -> Pool:
     return Pool(cores, (user + nice + system + irq + softirq + steal) / _TICKS, 1024 * int(rows["MemAvailable:"][0]))
 
 
-def usage_of_tree(pid: int) -> Usage:
+def usage_of_tree(pid: int) -> ResourceUse:
     """Of a process and all below it, with the CPU time of those that they have waited for."""
     seconds, memory = 0.0, 0
     with suppress(psutil.Error):
@@ -85,4 +87,4 @@ def usage_of_tree(pid: int) -> Usage:
                 times, held = process.cpu_times(), process.memory_info()
                 seconds += times.user + times.system + times.children_user + times.children_system
                 memory += held.rss - held.shared
-    return Usage(seconds, memory)
+    return ResourceUse(seconds, memory)

@@ -58,7 +58,7 @@ class PushHistory:
         dropped = [push for push in since if push.commit in missing]
         if dropped and not again and rewrites.is_amended(repository, commit, missing):
             commit, dropped = rewrites.superseding(repository, commit, [push.queued_as for push in standing]), []
-        elif dropped:
+        elif dropped and repository.merge_bases(commit, tip):  # an unrelated history has a refusal of its own
             onto = repository.merged([tip, *(push.queued_as for push in standing)])
             kept = (rewrites.left_behind(repository, onto, commit, push.queued_as, push.base) for push in dropped)
             where = "has landed" if dropped[-1].verdict.done() else "is at the gate"

@@ -157,7 +157,9 @@ def test_a_push_on_which_the_results_never_settle_is_refused_with_that_reason(tm
             lucky = MANY[sum(earlier.is_cold for earlier in [*self.jobs, job]) // 2] if job.is_cold else None
             rounds = await super().run(job)
             return [
-                replace(report, results=tuple(r if r.id == lucky else CaseResult(r.id, "failed") for r in report.results))
+                replace(
+                    report, results=tuple(r if r.id == lucky else CaseResult(r.id, "failed") for r in report.results)
+                )
                 for report in rounds
             ]
 

@@ -41,7 +41,7 @@ def test_the_count_follows_what_is_free_and_what_a_run_takes(headroom, timing, c
 class Sampled:
     def __init__(self, workers="auto"):
         self.wakes = []
-        config = Config.model_validate({"gate": {"workers": workers}})
+        config = Config.model_validate({"agent": {"cli": "claude"}, "gate": {"workers": workers}})
         self.workers = GateWorkers(SimpleNamespace(config=config), self._sample, lambda: self.wakes.append(1))
 
     async def _sample(self):
@@ -64,7 +64,7 @@ def test_noise_and_bursts_change_nothing_and_a_lasting_change_wakes_the_gate():
     assert set(gate.counts([*noisy, SandboxError("the engine stumbled"), None])) == {4} and len(gate.wakes) == 1
 
     assert gate.counts([Headroom(8, 2.1)] * SAMPLES_KEPT)[-1] == 2 and len(gate.wakes) == 2
-    assert gate.counts([Headroom(8, 2.1, GB, GB), Headroom(8, 2.1)]) == [1, 1]
+    assert gate.counts([Headroom(8, 2.1, GB, GB), Headroom(8, 2.1, 64 * GB, GB)]) == [1, 1]
 
 
 def test_one_run_that_was_starved_of_cpu_is_not_taken_for_a_suite_that_waits():

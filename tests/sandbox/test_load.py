@@ -15,7 +15,7 @@ from orchestrator.rules.workers import Headroom
 from orchestrator.sandbox.cgroups import limited_pools
 from orchestrator.sandbox.choose import open_backend, sweep
 from orchestrator.sandbox.contract import SandboxSpec, running
-from orchestrator.sandbox.load import LoadMeter, Pool, Usage
+from orchestrator.sandbox.load import LoadMeter, Pool, ResourceUse
 from tests.conftest import require
 from tests.support.team import write
 
@@ -118,8 +118,10 @@ def test_the_tightest_pool_decides():
     before = {"machine": Pool(16, 1000, 900), "slice": Pool(4, 100), "memory": Pool(free_memory=500)}
     after = {"machine": Pool(16, 1060, 900), "slice": Pool(4, 135), "memory": Pool(free_memory=300)}
 
-    assert meter.headroom(before, {"old": Usage(50, 70), "ended": Usage(9, 90)}, now=0) is None
-    assert meter.headroom(after, {"old": Usage(60, 70), "new": Usage(5, 30)}, now=10) == Headroom(4, 2, 400, 90)
+    assert meter.headroom(before, {"old": ResourceUse(50, 70), "ended": ResourceUse(9, 90)}, now=0) is None
+    assert meter.headroom(after, {"old": ResourceUse(60, 70), "new": ResourceUse(5, 30)}, now=10) == Headroom(
+        4, 2, 400, 90
+    )
 
 
 @pytest.mark.parametrize(

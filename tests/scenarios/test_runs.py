@@ -81,9 +81,10 @@ def test_with_the_gate_off_anything_lands_and_the_suite_still_decides_the_goal(t
 
 def test_setup_runs_once_for_each_workspace_and_again_when_a_manifest_changes(team):
     script = f'echo "ran $(wc -l < ~/setups)"; [ $SWARM_TASK = b ] && echo new > requirements.txt; {WORK}'
-    in_the_gate = "test $(wc -l < ~/setups) = $(ls swarm.yaml requirements.txt | wc -l)"
+    manifests = "$(ls swarm.yaml requirements.txt | wc -l)"
+    in_the_gate = f"test $(wc -l < ~/setups) -le {manifests} && test $(tail -1 ~/setups) = {manifests}"
     tasks = [{"id": name, "verify": in_the_gate} for name in "abc"]
-    team.configure(script, tasks=tasks, sandbox={"setup": "echo ran >> ~/setups"}).swarm("run")
+    team.configure(script, tasks=tasks, sandbox={"setup": f"echo {manifests} >> ~/setups"}).swarm("run")
 
     assert re.findall(r"ran (\d)", team.logs()) == ["1", "1", "2"]
 

@@ -31,13 +31,13 @@ class Pod:
     gives_way: bool = False
     created: float = inf  # when the API server was first known to have it
     status: PodStatus = field(default_factory=PodStatus)
-    is_gate: bool = False
-    has_priority: bool = False  # it requests more CPU than the template does
     is_ready: bool = False  # it has been found fit for work
     is_cache: bool = False  # its check is over, and it is only kept to warm the next
     alone_since: float = 0  # how far into its wait for room another agent last had some
     connection: PodConnection | None = None
     _change: asyncio.Event = field(default_factory=asyncio.Event)
+    is_gate: bool = False
+    has_priority: bool = False  # it requests more CPU than the template does
 
     @property
     def going(self) -> str:
