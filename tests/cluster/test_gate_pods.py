@@ -55,7 +55,7 @@ def test_under_a_quota_the_gates_jobs_take_turns_and_no_agent_leaves(deployment,
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(placement, "QUOTA_SECONDS", 3)
     said = []
-    backend = open_cluster(Project.at(tmp_path), SandboxSettings(memory=200 * 1024**2), (), said.append)
+    backend = open_cluster(Project.at(tmp_path), SandboxSettings(memory="200m"), (), said.append)
 
     async def requests():
         found = (await backend.api.get("pods", labelSelector="swarm.disk"))["items"]

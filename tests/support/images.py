@@ -1,6 +1,7 @@
 """Base images made from this machine's own files, since tests reach no registry."""
 
 import io
+import os
 import re
 import secrets
 import shutil
@@ -17,7 +18,7 @@ BASICS = ["sh", "cat", "cp", "ln", "mkdir", "chown", "grep", "id", "rm", "env", 
 def files_of(programs):
     """The programs, and the libraries that they load."""
     listing = subprocess.run(["ldd", *programs], capture_output=True, text=True).stdout
-    return {*programs, *re.findall(r"(/\S+) \(0x", listing)}
+    return {*programs, *map(os.path.normpath, re.findall(r"(/\S+) \(0x", listing))}
 
 
 def git_and_python(python=None):
