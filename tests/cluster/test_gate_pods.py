@@ -77,7 +77,7 @@ def test_under_a_quota_the_gates_jobs_take_turns_and_no_agent_leaves(deployment,
             assert await requests() == {"one": "500m", "two": "500m", "warm": "1"}
             assert (await backend.headroom()).sandboxes == 4
 
-            deployment.kubectl("create", "quota", "few", "--hard=requests.cpu=2500m")
+            deployment.kubectl("create", "quota", "few", "--hard=requests.cpu=3500m")  # the supervisor has one core
             assert await asyncio.gather(*(job(f"probe-{n}") for n in range(3))) == [0] * 3
             assert not any(backend.on(disk).going for disk in ("one", "two", "warm"))
             assert (await backend.headroom()).sandboxes == 1
