@@ -21,6 +21,8 @@ def play(seed, steps):
         try:
             return Run(team, seed).play(steps)
         except Violation:
+            team.process.kill()  # or files come and go under the copy
+            team.process.wait()
             shutil.copytree(
                 folder,
                 kept := tempfile.mkdtemp(prefix=f"untidy-{seed}-"),
