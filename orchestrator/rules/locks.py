@@ -48,12 +48,13 @@ def read_intent(
             raise Refusal(f"a lock's name must be printable UTF-8, of {MAX_LOCK_NAME} bytes at most. Rename {path}.")
         task = task_id_for(state, task_named_by(change.name))
         held = state.backlog.claims.get(task)
+        is_over_a_stale_lock = not held and task not in session.claimed  # its clone has the last holder's
         if held and held.session == session.number:
             if change.after:
                 intent.claims.append(Claimed(task, session.number, change.name, change.after))
             else:
                 intent.finishes.append(task)
-        elif change.before is None and change.after:
+        elif change.after and (change.before is None or is_over_a_stale_lock):
             if not (problem := claim_problem(state, session.number, task)):
                 intent.claims.append(Claimed(task, session.number, change.name, change.after))
                 continue

@@ -59,7 +59,8 @@ class PushApi:
         try:
             verdict = await self._admit(session, push.commit, push.options)
         except Refusal as refusal:
-            self._journal.record(PushRefused(session.number, push.commit, f"Refused: {refusal}"))
+            if not self._gate.is_queued(push.commit):  # the journal would take this for the gate's verdict on it
+                self._journal.record(PushRefused(session.number, push.commit, f"Refused: {refusal}"))
             return Verdict(PushStatus.REFUSED, f"Refused: {refusal}")
         if isinstance(verdict, Verdict):
             return verdict

@@ -137,6 +137,17 @@ def test_a_reset_of_a_revert_that_is_queued_is_refused(team, agent):
     agent.run("git reset -q --hard HEAD~")
 
     assert "file would stay" in agent.fail("git push")
+    assert len(team.state.team.sessions[1].queued) == 2
+
+
+def test_a_claim_written_over_the_lock_of_a_holder_who_has_left_is_a_claim(team):
+    first, second = team.configure(agents=2, tasks=["a", "b"], attempts=1000).start().puppets(2)
+    task = team.state.team.sessions[2].task
+    first.run("git pull -q")
+    second.run(f"task release {task} -m 'Not for me'")
+    first.commit({f"current_tasks/{task}.txt": "mine now\n"})
+
+    assert f"Claimed {task}" in first.run("git push")
 
 
 @pytest.mark.parametrize("change", ["git mv file moved", "echo more >> file"])
