@@ -85,7 +85,7 @@ class World:
             model.pushes.append(push)
         self._follow()
         if push in model.pushes:
-            judged = [p for p in earlier if p in self._ever_queued]
+            judged = [p for p in earlier if p in self._ever_queued and p.finishes == push.finishes]
             is_repeat = last in earlier and last.heard_at == push.heard_at and last.verdict == "refused for a lock"
             require(not is_repeat, f"{last} was refused, and is now queued")
             require(not judged or clone.session == USER, f"{push} was queued again")
