@@ -146,7 +146,8 @@ class PushApi:
             request = replace(request, after=still_needed(self._state, session.after), base=base)
         paths = [printable(change.path) for change in incoming.work[:PATHS_KEPT]]
         verdict = submit(self._journal, self._gate, request, paths)
-        history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), incoming.base, verdict))
+        is_rewrite = incoming.commit != pushed
+        history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), incoming.base, verdict, is_rewrite))
         return verdict
 
     def _history_of(self, session: Session) -> PushHistory:

@@ -21,6 +21,7 @@ class EarlierPush:
     finishes: frozenset[str]
     base: str  # where it parted from the branch
     verdict: asyncio.Future[Verdict]
+    is_rewrite: bool = False  # so `queued_as` has parents that the session's clone does not give it
 
     @property
     def is_refused(self) -> bool:
@@ -67,6 +68,9 @@ class PushHistory:
             _refuse_to_keep(
                 rewrites.left_behind(repository, tip, commit, self.start, commit), self.start, "is on the branch"
             )
+        rewritten = [push.queued_as for push in standing if push.is_rewrite and push not in dropped]
+        if not again and (lacking := repository.outside(commit, rewritten) if rewritten else []):
+            commit = rewrites.superseding(repository, commit, lacking)  # or the merge would start from before them
         queued = [push.commit for push in standing if not push.verdict.done() and push not in dropped]
         return again.queued_as if again else commit, queued
 

@@ -109,10 +109,17 @@ class Model:
             had, once_had = (any(tree.locks.get(task) == lock for tree in trees) for trees in (ancestors, amended))
             is_missing = task not in push.tree.locks
             is_spent = any(task in other.may_finish and other.verdict == LANDED for other in self.of(push.session))
+            is_spent = is_spent or self._is_overruled(task, push)
             if task == push.declared or (is_missing and had and not is_spent):
                 push.finishes[task] = self.revisions[task]
             if task == push.declared or (is_missing and (had or once_had)):
                 push.may_finish[task] = self.revisions[task]
+
+    def _is_overruled(self, task, push):
+        """The removal was refused, and has since landed with the lock put back. A reset to it does not ask again."""
+        own = self.of(push.session)
+        landed = {commit for other in own if other.verdict == LANDED for commit in other.ancestors}
+        return any(task in other.finishes and other.commit in landed & push.ancestors for other in own)
 
     def land(self, pushes, finished):
         """The gate, or the user, has put these on the branch together. swarm says that `finished` are now done."""

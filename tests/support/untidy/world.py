@@ -80,9 +80,13 @@ class World:
         last = next(reversed(model.of(clone.session)), None)
         earlier = [p for p in model.of(clone.session) if p.commit == push.commit and p.may_finish == push.may_finish]
         wanted = model.claimed_by_hand(push, clone.name)
-        if clone.session == USER and "Landed" in clone.said:
+        if clone.session == USER and answer == ACCEPTED and ("Landed" in clone.said or "Queued" in clone.said):
             push.verdict = QUEUED
             model.pushes.append(push)
+            if "Queued" in clone.said:  # it waits for the team's next verdict
+                self.team.release_the_gate()
+                self.is_held = False
+                self.settle(lambda: push.verdict == LANDED)
         self._follow()
         if push in model.pushes:
             judged = [p for p in earlier if p in self._ever_queued and p.finishes == push.finishes]
