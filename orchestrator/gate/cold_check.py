@@ -8,7 +8,7 @@ from contextlib import closing
 
 from orchestrator.concurrency import at_most, until_either
 from orchestrator.gate.audit import Audit
-from orchestrator.gate.commit_tester import CommitTester, Scope
+from orchestrator.gate.cold_runs import ColdRuns
 from orchestrator.gate.epoch import Epoch
 from orchestrator.gate.measurement import Measurement
 from orchestrator.gate.own_files import OwnFiles
@@ -28,14 +28,14 @@ class ColdCheck:
         self,
         settings: Settings,
         journal: Journal,
-        cold: CommitTester,
+        runs: ColdRuns,
         audit: Audit,
         measurement: Measurement,
         own_files: OwnFiles,
     ) -> None:
         """`audit` runs its tests cold too."""
         self._settings, self._journal, self._state = settings, journal, journal.state
-        self._cold, self._audit = cold, audit
+        self._runs, self._audit = runs, audit
         self._measurement, self._own_files = measurement, own_files
         self._has_failed = False  # and has not passed since
 
@@ -87,4 +87,4 @@ class ColdCheck:
         """The last run is of the tree that the user gets, with swarm's own files, unless they are what fails."""
         if is_last and (report := await self._own_files.prove()):
             return report
-        return await self._cold.run(commit, Scope())
+        return await self._runs.run(commit)

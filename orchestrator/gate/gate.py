@@ -12,15 +12,16 @@ from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.blame import Blame, Refuse, Shrink
 from orchestrator.gate.checks import Checks
 from orchestrator.gate.cold_check import ColdCheck
+from orchestrator.gate.cold_runs import ColdRuns
 from orchestrator.gate.commit_tester import CommitTester
 from orchestrator.gate.landing import land
 from orchestrator.gate.measurement import Measurement
-from orchestrator.gate.own_files import OwnCommit, OwnFiles
+from orchestrator.gate.own_files import DueCommits, OwnFiles
 from orchestrator.gate.runner import JobRunner
 from orchestrator.gate.runs_in_flight import RunsInFlight
 from orchestrator.gate.shortcuts import Shortcuts
 from orchestrator.gate.stack_run import Hang, Land, Outcome, Remeasure, RunPlainly, RunTools, SendBack, StackRun
-from orchestrator.gate.stack_tester import StackResult, StackTester
+from orchestrator.gate.stack_tester import Stack, StackResult, StackTester
 from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Triage
 from orchestrator.gate.user_pushes import UserPushes
 from orchestrator.journal import events as ev
@@ -40,7 +41,7 @@ class Gate:
         writer: Writer,
         runner: JobRunner,
         workers: Callable[[Timing], int] = lambda timing: 1,
-        own_commits: Callable[[], Sequence[OwnCommit]] = tuple,
+        own_commits: DueCommits = lambda finishing: (),
     ) -> None:
         """`workers` says how many sandboxes may test at once, given what one run takes."""
         self._settings, self._writer, self._runner = settings, writer, runner
@@ -56,8 +57,10 @@ class Gate:
         self._tester, cold = CommitTester(settings, state, runner), CommitTester(settings, state, runner, is_cold=True)
         self._stack_tester, triage, self._audit = parts(self._tester)
         self.measurement = Measurement(settings, journal, runner, cold, self._baseline)
-        self.own_files, self.user_pushes = OwnFiles(journal, writer, cold, own_commits), UserPushes(state, writer)
-        self._cold_check = ColdCheck(settings, journal, cold, parts(cold)[2], self.measurement, self.own_files)
+        self._cold_runs = cold_runs = ColdRuns(state, writer.repository, cold)
+        self.own_files = OwnFiles(journal, writer, cold, cold_runs, own_commits)
+        self.user_pushes = UserPushes(state, writer)
+        self._cold_check = ColdCheck(settings, journal, cold_runs, parts(cold)[2], self.measurement, self.own_files)
         self._shortcuts = Shortcuts(state, workers)
         blame = Blame(journal, self._stack_tester, triage)
         self._tools = RunTools(
@@ -116,6 +119,7 @@ class Gate:
                     group.create_task(part)
         finally:
             await self._runs.close()
+            await self._cold_runs.close()
             await self._runner.close()
 
     async def _serve(self) -> None:
@@ -155,6 +159,7 @@ class Gate:
         if self._ground != (ground := self._ground_now()):
             self.user_pushes.is_the_teams_turn |= bool(self._runs)
             self._ground, self._queue.runs = ground, 0
+            self._cold_runs.drop_early()
             self._runs.drop()
         if _is_for_agents(self._line()) or goal.is_work_finished(self._state, self._settings.config):
             self._runs.drop(lambda run: not _is_for_agents(run.offered))
@@ -181,7 +186,13 @@ class Gate:
             is_last = not plan.is_impatient and stack.requests[0] in self._queue.postponed
             self._queue.runs += 1
             self._runs.start(StackRun(self._tools, offered, stack, timeout, is_last))
+            if pace.shards > 1 and not gate.is_sampled and self._would_finish_the_work(stack):
+                await self.own_files.prove_early(stack.commits[-1], stack.finishing)
         return 0
+
+    def _would_finish_the_work(self, stack: Stack) -> bool:
+        finishing = {task.id for task in stack.finishing}
+        return bool(finishing) and finishing.issuperset(self._state.backlog.unfinished)
 
     def _time_to_fill_the_batch(self, pace: pacing.Pace) -> float:
         """Only where agents wait for their verdicts, and only for pushes that have not been tested yet."""
@@ -300,6 +311,7 @@ class Gate:
         elif failure:
             self._journal.record(ev.OwnFilesWithheld(ev.NOTES, refusals.first_error(failure)))
         self._settle(request, Verdict(PushStatus.REFUSED, message))
+        self._cold_runs.drop_early()
         self._runs.drop(lambda run: request in run.offered and request not in run.refused)
 
     def _settle(self, request: LandingRequest, verdict: Verdict) -> None:

@@ -7,7 +7,7 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -209,10 +209,10 @@ class Supervisor:
             ending = STOPPED  # a last push undid it
         self._journal.record(ending)
 
-    def _own_commits(self) -> list[OwnCommit]:
+    def _own_commits(self, finishing: Collection[str]) -> list[OwnCommit]:
         """The marks are written only as a run ends, so that they cannot collide with the user's edits."""
         config, notes = self._settings.config, self._pages.files()
-        marks = mark_commits(self._writer.repository, self._state, config) if self._run_spec.files else []
+        marks = mark_commits(self._writer.repository, self._state, config, finishing) if self._run_spec.files else []
         commits = [OwnCommit(MARKS, subject, {config.tasks: content}) for subject, content in marks]
         return [*commits, OwnCommit(NOTES, SUBJECT, notes)] if notes else commits
 

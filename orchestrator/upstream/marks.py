@@ -1,7 +1,7 @@
 """Reads from git's history who marked each task in the list as done: swarm, or the user."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -105,7 +105,9 @@ class MarkHistory:
         return None
 
 
-def mark_commits(repository: Repository, state: State, config: Config) -> list[tuple[str, bytes]]:
+def mark_commits(
+    repository: Repository, state: State, config: Config, finishing: Collection[str] = ()
+) -> list[tuple[str, bytes]]:
     """The commits that bring the marks on the branch up to date: for each, its subject and the whole list."""
     if (content := repository.read(state.git.tip, config.tasks)) is None:
         return []
@@ -115,7 +117,7 @@ def mark_commits(repository: Repository, state: State, config: Config) -> list[t
         return []
     done, undone = to_write(state, config, listed, MarkHistory(config.tasks).at(repository, state.git.tip).marks)
     cleared = mark_done(content, (), undone)
-    steps = ((UNMARK_SUBJECT, content, cleared), (MARK_SUBJECT, cleared, mark_done(cleared, done)))
+    steps = ((UNMARK_SUBJECT, content, cleared), (MARK_SUBJECT, cleared, mark_done(cleared, {*done, *finishing})))
     return [(subject, after) for subject, before, after in steps if after != before]
 
 

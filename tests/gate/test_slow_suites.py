@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from orchestrator.journal import events as ev
 from orchestrator.rules import queue
 from orchestrator.rules.ratchet import CaseResult
+from orchestrator.tasks import Task
 from tests.gate.test_queue import SEEDED, TOUCHED, check_one_verdict_each
 from tests.support.simulated_gate import STALE, TIMEOUT, Push, World, play
 
@@ -175,6 +176,24 @@ def test_what_passes_only_with_the_build_cache_is_traced_and_reverted_by_the_per
 
     assert played.accepted == [True] * 4 and played.trees[-1] == {"good.t0.0", "good.t0.2", "good.t0.3"}
     assert [revert.session for revert in played.state.tests.reverts] == [2]
+
+
+@pytest.mark.parametrize(("kind", "cold_runs"), [("good", 2), (STALE, None)])
+def test_the_last_cold_check_starts_beside_the_last_stack_and_still_decides(tmp_path, kind, cold_runs):
+    async def list_the_work(gate, journal):
+        journal.record(ev.TasksListed((Task("task0", "Task"), Task("task1", "Task"))))
+        await journal.until(lambda: len(journal.state.backlog.done) == 2)
+        cold_at_the_landing.append(sum(job.is_cold for job in world.jobs))
+
+    world, cold_at_the_landing = slow(), []
+    pushes = [("good", "t0", START), (kind, "t1", START + 1, 0)]
+    played = play(tmp_path, world, pushes, workers=8, meanwhile=list_the_work, checks_cold=True)
+
+    assert played.accepted == [True, True] and cold_at_the_landing == [2]
+    if cold_runs:
+        assert sum(job.is_cold for job in world.jobs) == cold_runs and not played.state.tests.unchecked
+    else:
+        assert [revert.session for revert in played.state.tests.reverts] == [2]
 
 
 def test_a_cold_failure_that_no_revert_mends_is_measured_and_the_goal_is_not_achieved(tmp_path):
