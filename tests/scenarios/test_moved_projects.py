@@ -10,6 +10,8 @@ from tests.conftest import require
 from tests.support.leftovers import leftovers
 from tests.support.team import WORK, shell, verified
 
+pytestmark = pytest.mark.thorough
+
 HOLDS_WORK = f'[ "$SWARM_SESSION" = 1 ] && echo precious > unsaved && echo ready && exec sleep 300; {WORK}'
 
 

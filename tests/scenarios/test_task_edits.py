@@ -9,6 +9,8 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
 from tests.support.team import CHECKS, WORK, verified, write
 
+pytestmark = pytest.mark.thorough
+
 LIST = "feature_list.json"
 GIVES_UP = "task release --blocked -m Stuck"
 

@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from orchestrator.journal import events as ev
 from tests.support.team import WORK, verified
+
+pytestmark = pytest.mark.thorough
 
 SLOW_ONCE = 'test -e "$STAGE/{0}" || {{ touch "$STAGE/{0}"; sleep 600; }}'
 USAGE = r"[\d.]+s of CPU time, load [\d.]+ on \d+ cores"

@@ -157,6 +157,8 @@ class Model:
         """A refusal needs a cause too, or refusing everything would pass."""
         base = self._started_from(push)
         merged, clashes = combine(base, push.tree.files, self.files)
+        if any(other.version and other.commit not in push.ancestors for other in self.of(push.session)):
+            clashes |= combine(self.versions[push.pulled].files, push.tree.files, self.files)[1]  # with what it drops
         causes = {
             "conflicts with the branch": ("a conflict", clashes),
             "conflict with the team's": ("a conflict", clashes),

@@ -122,7 +122,7 @@ class World:
                 amended.add(old)
         pulled = max(self._versions.get(commit, 0) for commit in ancestors | amended)
         tree, parted = self.trees.read(clone.folder, commit), max(self._versions.get(c, 0) for c in ancestors)
-        own = [other.tree for other in self.model.of(clone.session) if other.commit in ancestors and other.version]
+        own = [other.tree for other in self.model.of(clone.session) if other.version]
         has_changed_locks = any(tree.locks != start.locks for start in (self.model.versions[parted], *own[-1:]))
         push = Push(
             self.step,
