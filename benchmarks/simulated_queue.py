@@ -1,4 +1,4 @@
-"""A thousand agents behind a 20-minute suite. The gate and git are real; the agents, tests and time are simulated."""
+"""A thousand agents behind a 20-minute suite. The gate is real; the agents, merges, tests and time are simulated."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import random
 import statistics
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import count
@@ -26,7 +27,7 @@ from orchestrator.rules.ratchet import CaseResult, SuiteReport, Timing
 from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
-from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.repository import Change, Layout, Merge, Repository
 from orchestrator.upstream.writer import Writer
 from tests.support import virtual_time
 
@@ -35,10 +36,36 @@ TASK_SECONDS, MEND_SECONDS, BAD_SHARE = (8 * 60, 26 * 60), 150, 0.05
 WARM_UP = 3 * SUITE  # by then the first tasks are through, and the queue has filled
 
 
-class Tests:
-    """A test fails if the tree has the file `broken/<test>`. No file hints at which tests a push may break."""
+class Pushes(Repository):
+    """A push, or a merge of some, is only the set of tests that it breaks. Real merges would take git hours."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, directory: Path) -> None:
+        super().__init__(directory)
+        self.broken: dict[str, frozenset[str]] = {}
+
+    def breaking(self, tests: frozenset[str]) -> str:
+        self.broken[name := f"{len(self.broken) + 1:040x}"] = tests
+        return name
+
+    def merge(self, ours: str, theirs: str) -> Merge:
+        earlier, more = self.broken.get(ours, frozenset()), self.broken[theirs]
+        return Merge(self.breaking(earlier | more if more else earlier), ())
+
+    def changes(self, old: str, new: str, *options: str) -> list[Change]:
+        return [Change("code", old, new, "100644")]
+
+    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        real = [parent for parent in parents if parent not in self.broken]
+        return tree if tree in self.broken else super().commit(tree, real, message)
+
+    def split(self, tree: str) -> Layout:
+        return Layout({"code": f"100644 blob {self.store(tree.encode())}"}, {}, {})
+
+
+class Tests:
+    """No file hints at which tests a push may break."""
+
+    def __init__(self, repository: Pushes) -> None:
         self._repository = repository
         self.sandbox_seconds = 0.0
 
@@ -52,10 +79,10 @@ class Tests:
             self.sandbox_seconds += job.shards * (now() - began)
 
     async def _rounds(self, job: Job) -> list[SuiteReport]:
-        broken = set(self._repository.git("ls-tree", "--name-only", job.commit, "broken/").split())
+        broken = self._repository.broken.get(job.commit, frozenset())
         chosen = dict.fromkeys(job.tests or TESTS)
         tests, each = list(dict.fromkeys(t for t in (*job.first, *chosen) if t in chosen)), SUITE / len(TESTS)
-        results = tuple(CaseResult(test, "failed" if f"broken/{test}" in broken else "passed") for test in tests)
+        results = tuple(CaseResult(test, "failed" if test in broken else "passed") for test in tests)
         await asyncio.sleep(STARTUP)
         rounds, deadline = 0, now() + ROUND_SECONDS * job.rounds
         while not rounds or (rounds < job.rounds and now() < deadline):
@@ -80,7 +107,7 @@ class Team:
 
     gate: Gate
     journal: Journal
-    repository: Repository
+    repository: Pushes
     chance: random.Random
     to_mend: list[int] = field(default_factory=list)
     queued: dict[int, float] = field(default_factory=dict)  # by session, since when
@@ -92,14 +119,13 @@ class Team:
     async def work(self) -> None:
         await asyncio.sleep(self.chance.uniform(0, statistics.mean(TASK_SECONDS)))
         while True:
-            session, start = next(self.numbers), self.journal.state.git.tip
+            session = next(self.numbers)
             task = self.to_mend.pop(0) if self.to_mend else session
-            files = {f"done/{task // 100}/{task}": b""}
-            if task == session and self.chance.random() < BAD_SHARE:
-                files[f"broken/{self.chance.choice(TESTS)}"] = b""
+            is_bad = task == session and self.chance.random() < BAD_SHARE
+            commit = self.repository.breaking(frozenset([self.chance.choice(TESTS)] if is_bad else []))
             self.journal.record(ev.SessionStarted(session, "agent", None, "", ""))
             await asyncio.sleep(self.chance.uniform(*TASK_SECONDS) if task == session else MEND_SECONDS)
-            self._push(session, task, self.repository.commit_with(start, files, "Work"), is_bad=len(files) > 1)
+            self._push(session, task, commit, is_bad)
 
     def _push(self, session: int, task: int, commit: str, is_bad: bool) -> None:
         def hear(verdict: asyncio.Future[Verdict]) -> None:
@@ -110,10 +136,11 @@ class Team:
             self.to_mend += [task] * (not has_landed)
 
         self.queued[session] = now()
-        self.gate.submit(LandingRequest(session, commit, "Work")).add_done_callback(hear)
+        request = LandingRequest(session, commit, "Work", opened=("code",))  # so the guard reads no tree
+        self.gate.submit(request).add_done_callback(hear)
 
 
-async def simulate(journal: Journal, repository: Repository, options: argparse.Namespace, workers: int) -> str:
+async def simulate(journal: Journal, repository: Pushes, options: argparse.Namespace, workers: int) -> str:
     config = Config.model_validate({"agent": {"cli": "claude"}, "gate": {"batch": options.batch, "timeout": "2h"}})
     writer, tests = Writer(repository, journal), Tests(repository)
     await writer.recover()
@@ -137,7 +164,7 @@ async def simulate(journal: Journal, repository: Repository, options: argparse.N
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=1000)
-    parser.add_argument("--workers", type=int, nargs="+", default=[8])
+    parser.add_argument("--workers", type=int, nargs="+", default=[4, 8, 16])
     parser.add_argument("--batch", type=int, default=2000)
     parser.add_argument("--hours", type=float, default=2, help="measured, after an hour's warm-up (default: 2)")
     parser.add_argument("--seed", type=int, default=1)
@@ -147,7 +174,7 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- |", flush=True)
     for workers in options.workers:
         with tempfile.TemporaryDirectory() as folder, closing(Journal(Path(folder, "journal.db"))) as journal:
-            repository = Repository(Path(folder, "upstream.git"))
+            repository = Pushes(Path(folder, "upstream.git"))
             repository.prepare("main")
             repository.git("config", "core.fsync", "none")
             journal.record(ev.UpstreamCreated("main", repository.commit(repository.tree({}), [], "Start")))

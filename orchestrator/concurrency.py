@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
 
@@ -59,6 +59,23 @@ class BackgroundTasks:
         for task in self._running:
             task.cancel()
         await asyncio.gather(*self._running, return_exceptions=True)
+
+
+class Limiter:
+    """A semaphore whose size may change."""
+
+    def __init__(self, size: Callable[[], int]) -> None:
+        self._size, self._taken, self._freed = size, 0, asyncio.Event()
+
+    async def __aenter__(self) -> None:
+        while self._taken >= self._size():
+            self._freed.clear()
+            await self._freed.wait()
+        self._taken += 1
+
+    async def __aexit__(self, *_: object) -> None:
+        self._taken -= 1
+        self._freed.set()
 
 
 async def at_most(seconds: float | None, waiting: Awaitable[object]) -> None:

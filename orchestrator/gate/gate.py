@@ -50,10 +50,10 @@ class Gate:
         self._round = asyncio.Lock()  # whoever has it can count on the branch's code to stay, but for the user's pushes
 
         def parts(tester: CommitTester) -> tuple[StackTester, Triage, Audit]:
-            stacks, triage = StackTester(settings, state, writer.repository, tester), Triage(tester, reruns)
+            stacks = StackTester(settings, state, writer.repository, tester)
+            triage = Triage(tester, settings.config.gate.reruns, lambda: workers(self._shortcuts.timing))
             return stacks, triage, Audit(journal, writer, tester, triage, stacks, self._baseline, self._round)
 
-        reruns = settings.config.gate.reruns
         self._tester, cold = CommitTester(settings, state, runner), CommitTester(settings, state, runner, is_cold=True)
         self._stack_tester, triage, self._audit = parts(self._tester)
         self.measurement = Measurement(settings, journal, runner, cold, self._baseline)

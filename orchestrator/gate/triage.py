@@ -4,11 +4,12 @@ Every comparison runs both trees in the same way, so that neither a cache nor a 
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 
 from orchestrator import ids
+from orchestrator.concurrency import Limiter
 from orchestrator.gate.commit_tester import CommitTester, Scope
 from orchestrator.rules.ratchet import SuiteReport, over_rounds, regressions
 from orchestrator.sandbox.contract import SandboxError
@@ -17,7 +18,7 @@ from orchestrator.text import last_lines
 QUICK_ROUNDS = 5
 COMPANY_ROUNDS = 3
 TESTS_WEIGHED = 20
-PROBES_AT_ONCE = 4
+PROBES_AT_ONCE = 4  # or one for each worker, if that is more
 BASE_FACTOR = 5  # further reruns of the base, before a push is blamed for something that happens only now and then
 
 
@@ -79,9 +80,9 @@ Finding = Flaky | FailsOnBase | BadCache | Regression
 
 
 class Triage:
-    def __init__(self, tester: CommitTester, reruns: int) -> None:
+    def __init__(self, tester: CommitTester, reruns: int, workers: Callable[[], int] = lambda: 1) -> None:
         self._tester, self._reruns = tester, reruns
-        self.probes = asyncio.Semaphore(PROBES_AT_ONCE)
+        self.probes = Limiter(lambda: max(PROBES_AT_ONCE, workers()))
 
     async def weigh(self, base: str, top: str, lost: Sequence[str], scope: Scope) -> Finding:
         """`lost` passed on `base`, and did not on `top` when `scope` was run. If it is empty, that run broke down."""

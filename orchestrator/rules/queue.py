@@ -1,6 +1,6 @@
 """What the gate tests next, from the queue and the results so far. Nothing here starts a sandbox."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.rules.pacing import Pace
@@ -46,9 +46,9 @@ class Queue:
         line = self.line(is_done)[: self.limit or batch]
         if not line or (flying and (self.limit or self.hanging)):
             return None, None
-        if suspects := [request for request in line if request in self.hanging]:
+        if suspects := [request for request in line if self.hanging and request in self.hanging]:
             return Plan(tuple(line[: line.index(suspects[max(1, len(suspects) // 2) - 1]) + 1]), True), None
-        if slow := [place for place, request in enumerate(line) if request in self.postponed]:
+        if slow := [place for place, request in enumerate(line) if self.postponed and request in self.postponed]:
             line = line[: slow[0] or 1]
         if not flying:
             if sum(self.waiting[request] for request in line) >= SETBACKS:
@@ -85,8 +85,10 @@ class Queue:
             self.waiting[requests[0]] = self.waiting.pop(requests[0])
 
 
-def in_order(requests: Iterable[LandingRequest], is_done: Callable[[str], bool]) -> list[LandingRequest]:
+def in_order(requests: Collection[LandingRequest], is_done: Callable[[str], bool]) -> list[LandingRequest]:
     """One that builds on queued work goes behind the pushes that finish it, and is left out while there are none."""
+    if not any(request.after for request in requests):  # it is asked on every event, of a queue that may be long
+        return list(requests)
     line, parked, finished = list[LandingRequest](), list[LandingRequest](), set[str]()
     for request in requests:
         parked.append(request)
