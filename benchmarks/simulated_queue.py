@@ -164,7 +164,7 @@ async def simulate(journal: Journal, repository: Pushes, options: argparse.Names
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--agents", type=int, default=1000)
-    parser.add_argument("--workers", type=int, nargs="+", default=[4, 8, 16])
+    parser.add_argument("--workers", type=int, nargs="+", default=[16, 8, 4])
     parser.add_argument("--batch", type=int, default=2000)
     parser.add_argument("--hours", type=float, default=2, help="measured, after an hour's warm-up (default: 2)")
     parser.add_argument("--seed", type=int, default=1)
