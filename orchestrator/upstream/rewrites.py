@@ -31,9 +31,8 @@ def left_behind(repository: Repository, onto: str, commit: str, dropped: str, ba
     commit = repository.merged([commit, base])
     as_merged, as_meant = (repository.merge(onto, one) for one in (commit, superseding(repository, commit, [dropped])))
     changes = repository.changes(as_merged.tree, as_meant.tree)
-    return {change.path for change in changes if not change.in_lock_folder} | {*as_meant.conflicts} - {
-        *as_merged.conflicts
-    }
+    clashes = {*as_meant.conflicts} ^ {*as_merged.conflicts}
+    return {change.path for change in changes if not change.in_lock_folder} | clashes
 
 
 def _versions(repository: Repository, heads: Sequence[str], without: Sequence[str]) -> list[tuple[str, set[str]]]:

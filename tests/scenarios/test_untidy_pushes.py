@@ -140,6 +140,23 @@ def test_a_reset_of_a_revert_that_is_queued_is_refused(team, agent):
     assert len(team.state.team.sessions[1].queued) == 2
 
 
+def test_a_reset_to_before_a_conflict_was_resolved_is_refused(team, agent):
+    agent.commit({"file": "text\n"})
+    push(agent)
+    team.git("pull", "-q", "swarm", "main")
+    team.git("rm", "-q", "file")
+    team.commit({})
+    team.git("push", "swarm", "main")
+    agent.commit({"file": "changed\n"})
+    agent.run("git pull --no-rebase; git rm -q file; echo > more; git add more; git commit -qm Resolve")
+    push(agent)
+    agent.run("git rm -q more; git commit -qm Less")
+    push(agent)
+    agent.run("git reset -q --hard HEAD~2")
+
+    assert "file would stay" in push(agent)
+
+
 def test_a_claim_written_over_the_lock_of_a_holder_who_has_left_is_a_claim(team):
     first, second = team.configure(agents=2, tasks=["a", "b"], attempts=1000).start().puppets(2)
     task = team.state.team.sessions[2].task
