@@ -150,11 +150,9 @@ def test_a_reset_to_before_a_conflict_was_resolved_is_refused(team, agent):
     agent.commit({"file": "changed\n"})
     agent.run("git pull --no-rebase; git rm -q file; echo > more; git add more; git commit -qm Resolve")
     push(agent)
-    agent.run("git rm -q more; git commit -qm Less")
-    push(agent)
-    agent.run("git reset -q --hard HEAD~2")
+    agent.run("git reset -q --hard HEAD~")
 
-    assert "file would stay" in push(agent)
+    assert "so file, more would stay" in push(agent)
 
 
 def test_a_claim_written_over_the_lock_of_a_holder_who_has_left_is_a_claim(team):
