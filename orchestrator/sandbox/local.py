@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import stat
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -58,6 +59,7 @@ class Child:
 class LocalDisks(OnOneMachine):
     def __init__(self, project: Project) -> None:
         self._project, self._id = project, project.id
+        self._removing = threading.Lock()  # a sweep may meet a disk that is already being removed
 
     async def remove_sandboxes(self) -> None:
         await asyncio.to_thread(kill_marked, f"{self._id}/")
@@ -66,7 +68,11 @@ class LocalDisks(OnOneMachine):
         return {folder.name for folder in self._project.disks.glob("*")}
 
     async def remove_disk(self, disk: str) -> None:
-        await asyncio.to_thread(remove_tree, self._project.disks / disk)
+        def remove() -> None:
+            with self._removing:
+                remove_tree(self._project.disks / disk)
+
+        await asyncio.to_thread(remove)
 
     async def disk_sizes(self) -> dict[str, int]:
         return {disk: await asyncio.to_thread(size_of, self._project.disks / disk) for disk in await self.disks()}
