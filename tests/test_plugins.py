@@ -100,6 +100,7 @@ def start(team):
     team.process = subprocess.Popen([SWARM, "run"], cwd=team.root, env=team.environment, stdout=subprocess.DEVNULL)
 
 
+@pytest.mark.thorough
 def test_tasks_depend_on_each_other_across_the_list_and_the_source_and_all_show_before_a_run(team):
     install(team, "task_sources", FROM_A_FILE)
     write(team.root, {".git/tasks.json": json.dumps(verified("b", depends_on=["C"]))})
@@ -114,6 +115,7 @@ def test_tasks_depend_on_each_other_across_the_list_and_the_source_and_all_show_
     assert "depend on each other in a cycle" in swarm(team, "run").stdout
 
 
+@pytest.mark.thorough
 def test_a_planner_may_add_to_a_list_that_depends_on_the_source(team):
     install(team, "task_sources", FROM_A_FILE)
     write(team.root, {".git/tasks.json": json.dumps(verified("b"))})
@@ -127,6 +129,7 @@ def test_a_planner_may_add_to_a_list_that_depends_on_the_source(team):
     assert team.process.wait(120) == 0 and "c" in team.files()
 
 
+@pytest.mark.thorough
 def test_a_source_that_hangs_is_reported_and_keeps_no_process_alive(team):
     install(team, "task_sources", FROM_A_FILE)
     team.configure(tasks=[], task_source={"name": "odd", "every": "1s", "timeout": "1s"})

@@ -3,6 +3,8 @@
 import json
 import shlex
 
+import pytest
+
 from orchestrator.journal import events as ev
 from tests.conftest import installed, require
 from tests.support.plans import FIRST_PLAN
@@ -82,6 +84,7 @@ def scripted_model(body):
     return [f"echo hello world{'!' * ('Be cheerful' in body)} > both && echo 'cat both' >> checks/starts.sh && {land}"]
 
 
+@pytest.mark.thorough
 def test_an_empty_repository_and_a_spec_become_a_finished_project(team, standin):
     standin.choose = scripted_model
     team.environment["ANTHROPIC_API_KEY"] = KEY

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import read_events
@@ -38,6 +39,7 @@ def test_a_detached_run_outlives_the_session_that_started_it_and_its_mistakes_ar
         team.swarm("stop")
 
 
+@pytest.mark.thorough
 def test_time_for_which_everything_stood_still_is_no_stall_and_counts_against_no_limit(team):
     agent = (
         team.configure(tasks=verified("a"), agent={"stall": "11s"}, sandbox={"frozen_after": "11s"}).start().puppet()

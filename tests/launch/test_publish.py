@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from orchestrator.journal.events import PushQueued
 from tests.support.team import CHECKS, WORK, verified
 
@@ -75,6 +77,7 @@ def test_the_users_later_commits_join_the_run_and_keep_their_ids(team):
     team.git("merge", "-q", "--ff-only", "swarm-result")
 
 
+@pytest.mark.thorough
 def test_taking_part_of_what_was_published_removes_nothing_from_the_team(team):
     team.configure(f"task note Hello; {WORK}", tasks=verified("a", "b")).swarm("run")
     team.swarm("publish")

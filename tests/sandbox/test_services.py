@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from orchestrator.launch.footprint import Footprint
 from orchestrator.sandbox.contract import Capacity
 from tests.conftest import require, unavailable
@@ -44,6 +46,7 @@ def test_a_service_that_is_never_ready_stops_the_run_before_any_session(team):
     assert "share this machine's ports" in team.configure(sandbox=sandbox).swarm("run", status=2)
 
 
+@pytest.mark.thorough
 def test_doctor_shows_flaky_tests_and_the_size_of_a_build_and_run_warns_when_the_team_will_not_fit(team):
     files = {"checks/steady.sh": "true\n", "checks/flaky.sh": "[ ! -e /tmp/ran ] && touch /tmp/ran\n"}
     setup = "head -c 30M /dev/zero > ~/built; python3 -c 'import time; held = b\"x\" * (200 << 20); time.sleep(2)'"

@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from orchestrator.journal.events import PushLanded, PushQueued, PushRefused, Retired, TaskDone, WorkRescued
 from tests.support.team import CHECKS
 
@@ -190,6 +192,7 @@ def test_false_claims_of_being_done_are_refused(team):
     assert [event.tests for event in team.events(Retired)] == [("checks/kept.sh",)]
 
 
+@pytest.mark.thorough
 def test_a_test_that_starts_failing_on_the_branch_itself_is_no_pushs_fault(team):
     files = {"checks/weather.sh": '! [ -e "$STAGE/rain" ]\n'}
     team.configure(tests=[CHECKS], tasks=["only"], files=files, gate={"reruns": 2})

@@ -1,6 +1,7 @@
 """What the gate holds beyond the suite, and how it treats tests that cannot be trusted."""
 
 import psutil
+import pytest
 
 from orchestrator.journal import events as ev
 from orchestrator.sandbox.local import MARK, kill_marked
@@ -12,6 +13,7 @@ EVERY_OTHER_RUN = 'if [ -e "$STAGE/tick" ]; then rm "$STAGE/tick"; else touch "$
 SECOND_RUNS_FAIL = 'echo >> .runs; [ $(($(wc -l < .runs) % 2)) = 1 ] || { echo "lost the race" >&2; exit 1; }\n'
 
 
+@pytest.mark.thorough
 def test_a_finished_tasks_verify_holds_until_the_user_retires_it(team):
     tasks = [{"id": "first", "verify": "cat kept"}, {"id": "second", "depends_on": ["first"]}]
     first = team.configure(tasks=tasks).start().puppet()
@@ -126,6 +128,7 @@ def test_a_flaky_test_is_quarantined_and_shown_and_its_task_has_to_steady_it(tea
     assert team.state.tests.quarantined == {} and team.state.tests_passing == 2
 
 
+@pytest.mark.thorough
 def test_a_push_that_makes_a_test_flaky_does_not_get_through_on_a_lucky_run(team):
     agent = team.configure(tests=[CHECKS], tasks=["only"], files=FINE, gate={"reruns": 2}).start().puppet()
     agent.commit({"checks/fine.sh": EVERY_OTHER_RUN})

@@ -93,6 +93,7 @@ def test_a_session_that_hears_its_refusal_and_gives_up_costs_a_try(team):
     ("settings", "sessions", "ending"),
     [({"attempts": 1}, 3, "1 task blocked"), ({"budget": {"no_progress": 2}}, 2, "budget.no_progress")],
 )
+@pytest.mark.thorough
 def test_endless_refusals_come_to_an_end(team, settings, sessions, ending):
     team.configure(ALWAYS_BAD, tests=[CHECKS], files=SOUND, tasks=verified("a"), gate={"wait": "0.001s"}, **settings)
 
@@ -115,6 +116,7 @@ def test_a_push_that_is_queued_when_the_run_stops_lands_in_the_next_without_a_se
     assert len(team.state.team.sessions) == 1 and not tries(team) and not team.locks()
 
 
+@pytest.mark.thorough
 def test_a_role_whose_work_is_refused_after_it_has_ended_is_called_to_mend_it(team):
     team.configure(
         agents=2,

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from orchestrator.journal.events import WorkRescued, WorkspaceKept
 
 MESS = """
@@ -69,6 +71,7 @@ def test_ignored_build_output_stays_and_a_session_that_landed_all_leaves_no_resc
     assert team.events(WorkRescued) == []
 
 
+@pytest.mark.thorough
 def test_the_workspace_is_kept_when_the_rescue_fails_and_the_next_run_tries_again(team):
     agent = team.configure(tasks=["only"], gate={"max_push": "1m"}).start().puppet()
     agent.run("head -c 2000000 /dev/urandom > precious")

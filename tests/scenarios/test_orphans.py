@@ -162,6 +162,7 @@ def test_ctrl_c_still_stops_the_run_when_nobody_reads_its_output_and_nohup_is_re
     team.finish(3)
 
 
+@pytest.mark.thorough
 def test_a_frozen_gate_sandbox_is_replaced_and_its_push_is_not_blamed(team):
     team.configure(tasks=tasks(1), tests=[CHECKS], files={"checks/a.sh": "true\n"}, sandbox={"frozen_after": "10s"})
     agent = team.start().puppet()

@@ -57,6 +57,7 @@ def test_a_result_that_is_a_rate_limit_pauses_the_team_and_then_one_agent_probes
     assert outcomes(team) == [Outcome.RATE_LIMITED] and not any(team.state.backlog.tries.values())
 
 
+@pytest.mark.thorough
 def test_waiting_for_a_quota_stops_every_clock(team, standin):
     standin.mishaps = [Failure(429, "wait", headers={"retry-after": 9})]
     limits = {"agent": {"timeout": "6s", "stall": "5s"}, "budget": {"hours": 8.5 / 3600}, "unverified": "accept"}
@@ -80,6 +81,7 @@ def test_a_cli_that_stays_after_its_result_is_ended_as_a_success(team, standin):
     assert outcomes(team) == [Outcome.FINISHED]
 
 
+@pytest.mark.thorough
 def test_a_long_test_that_was_announced_is_left_alone(team, standin):
     use = {"type": "tool_use", "name": "Bash", "input": {"command": "make check", "timeout": 60_000}}
     event = json.dumps({"type": "assistant", "message": {"content": [use]}})
@@ -164,6 +166,7 @@ def test_a_rotating_login_is_refused(team, login):
     assert "claude setup-token" in output and "dummy" not in output
 
 
+@pytest.mark.thorough
 def test_through_the_relay_a_team_works_and_the_key_is_in_no_container_image_or_file(team, standin):
     script = f"{CALL}\nhead -c 3000000 /dev/urandom > big-$SWARM_TASK\n{WORK}"
     team.environment["OPENAI_API_KEY"] = "another-key"

@@ -45,6 +45,7 @@ def test_a_sentence_becomes_a_plan_that_is_checked_and_waits_for_the_user(team):
     assert team.git("status", "--porcelain") == "?? swarm.yaml"
 
 
+@pytest.mark.thorough
 def test_the_planner_runs_again_when_the_list_is_dry_and_may_only_add(team):
     team.configure(
         WORK, tasks=verified("a"), goal={"outcome": "Two files", "verify": "cat b"}, planner={"command": PUPPET}
@@ -72,6 +73,7 @@ def test_a_planner_that_sees_no_way_on_ends_the_run_with_its_reason(team):
     assert "Unmet: the planner sees no way on: The API is gone" in team.swarm("run", status=3)
 
 
+@pytest.mark.thorough
 def test_a_hard_task_goes_to_the_stronger_model_then_to_the_planner_and_is_then_set_aside(team):
     script = f'[ $SWARM_TASK != hard ] && {{ {WORK}; exit; }}; task note --kind lesson "Way $SWARM_SESSION fails"'
     team.configure(script, tasks=verified("hard"), attempts=2, stronger={"timeout": "3h"}, planner={"command": PUPPET})

@@ -84,6 +84,7 @@ def test_a_dependant_waits_for_the_mended_work_and_brings_in_nothing_of_the_refu
     assert published(team)[1] == ["Write b", "b"]
 
 
+@pytest.mark.thorough
 def test_a_dependant_can_pull_work_that_was_written_anew_and_push_in_steps(team):
     start_held(team, chain("a", "b"), agents=2)
     hand_over(team.puppet(), {"bad": "1\n"})
@@ -106,6 +107,7 @@ def test_a_dependant_can_pull_work_that_was_written_anew_and_push_in_steps(team)
     assert not {"bad", "draft"} & set(team.files())
 
 
+@pytest.mark.thorough
 def test_the_mender_of_a_dependant_gets_its_work_and_not_what_that_was_built_on(team):
     start_held(team, chain("a", "b"), attempts=1)
     hand_over(team.puppet(), {"bad-a": "1\n"})
@@ -123,6 +125,7 @@ def test_the_mender_of_a_dependant_gets_its_work_and_not_what_that_was_built_on(
 
 
 @pytest.mark.parametrize("conflict", [False, True])
+@pytest.mark.thorough
 def test_a_task_starts_on_several_pushes_unless_they_conflict(team, conflict):
     start_held(team, [*verified("a", "b"), *verified("c", depends_on=["a", "b"])])
     hand_over(team.puppet(), {"shared": "a\n"})
@@ -139,6 +142,7 @@ def test_a_task_starts_on_several_pushes_unless_they_conflict(team, conflict):
     ("fate", "cause"),
     [("task release --blocked -m no", "is blocked"), ("task ask why", "waits for the user"), ("", "no more sessions")],
 )
+@pytest.mark.thorough
 def test_dependants_that_cannot_land_are_withdrawn_with_their_work_saved(team, fate, cause):
     start_held(team, chain("a", "b", "c"), budget={"sessions": 9 if fate else 3})
     hand_over(team.puppet(), {"bad": "1\n"})
@@ -156,6 +160,7 @@ def test_dependants_that_cannot_land_are_withdrawn_with_their_work_saved(team, f
         team.finish(3)
 
 
+@pytest.mark.thorough
 def test_a_dependant_that_goes_on_asking_makes_room_for_the_mender(team):
     start_held(team, chain("a", "b"), agent={"linger": "0.5s"})
     hand_over(team.puppet(), {"bad": "1\n"})
@@ -170,6 +175,7 @@ def test_a_dependant_that_goes_on_asking_makes_room_for_the_mender(team):
     assert done(team) == ["a", "b"]
 
 
+@pytest.mark.thorough
 def test_a_session_that_fails_on_queued_work_costs_no_try_and_the_next_waits_for_the_landing(team):
     start_held(team, chain("a", "b"), attempts=1)
     hand_over(team.puppet())

@@ -80,6 +80,7 @@ def test_a_milestone_opens_the_next_only_after_its_evaluation_and_its_check(team
     ]
 
 
+@pytest.mark.thorough
 def test_the_judge_comes_after_the_commands_and_its_verdict_holds_for_one_goal(team):
     judge = """if tee "$STAGE/judged" | grep -q "in French"
     then task verdict NEEDS_WORK -m "It is English"; else task verdict PASS -m Read; fi"""

@@ -118,6 +118,7 @@ def test_markers_that_a_page_already_shows_may_move_but_new_ones_may_not_land(te
     assert "code.py holds conflict markers" in push(agent)
 
 
+@pytest.mark.thorough
 def test_going_back_from_an_amended_push_to_the_first_is_a_reset(team, agent):
     first = agent.commit({"file": "1"})
     push(agent)
@@ -128,6 +129,7 @@ def test_going_back_from_an_amended_push_to_the_first_is_a_reset(team, agent):
     assert "file would stay" in push(agent)
 
 
+@pytest.mark.thorough
 def test_a_reset_of_a_revert_that_is_queued_is_refused(team, agent):
     team.hold_the_gate()
     agent.commit({"file": ""})
@@ -140,6 +142,7 @@ def test_a_reset_of_a_revert_that_is_queued_is_refused(team, agent):
     assert len(team.state.team.sessions[1].queued) == 2
 
 
+@pytest.mark.thorough
 def test_a_reset_to_before_a_conflict_was_resolved_is_refused(team, agent):
     agent.commit({"file": "text\n"})
     push(agent)
@@ -155,6 +158,7 @@ def test_a_reset_to_before_a_conflict_was_resolved_is_refused(team, agent):
     assert "so file, more would stay" in push(agent)
 
 
+@pytest.mark.thorough
 def test_a_claim_written_over_the_lock_of_a_holder_who_has_left_is_a_claim(team):
     first, second = team.configure(agents=2, tasks=["a", "b"], attempts=1000).start().puppets(2)
     task = team.state.team.sessions[2].task
@@ -166,6 +170,7 @@ def test_a_claim_written_over_the_lock_of_a_holder_who_has_left_is_a_claim(team)
 
 
 @pytest.mark.parametrize("change", ["git mv file moved", "echo more >> file"])
+@pytest.mark.thorough
 def test_a_reset_is_refused_after_someone_else_has_changed_the_file(team, agent, change):
     agent.commit({"file": "text\n"})
     push(agent)
@@ -178,6 +183,7 @@ def test_a_reset_is_refused_after_someone_else_has_changed_the_file(team, agent,
     assert "would stay" in push(agent)
 
 
+@pytest.mark.thorough
 def test_removing_a_lock_finishes_its_task_though_the_push_that_claimed_it_was_refused(team, agent):
     agent.commit({"current_tasks/b.txt": "mine\n", "poison": ""})
     assert "ERROR checks/sound.sh" in push(agent)

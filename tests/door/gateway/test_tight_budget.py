@@ -22,6 +22,7 @@ def provider():
 
 @pytest.mark.parametrize(("api", "model"), ROUTES)
 @in_a_loop
+@pytest.mark.thorough
 async def test_sixteen_agents_work_on_until_nine_tenths_are_spent_and_never_see_a_shortened_reply(provider, api, model):
     sizes = iter(([3000] * 19 + [20_000]) * 1000)
     provider.output = lambda: next(sizes)
