@@ -49,7 +49,7 @@ def provider(listener: socket.socket) -> None:
     web.run_app(application, sock=listener, print=None, access_log=None, handler_cancellation=True)
 
 
-def door(folder: Path, url: str, tokens: Connection) -> None:
+def door(folder: Path, url: str, parent: Connection) -> None:
     """The real door, with the real price list and a journal on disk."""
 
     async def serve() -> None:
@@ -60,7 +60,7 @@ def door(folder: Path, url: str, tokens: Connection) -> None:
         )
         journal.record(*(SessionStarted(number, "agent", None, "", "") for number in range(STREAMS)))
         async with Door(tokens, None, HostProxy((), journal.record), gateway).open(folder / "door"):
-            tokens.send(
+            parent.send(
                 [tokens.issue(Permissions(model_for=session)) for session in journal.state.team.sessions.values()]
             )
             await asyncio.Event().wait()
