@@ -14,7 +14,7 @@ import numpy as np
 import requests
 import safetensors
 from filelock import FileLock
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 from orchestrator.shipped import cache_folder
 
@@ -75,7 +75,8 @@ def model_file():
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             files = ["config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"]
-            _convert(Path(snapshot_download(MODEL, allow_patterns=files)), path.with_suffix(".part"))
+            (folder,) = {Path(hf_hub_download(MODEL, file)).parent for file in files}  # a mirror may list no files
+            _convert(folder, path.with_suffix(".part"))
             path.with_suffix(".part").rename(path)
     return path
 

@@ -5,10 +5,11 @@ import json
 import shutil
 
 import pytest
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 
 from orchestrator.journal import events as ev
 from tests.conftest import unavailable
-from tests.support.llama_cpp import CONTEXT, PROGRAM, llama_cpp
+from tests.support.llama_cpp import CONTEXT, PROGRAM, llama_cpp, model_file
 from tests.support.lone_door import lone_door
 
 pytestmark = pytest.mark.thorough
@@ -24,6 +25,10 @@ streamed_and_not = pytest.mark.parametrize("stream", [True, False], ids=["stream
 def server(tmp_path_factory):
     if not shutil.which(PROGRAM):
         unavailable(f"{PROGRAM} not found: install conda-forge's llama.cpp")
+    try:
+        model_file()
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        pytest.skip(f"the model hub does not supply the model: {error}")
     with llama_cpp(tmp_path_factory.mktemp("llama-cpp") / "log") as running:
         yield running
 
