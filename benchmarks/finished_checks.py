@@ -1,7 +1,8 @@
 """What one landing costs with 500 finished tasks and with 5,000. The agent is scripted, and the tasks are synthetic.
 
 Each task has a file of code, and a third each are verified by a pytest test, a case, and a shell command that no suite
-proves. The supervisor is the real one, which this file starts so that it can note each job's `Timing`.
+proves. The 500 are measured twice: with only their own files and tests, and in the project of the 5,000.
+The supervisor is the real one, which this file starts so that it can note each job's `Timing`.
 """
 
 import argparse
@@ -25,14 +26,14 @@ from orchestrator.journal.store import read_events
 from orchestrator.project import Project
 from orchestrator.rules.ratchet import SuiteReport
 
-SIZES, LANDINGS, TASKS_A_FILE = (500, 5000), 5, 30
+FEW, MANY, LANDINGS, TASKS_A_FILE = 500, 5000, 5, 30
 AGENT = 'echo ok > "$SWARM_TASK"; git add -A; git commit -qm "$SWARM_TASK"; until task done; [ $? != 75 ]; do :; done'
 
 
-def write_project(root: Path, finished: int, kind: str) -> None:
+def write_project(root: Path, features: int, finished: int, kind: str) -> None:
     files: dict[str, str] = {".gitignore": "__pycache__\n"}
     tasks: list[dict[str, object]] = []
-    for n in range(finished):
+    for n in range(features):
         source, module = f"src/{n // 100}/{n}.txt", f"tests/test_{n // TASKS_A_FILE}.py"
         files[source] = f"feature {n}\n"
         if n % 3 == 0:
@@ -44,6 +45,7 @@ def write_project(root: Path, finished: int, kind: str) -> None:
         else:
             verify = f"grep -q {n} {source}"
         tasks.append({"id": f"old-{n}", "description": f"Feature {n}", "verify": verify, "passes": True})
+    del tasks[finished:]
     for n in range(LANDINGS):
         tasks.append({"id": f"new-{n}", "verify": f"test -e new-{n}", "depends_on": [f"new-{n - 1}"] if n else []})
     config = {
@@ -75,11 +77,11 @@ def supervise(log: Path) -> None:
     swarm()
 
 
-def measure(finished: int, kind: str) -> dict[str, float]:
+def measure(features: int, finished: int, kind: str) -> dict[str, float]:
     """The medians over the landings, each from its push's joining the queue until it has landed."""
     with tempfile.TemporaryDirectory() as scratch:
         root, log = Path(scratch, "project"), Path(scratch, "timings")
-        write_project(root, finished, kind)
+        write_project(root, features, finished, kind)
         environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         command = [sys.executable, os.path.abspath(__file__), "--supervise", str(log)]
         done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
@@ -112,10 +114,12 @@ def main() -> None:
     if options.supervise:
         supervise(options.supervise)
         return
-    small, large = (measure(size, options.sandbox) for size in SIZES)
-    print("| One landing | {:,} finished tasks | {:,} | Ratio |\n| --- | --- | --- | --- |".format(*SIZES))
-    for part, seconds in small.items():
-        print(f"| {part} | {seconds:.2f} s | {large[part]:.2f} s | {large[part] / seconds:.1f}x |")
+    many, *few = (measure(*sizes, options.sandbox) for sizes in ((MANY, MANY), (MANY, FEW), (FEW, FEW)))
+    print(f"| One landing | {MANY:,} finished tasks | {FEW}, same project | {FEW}, a tenth of the project |")
+    print("| --- " * 4 + "|")
+    for part, seconds in many.items():
+        others = " | ".join(f"{found[part]:.2f} s ({seconds / found[part]:.1f}x)" for found in few)
+        print(f"| {part} | {seconds:.2f} s | {others} |")
 
 
 if __name__ == "__main__":

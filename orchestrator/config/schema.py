@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from orchestrator.config.endpoint import EndpointSettings, Fallbacks
+from orchestrator.config.merge import MergeSettings
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.values import (
     Bytes,
@@ -20,6 +21,7 @@ from orchestrator.config.values import (
     Tolerance,
     amount,
     listed,
+    on_or_off,
     percentage,
     short_for,
 )
@@ -136,8 +138,9 @@ class TeamRole(Role):
         return self
 
 
-def _on_or_off(value: object) -> object:
-    return {} if value is True else None if value is False else value
+def _all_or_none(section: type[Section]) -> BeforeValidator:
+    """`false` switches every part of the section off."""
+    return BeforeValidator(lambda on: dict.fromkeys(section.model_fields, False) if on is False else on_or_off(on))
 
 
 def _roles(value: object) -> object:
@@ -181,6 +184,7 @@ class MemorySettings(Section):
     lessons: bool = True
     skills: bool = True
     reminders: int = Field(default=2, ge=0, le=20)
+    news: bool = True
 
 
 class GateSettings(Section):
@@ -265,18 +269,15 @@ class Config(Section):
     spec: RepositoryPath | None = None
     agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
     agent: Agent
-    planner: Annotated[Role | None, BeforeValidator(_on_or_off)] = None
-    evaluator: Annotated[Evaluator | None, BeforeValidator(_on_or_off)] = None
-    judge: Annotated[Role | None, BeforeValidator(_on_or_off)] = None
+    planner: Annotated[Role | None, BeforeValidator(on_or_off)] = None
+    evaluator: Annotated[Evaluator | None, BeforeValidator(on_or_off)] = None
+    judge: Annotated[Role | None, BeforeValidator(on_or_off)] = None
     stronger: Role | None = None
     roles: Annotated[dict[Annotated[str, AfterValidator(_role_name)], TeamRole], BeforeValidator(_roles)] = {}
     briefing: Annotated[Briefing, BeforeValidator(lambda on: {"enabled": on} if isinstance(on, bool) else on)] = (
         Briefing()
     )
-    memory: Annotated[
-        MemorySettings,
-        BeforeValidator(lambda on: dict.fromkeys(MemorySettings.model_fields, 0) if on is False else _on_or_off(on)),
-    ] = MemorySettings()
+    memory: Annotated[MemorySettings, _all_or_none(MemorySettings)] = MemorySettings()
     questions: bool = True
     notify: Annotated[Notify | None, short_for("run")] = None
     smoke: Text | None = None
@@ -288,6 +289,7 @@ class Config(Section):
     unprotected: Texts = ()  # of those that are by default
     retired: Texts = ()
     gate: GateSettings = GateSettings()
+    merge: Annotated[MergeSettings, _all_or_none(MergeSettings)] = MergeSettings()
     budget: Budget = Budget()
     prices: dict[str, Price] = {}
     attempts: int = Field(default=4, ge=1)

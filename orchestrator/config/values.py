@@ -56,6 +56,11 @@ def switch(value: object) -> object:
     return value
 
 
+def on_or_off(value: object) -> object:
+    """For a section or a mapping: `true` takes its defaults, and `false` leaves it out."""
+    return {} if value is True else None if value is False else value
+
+
 def short_for(key: str) -> BeforeValidator:
     """Plain text stands for a section with just this key."""
     return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)

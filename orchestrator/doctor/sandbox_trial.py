@@ -35,8 +35,9 @@ class FootprintApi:
         self.footprints: list[Footprint] = []
         self._backend, self._cli_memory = backend, CLI_MEMORY * has_cli
 
-    async def measured(self, memory: int, disk: int) -> None:
-        self.footprints.append(Footprint(memory + self._cli_memory + await self._backend.service_memory(), disk))
+    async def measured(self, memory: int, disk: int, test_cpu: float = 0, test_seconds: float = 0) -> None:
+        memory += self._cli_memory + await self._backend.service_memory()
+        self.footprints.append(Footprint(memory, disk, test_cpu, test_seconds))
 
 
 def _probe_command(root: Path, config: Config) -> str:

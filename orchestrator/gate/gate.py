@@ -14,8 +14,9 @@ from orchestrator.gate.checks import Checks
 from orchestrator.gate.cold_check import ColdCheck
 from orchestrator.gate.cold_runs import ColdRuns
 from orchestrator.gate.commit_tester import CommitTester
-from orchestrator.gate.landing import land
+from orchestrator.gate.landing import land, pushes_landed
 from orchestrator.gate.measurement import Measurement
+from orchestrator.gate.merger import Merger
 from orchestrator.gate.own_files import DueCommits, OwnFiles
 from orchestrator.gate.runner import JobRunner
 from orchestrator.gate.runs_in_flight import RunsInFlight
@@ -26,7 +27,7 @@ from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Triage
 from orchestrator.gate.user_pushes import UserPushes
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import batching, goal, pacing, plans, queue, refusals
+from orchestrator.rules import acceptance, batching, goal, pacing, plans, queue, refusals
 from orchestrator.rules.ratchet import Timing
 from orchestrator.rules.verdicts import OWN, GateFailure, LandingRequest
 from orchestrator.settings import Settings
@@ -48,9 +49,10 @@ class Gate:
         self._journal, self._state = journal, (state := journal.state)
         self._baseline, self._checks = Baseline(settings, journal), Checks(settings, journal, runner)
         self._round = asyncio.Lock()  # whoever has it can count on the branch's code to stay, but for the user's pushes
+        self.merger = Merger(settings, writer.repository, runner)
 
         def parts(tester: CommitTester) -> tuple[StackTester, Triage, Audit]:
-            stacks = StackTester(settings, state, writer.repository, tester)
+            stacks = StackTester(settings, state, writer.repository, tester, self.merger)
             triage = Triage(tester, settings.config.gate.reruns, lambda: workers(self._shortcuts.timing))
             return stacks, triage, Audit(journal, writer, tester, triage, stacks, self._baseline, self._round)
 
@@ -78,7 +80,7 @@ class Gate:
     def submit(self, request: LandingRequest, paths: Sequence[str] = ()) -> asyncio.Future[Verdict]:
         """Pushing the same thing again joins the request that is already waiting."""
         if request not in self._verdicts:
-            if not _is_for_agents(self._line()):
+            if not _is_for_agents(self.line()):
                 self._first_arrival = now()
             self._verdicts[request], self._queue.waiting[request] = asyncio.get_running_loop().create_future(), 0
             if request.is_own:
@@ -99,11 +101,15 @@ class Gate:
     def is_queued(self, commit: str) -> bool:
         return any(request.commit == commit for request in self._verdicts)
 
+    def line(self) -> list[LandingRequest]:
+        """The queued pushes that can land, in the order in which they would."""
+        return self._queue.line(self._state.is_done)
+
     def forecast(self, commit: str) -> tuple[int, float]:
         """A queued push's place, from 1, and the seconds until its verdict is expected."""
         request = next(request for request in self._verdicts if request.commit == commit)
         flying = [run.in_flight for run in self._runs if _is_for_agents(run.offered)]
-        line = [request for request in self._line() if not request.is_own]
+        line = [request for request in self.line() if not request.is_own]
         return queue.forecast(request, line, flying, self._shortcuts.pace, self._settings.config.gate.batch)
 
     async def withdraw(self, commit: str, message: str) -> None:
@@ -120,6 +126,7 @@ class Gate:
         finally:
             await self._runs.close()
             await self._cold_runs.close()
+            await self.merger.close()
             await self._runner.close()
 
     async def _serve(self) -> None:
@@ -133,7 +140,7 @@ class Gate:
         """Do the one thing that is most pressing. Returns how long nothing else is due, unless something happens."""
         state, config = self._state, self._settings.config
         self._drop_worthless_runs()
-        if not _is_for_agents(self._line()):
+        if not _is_for_agents(self.line()):
             await self.user_pushes.end_the_teams_turn()
         if run := next(filter(self._has_news, self._runs), None):
             await self._hear(run)
@@ -145,10 +152,10 @@ class Gate:
             if self._runs:  # it joins the ratchet, and they have not run it
                 return None
             await self._checks.try_task(check)
-        elif self._runs or _is_for_agents(self._line()):
+        elif self._runs or _is_for_agents(self.line()):
             return await self._start_a_run()
         elif not state.tests.is_measured:  # the next stack that passes would set the baseline as well
-            await self._measure(unless=lambda: _is_for_agents(self._line()))
+            await self._measure(unless=lambda: _is_for_agents(self.line()))
         elif goal.awaits_its_checks(state, config):
             await self._checks.try_goal()
         else:
@@ -161,7 +168,7 @@ class Gate:
             self._ground, self._queue.runs = ground, 0
             self._cold_runs.drop_early()
             self._runs.drop()
-        if _is_for_agents(self._line()) or goal.is_work_finished(self._state, self._settings.config):
+        if _is_for_agents(self.line()) or goal.is_work_finished(self._state, self._settings.config):
             self._runs.drop(lambda run: not _is_for_agents(run.offered))
 
     async def _start_a_run(self) -> float | None:
@@ -177,7 +184,8 @@ class Gate:
             return 0
         stack = await self._stack_tester.stack(plan.requests)
         for request, reason in stack.unmergeable.items():
-            await self._refuse(request, reason)
+            merge = stack.merges[request]
+            await self._refuse(request, reason, conflicts=() if merge.is_clean else merge.merge.conflicts)
         offered = tuple(request for request in plan.requests if request in self._verdicts)
         if same := next((run for run in self._runs if run.stack.requests == stack.requests), None):
             same.offered = offered  # the newcomers conflict with it
@@ -196,7 +204,7 @@ class Gate:
 
     def _time_to_fill_the_batch(self, pace: pacing.Pace) -> float:
         """Only where agents wait for their verdicts, and only for pushes that have not been tested yet."""
-        state, config, line = self._state, self._settings.config, self._line()
+        state, config, line = self._state, self._settings.config, self.line()
         is_ready = self._runs or self._queue.runs or len(line) >= config.gate.batch or not _is_for_agents(line)
         if is_ready or pace.seconds > config.gate.wait or batching.is_everyone_here(state, config):
             return 0
@@ -220,7 +228,9 @@ class Gate:
             case Land(result):
                 await self._land(run, result)
             case Refuse(request, failure, is_intermittent, is_early):
-                await self._refuse(request, refusals.refusal(failure, is_intermittent, is_early), failure)
+                merge = [refusals.tested(request.commit, self._state.git.branch)]
+                merge += acceptance.resolutions(run.stack.resolved_in(request))
+                await self._refuse(request, refusals.refusal(failure, is_intermittent, is_early, merge), failure)
             case SendBack(request, mistakes):
                 await self._refuse(request, f"Refused: {plans.sent_back(mistakes)}")
             case Shrink(limit):
@@ -274,7 +284,7 @@ class Gate:
             self.measurement.take(), self._journal.until(lambda: unless() or ground != self._ground_now())
         )
         if ground != self._ground_now():
-            self.user_pushes.is_the_teams_turn |= _is_for_agents(self._line())
+            self.user_pushes.is_the_teams_turn |= _is_for_agents(self.line())
         elif self._shortcuts.timing == Timing():
             self._shortcuts.timing = self.measurement.timing
 
@@ -286,19 +296,23 @@ class Gate:
             if self._ground != self._ground_now() or state.team.is_paused:
                 run.rulings.append(Land(result))
                 return
-            retired = self._stack_tester.retired_by(stack.retires)
+            retired, before = self._stack_tester.retired_by(stack.retires), acceptance.Counts.of(state)
             done = await land(self._settings.config, transaction, state, self._baseline, stack, result, retired)
             self._baseline.assign_tasks()
             self._ground = self._ground_now()
         self._runner.keep_warm(stack.commits[-1])
-        landed = f"Landed on {state.git.branch} as {state.git.tip[:7]}."
+        pushes = {push.commit: push for push in pushes_landed(stack, result.report)}
+        effect = acceptance.effect(before, acceptance.Counts.of(state), len(pushes))
         for request in stack.requests:
-            finished = [f"{task.id} is done." for task in request.finishes if task.id in done]
-            self._settle(request, Verdict(PushStatus.ACCEPTED, " ".join([landed, *finished])))
+            push = pushes.get(request.commit)
+            message = acceptance.accepted(state, self._settings.config, request, push, done, effect) if push else ""
+            self._settle(request, Verdict(PushStatus.ACCEPTED, message))
         self._runs.move_past(stack.requests)
         await self.user_pushes.end_the_teams_turn()
 
-    async def _refuse(self, request: LandingRequest, message: str, failure: GateFailure | None = None) -> None:
+    async def _refuse(
+        self, request: LandingRequest, message: str, failure: GateFailure | None = None, conflicts: Sequence[str] = ()
+    ) -> None:
         session = self._state.team.sessions.get(request.session)
         if session and session.outcome and request in self._verdicts:
             await self._writer.rescue(session, request.commit)  # the task's next session gets the work and the reason
@@ -306,8 +320,8 @@ class Gate:
             return
         if session:
             broken = (*failure.broken, *failure.clues) if failure else ()
-            missing = failure.missing if failure else ()
-            self._journal.record(ev.PushRefused(request.session, request.commit, message, broken, missing))
+            missing, paths = failure.missing if failure else (), ev.first_paths(conflicts)
+            self._journal.record(ev.PushRefused(request.session, request.commit, message, broken, missing, paths))
         elif failure:
             self._journal.record(ev.OwnFilesWithheld(ev.NOTES, refusals.first_error(failure)))
         self._settle(request, Verdict(PushStatus.REFUSED, message))
@@ -319,9 +333,6 @@ class Gate:
         self._queue.settle(request, has_landed=verdict.answer is PushStatus.ACCEPTED)
         self._revived.clear()
         self._shortcuts.are_suspended = False
-
-    def _line(self) -> list[LandingRequest]:
-        return self._queue.line(self._state.is_done)
 
     def _ground_now(self) -> object:
         """It changes with the user's pushes and settings, and with reverts."""

@@ -8,7 +8,8 @@ from orchestrator.gate.baseline import Baseline
 from orchestrator.gate.stack_tester import Stack, StackResult
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
-from orchestrator.rules import plans, verdicts
+from orchestrator.rules import plans, unrun_tests, verdicts
+from orchestrator.rules.ratchet import SuiteReport
 from orchestrator.upstream.writer import Transaction
 
 
@@ -28,7 +29,7 @@ async def land(
         await transaction.advance(stack.requests[0].subject, layout=layout)
         return set()
     done = {event.task: event for request in requests for event in verdicts.finished(state, request)}
-    events: list[ev.Event] = [ev.PushLanded(r.session, r.commit, r.subject) for r in requests]
+    events: list[ev.Event] = [*pushes_landed(stack, trial.report)]
     events += done.values()
     events += [event for request in requests for event in plans.landed(state, request.session, request.plans)]
     events += [ev.Steadied(trial.steadied)] if trial.steadied else []
@@ -44,9 +45,30 @@ async def land(
         checked = [ev.ColdChecked(commit)] if is_cold and has_unchecked else []
         return [ev.Verified(commit), *checked] if is_whole and has_results else [*checked]
 
-    message, merged = verdicts.landing_message(state, requests), [request.commit for request in requests]
+    message, merged = verdicts.landing_message(state, requests, done), [request.commit for request in requests]
     await transaction.advance(message, events, layout=layout, merged=merged, announce=verified)
     return set(done)
+
+
+def pushes_landed(stack: Stack, report: SuiteReport) -> Iterator[ev.PushLanded]:
+    """One for each push of an agent's."""
+    test_files = {result.file for result in report.results if result.file}
+    for request, tried in zip(stack.requests, stack.commits[1:], strict=True):
+        if request.is_own:
+            continue
+        work, resolved = stack.work.get(request, ()), stack.resolved_in(request)
+        added, removed = ([c.path for c in work if not getattr(c, side)] for side in ("before", "after"))
+        yield ev.PushLanded(
+            request.session,
+            request.commit,
+            request.subject,
+            changed=ev.first_paths(change.path for change in work),
+            added=ev.first_paths(unrun_tests.without_tests(added, test_files) if added else ()),
+            new_tests=ev.first_paths(filter(unrun_tests.is_named_like_a_test, added)),
+            removed_tests=ev.first_paths(filter(unrun_tests.is_named_like_a_test, removed)),
+            resolved=resolved,
+            tried=tried if resolved else "",
+        )
 
 
 def _provisional(
@@ -62,7 +84,7 @@ def _provisional(
         brought = baseline.brought_by(tasks, trial.report)
         push = (request.session, request.subject, onto, tried, tuple(task.id for task in tasks))
         if trial.scope.tests is None:
-            paths = stack.paths.get(request, ())
+            paths = {change.path for change in stack.work.get(request, ())}
             own = tuple(test for test, file in new.items() if test in brought or file in paths or request is last)
             new = {test: new[test] for test in new.keys() - own}
             yield from [ev.LandedWarm(*push, own)] if trial.report.results else []

@@ -28,6 +28,17 @@ ROUND_SECONDS = 6  # no further round starts once this much has been spent for e
 
 
 @dataclass(frozen=True)
+class MergeJob:
+    theirs: str  # to merge into the job's commit
+    partial: str  # a commit with the files that are `resolved` already
+    paths: Sequence[str]  # to resolve
+    resolved: Sequence[str]
+    regenerate: Mapping[str, str]  # some of the paths, each with its command
+    uses_drivers: bool
+    uses_syntax: bool
+
+
+@dataclass(frozen=True)
 class Job:
     commit: str
     tests: Sequence[str] | None  # exact ids, or None for all of them
@@ -43,6 +54,7 @@ class Job:
     shards: int = 1  # sandboxes that share the work
     watch: Watcher | None = None  # hears of results as they come. They are hints, and only the report decides
     times_each_check: bool = False  # a check that takes the whole timeout fails by itself, and the job goes on
+    merge: MergeJob | None = None  # in place of any test
 
 
 class JobRunner(Protocol):
@@ -160,7 +172,7 @@ class Runner:
         return bool(self._suites(job) and (job.tests is None or job.tests or job.patterns))
 
     def _has_work(self, job: Job) -> bool:
-        return bool(job.checks or job.measures or self._has_tests(job))
+        return bool(job.checks or job.measures or job.merge or self._has_tests(job))
 
     def _limit(self, job: Job) -> float:
         return job.timeout or self._settings.config.gate.timeout
@@ -176,6 +188,7 @@ class Runner:
                 "check_seconds": self._limit(job) if job.times_each_check else None,
                 "shard": list(shard),
                 "is_watched": job.watch is not None,
+                "merge": job.merge and vars(job.merge),
             }
         )
 

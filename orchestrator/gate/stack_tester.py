@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from orchestrator import ids
 from orchestrator.gate.commit_tester import CommitTester, Scope
+from orchestrator.gate.merger import Merger
 from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
 from orchestrator.journal.state import State
 from orchestrator.rules import queue, ratchet, refusals, renames, verdicts
@@ -13,9 +14,10 @@ from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.tasks import Origin, Task
+from orchestrator.text import printable
+from orchestrator.upstream.conflicts import Resolution
 from orchestrator.upstream.guard import trespass
-from orchestrator.upstream.queued_work import merge_own
-from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.repository import Change, Repository
 from test_harness.selection import Patterns, Sample
 
 
@@ -27,11 +29,17 @@ class Stack:
     requests: list[LandingRequest] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)  # paths
     unmergeable: dict[LandingRequest, str] = field(default_factory=dict)  # left out, with the reason
-    paths: dict[LandingRequest, set[str]] = field(default_factory=dict)  # that each changes
+    work: dict[LandingRequest, list[Change]] = field(default_factory=dict)
+    merges: dict[LandingRequest, Resolution] = field(default_factory=dict)
 
     def after(self, count: int) -> "Stack":
         """What is left once its first requests have landed."""
         return replace(self, commits=self.commits[count:], requests=self.requests[count:])
+
+    def resolved_in(self, request: LandingRequest) -> dict[str, str]:
+        """The paths in which it conflicted, each with how that was resolved."""
+        found = self.merges[request].resolved if request in self.merges else {}
+        return {printable(path): str(method) for path, method in found.items()}
 
     @property
     def finishing(self) -> list[Task]:
@@ -51,13 +59,28 @@ class StackResult:
 
 
 class StackTester:
-    def __init__(self, settings: Settings, state: State, repository: Repository, tester: CommitTester) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        state: State,
+        repository: Repository,
+        tester: CommitTester,
+        merger: Merger | None = None,
+    ) -> None:
         self._settings, self._state, self._repository, self._tester = settings, state, repository, tester
+        self._merger = merger or Merger(settings, repository)
         self._turn = 0
         self.excused: set[str] = set()  # broken on the branch already, and left to the audit
 
     async def stack(self, batch: Sequence[LandingRequest]) -> Stack:
-        return await asyncio.to_thread(self._merge, self._state.git.tip, batch)
+        stack = Stack([self._state.git.tip])
+        for request in batch:
+            if not request.after or request in queue.in_order([*stack.requests, request], self._state.is_done):
+                stack.merges[request] = await self._merger.merge(stack.commits[-1], request.commit, request.base)
+                reason = await asyncio.to_thread(self._add, stack, request)
+                if reason and not stack.requests:  # otherwise it waits: the push that it clashes with may not land
+                    stack.unmergeable[request] = reason
+        return stack
 
     async def test(self, stack: Stack) -> StackResult:
         scope = self.scope_of(stack)
@@ -156,29 +179,21 @@ class StackTester:
         found = replace(verdicts.failure(state, sorted(doubted), (), report), unfinished=unfinished)
         return StackResult(scope, report, found) if found else replace(trial, steadied=steadied)
 
-    def _merge(self, tip: str, batch: Sequence[LandingRequest]) -> Stack:
-        stack = Stack([tip])
-        for request in batch:
-            if request.after and request not in queue.in_order([*stack.requests, request], self._state.is_done):
-                continue
-            top = stack.commits[-1]
-            merge = merge_own(self._repository, top, request.commit, request.base)
-            protection = self._settings.protection.but_for(request.opened)
-            # Protection is checked on arrival too, but only the merge shows all that a push would change.
-            work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
-            if merge.conflicts:
-                reason = refusals.conflict(merge.conflicts, self._state.git.branch)
-            elif not request.is_own and (problem := trespass(self._repository, protection, work, top)):
-                reason = f"Refused: {problem}"
-            else:
-                stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
-                stack.requests.append(request)
-                stack.paths[request] = {change.path for change in work}
-                stack.changed |= stack.paths[request]
-                continue
-            if not stack.requests:  # otherwise it waits: the push that it clashes with may not land
-                stack.unmergeable[request] = reason
-        return stack
+    def _add(self, stack: Stack, request: LandingRequest) -> str | None:
+        """Returns why it cannot be added, if it cannot."""
+        top, merge = stack.commits[-1], stack.merges[request].merge
+        if not stack.merges[request].is_clean:
+            return refusals.conflict(merge.conflicts, self._state.git.branch)
+        # Protection is checked on arrival too, but only the merge shows all that a push would change.
+        work = [change for change in self._repository.changes(top, merge.tree) if not change.in_lock_folder]
+        protection = self._settings.protection.but_for(request.opened)
+        if not request.is_own and (problem := trespass(self._repository, protection, work, top)):
+            return f"Refused: {problem}"
+        stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
+        stack.requests.append(request)
+        stack.work[request] = work
+        stack.changed.update(change.path for change in work)
+        return None
 
 
 def _with_tests_of(tasks: Sequence[Task], scope: Scope) -> Scope:

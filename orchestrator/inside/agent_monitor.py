@@ -1,4 +1,4 @@
-"""What goes on around the agent: the smoke check before it, and the look-out for its first edit and its memory."""
+"""What goes on around the agent: the smoke check before it, and the look-out for its edits and its memory."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from orchestrator.inside.workspace import Failed, git, own_file, read, write
 
 SMOKE_SECONDS = 120
 SMOKE_REPORT_BYTES = 600  # which the briefing leaves free
+SLOWEST_POLL = 30  # seconds
+MAX_PATHS = 200  # that are told at a time
 
 _BROKEN = """
 ## The project is broken
@@ -45,14 +47,26 @@ def smoke(command: str) -> str:
 
 
 def report_first_edit() -> None:
-    """Looks ever less often, so the time is right to within a second or a tenth."""
-    began = time.monotonic()
-    with suppress(Refused, Failed, OSError):
+    """And each file that is edited later. Looks ever less often, so a time is right to within a second or a tenth."""
+    began, told = time.monotonic(), set[str]()
+    with suppress(Refused, OSError):
         while True:
-            time.sleep(max(1, (time.monotonic() - began) / 10))
-            if has_changes() or git("rev-list", "-1", "--no-merges", "HEAD", "--not", "--remotes"):
-                call("edited")
-                return
+            time.sleep(min(SLOWEST_POLL, max(1, (time.monotonic() - began) / 10)))
+            with suppress(Failed):  # the agent is in the middle of something
+                if new := _edited_paths() - told:
+                    call("edited", paths=sorted(new)[:MAX_PATHS])
+                    told |= new
+
+
+def _edited_paths() -> set[str]:
+    """The session's own: a pull brings no first parents, and what an unfinished merge brings is left out."""
+    outside_locks = ("--", ":(exclude)current_tasks")
+    own = ("--first-parent", "--no-merges", "--format=", "HEAD", "--not", "--remotes")
+    paths = git("log", "--name-only", "-z", *own, *outside_locks).split("\0")
+    if not os.path.exists(".git/MERGE_HEAD"):
+        status = git("status", "--porcelain=v2", "--no-renames", "-z", *outside_locks).split("\0")
+        paths += [entry.split(" ", 8 if entry[0] == "1" else 1)[-1] for entry in status if entry[:1] in ("1", "?")]
+    return set(filter(None, paths))
 
 
 def has_changes() -> bool:

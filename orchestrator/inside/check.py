@@ -19,6 +19,7 @@ from orchestrator.inside.check_commands import OUTPUT_KEPT, Commands
 from orchestrator.inside.check_progress import POLL_SECONDS, Progress
 from orchestrator.inside.check_round import run_round
 from orchestrator.inside.door import Refused, call
+from orchestrator.inside.merge import merge
 from orchestrator.inside.processes import adopt_orphans, end_descendants, end_leftover_processes, total_cpu_seconds
 from orchestrator.inside.proofs import shown_by
 from orchestrator.inside.workspace import own_file, write
@@ -66,11 +67,16 @@ def _rounds(job: dict[str, Any], began: float) -> Iterator[dict[str, Any]]:
     environment = {name: value for name, value in os.environ.items() if name != "SWARM_TOKEN"}
     environment |= network.environment(job["hosts_token"], job)
     environment |= {"HARNESS_CONFIG": own_file("harness.json")}
+    if job["merge"] and job["merge"]["uses_drivers"]:  # the set-up defines them, in settings that a checkout drops
+        workspace.remove(own_file("setup"))
     if mark := workspace.pending_setup(job["setup"]):
         if output := Commands(environment, ends_leftovers=False).failure_of(job["setup"]):
             yield {"breakdown": f"`sandbox.setup` failed:\n{output}", "timing": {"cpu": total_cpu_seconds()}}
             return
         workspace.setup_done(mark)
+    if job["merge"]:
+        yield {"merged": merge(job["merge"], environment)}
+        return
 
     deadline, outcomes, scratch, cpu = time.monotonic() + job["seconds"], set(), _scratch_files(), 0.0
     for number in range(job["rounds"]):

@@ -14,8 +14,13 @@ INTERVAL = 1
 
 def main() -> int:
     if "SWARM_SESSION" in os.environ:
-        threading.Thread(target=_announce, daemon=True).start()
+        stay_busy()
     return cli.main()
+
+
+def stay_busy() -> None:
+    """For as long as this process lives."""
+    threading.Thread(target=_announce, daemon=True).start()
 
 
 def _announce() -> None:

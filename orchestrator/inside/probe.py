@@ -39,10 +39,9 @@ def main() -> int:
     checks = {"--cli": _check_cli, "--command": _check_command, "--smoke": _check_smoke, "--mcp": _check_server}
     for option, subject in zip(sys.argv[1::2], sys.argv[2::2], strict=True):
         checks[option](subject)
-    if json.loads(read(os.environ["HARNESS_CONFIG"]))["tests"]:
-        _check_tests()
+    cost = _check_tests() if json.loads(read(os.environ["HARNESS_CONFIG"]))["tests"] else {}
     if os.environ.get("SWARM_ISOLATED"):
-        _report_footprint()
+        _report_footprint(cost)
     with open(".swarm-doctor", "w") as file:
         file.write("written by swarm doctor\n")
     subprocess.call("git checkout -q . && git add -f .swarm-doctor && git commit -qm 'Try a landing'", shell=True)
@@ -143,12 +142,14 @@ def _ask(process: subprocess.Popen[bytes], *messages: dict[str, object]) -> Any:
     raise ValueError("it gave no answer")
 
 
-def _check_tests() -> None:
-    """The first run is the build that is measured. Further ones, while time allows, show what is flaky."""
+def _check_tests() -> dict[str, float]:
+    """The first run builds. Further ones, while time allows, show what is flaky. Returns what the last one cost."""
     began = time.monotonic()
     rounds: list[Any] = []
     while len(rounds) < ROUNDS and (len(rounds) < 2 or time.monotonic() - began < ROUNDS_SECONDS):
+        before = os.times()
         output = subprocess.run(["harness", "--json", "--full"], capture_output=True).stdout
+        _, _, user, system, seconds = (now - then for now, then in zip(os.times(), before, strict=True))
         rounds.append(json.loads(output or b'{"results": [], "causes": []}'))
         subprocess.call("git checkout -q . && git clean -qfd", shell=True)
         if own := json.loads(read(own_file("services.json"))):
@@ -166,15 +167,15 @@ def _check_tests() -> None:
         _report("note", "flaky", f"flaky, or upset by what an earlier run left: {', '.join(flaky[:20])}")
     else:
         _report("ok", "flaky", f"{len(rounds)} runs in the agent's sandbox gave the same results")
+    return {"test_cpu": user + system, "test_seconds": seconds}
 
 
-def _report_footprint() -> None:
+def _report_footprint(cost: dict[str, float]) -> None:
     files = (
         os.path.join(top, name)
         for root in (".", os.environ["HOME"])
         for top, _, names in os.walk(root)
         for name in names
     )
-    call(
-        "measured", memory=int(read(own_file("peak")) or 0), disk=sum(512 * os.lstat(file).st_blocks for file in files)
-    )
+    disk = sum(512 * os.lstat(file).st_blocks for file in files)
+    call("measured", memory=int(read(own_file("peak")) or 0), disk=disk, **cost)

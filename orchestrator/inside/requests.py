@@ -59,6 +59,8 @@ class Words:
 
 def ask_the_door(command: str, words: Words) -> object:
     """Arguments are evaluated from left to right, so each call below names its text last."""
+    if command == "list" and words.has("--all") and not words.text():
+        return call("list", is_whole=True)
     if command in ("list", "brief", "news") and not words.text():
         return call(command) or "Nothing new."
     if command == "show":
@@ -85,6 +87,10 @@ def ask_the_door(command: str, words: Words) -> object:
     if command in ("note", "verdict", "hook"):
         return {"note": _note, "verdict": _verdict, "hook": _hook}[command](words)
     raise BadCall("that is not understood")
+
+
+def hand_over_note(task: str | None, text: str) -> None:
+    call("hand-over", task=call("held", task=task)["task"], text=text, commit=_head())
 
 
 def _note(words: Words) -> object:

@@ -7,14 +7,16 @@ import subprocess
 import sys
 
 from orchestrator.inside.door import Refused, call
-from orchestrator.inside.requests import BadCall, Words, ask_the_door
+from orchestrator.inside.requests import BadCall, Words, ask_the_door, hand_over_note
 
 USAGE = """\
-task list                  open tasks, the best to take first, and who holds the others
+task list [--all]          your task and who needs it, the open ones, and who works where
 task show [ID]             all that is known about a task
 task brief                 your briefing as it stands now, uncut
 task claim [ID]            take a task (the best one, if you name none) and pull the branch
-task done [ID]             remove the lock, push your commits, and print the gate's verdict if it is near
+task check                 run your task's check, its tests and a sample of the rest; exits 0 if it would land
+task done [ID] [-m NOTE]   push your commits, with a note for the tasks that need yours, and print the gate's
+                           verdict if it is near
 task release [ID] [-m WHY] [--blocked]
                            give a task back, or set it aside; commits that did not land are saved
 task add TEXT [--verify COMMAND] [--after ID]...
@@ -36,6 +38,7 @@ task busy MINUTES          announce a long, silent command, so that it is not ta
 over: end the session, and a refusal starts a new one. To wait for the verdict instead, run `task done` again."""
 
 QUEUED = 75
+HAND_IN = "Hand in "  # how the subject of the commit that removes a lock starts
 
 
 def main() -> int:
@@ -45,8 +48,15 @@ def main() -> int:
         return 0
     try:
         words = Words(rest)
-        if command in ("claim", "done"):
-            return (claim if command == "claim" else done)(words.text() or None)
+        if command == "claim":
+            return claim(words.text() or None)
+        if command == "done":
+            note = words.one("-m")
+            return done(words.text() or None, note)
+        if command == "check" and not words.text():
+            from orchestrator.inside.self_check import check  # the other commands start faster without the harness
+
+            return check()
         if answer := ask_the_door(command, words):
             print(answer)
         return 0
@@ -66,13 +76,15 @@ def claim(name: str | None) -> int:
     return 0
 
 
-def done(name: str | None) -> int:
+def done(name: str | None, note: str | None = None) -> int:
     changes = _git("status", "--porcelain", "--", ":/", ":(top,exclude)current_tasks").stdout.splitlines()
     if edited := [line for line in changes if not line.startswith("??")]:
         print("\n".join(["Not pushed: commit or discard these changes first.", *edited[:10]]))
         return 1
     if changes:
         print("\n".join(["These files are not committed, so the gate will not see them:", *changes[:10]]))
+    if note:  # first, since the tasks that need this one may start as soon as it is queued
+        hand_over_note(name, note)
     return finish(name)
 
 
@@ -85,7 +97,7 @@ def finish(name: str | None) -> int:
         print(f"{held['task']} is already done.")
         return 0
     lock = f":(top,literal){held['lock']}"
-    subject = f"Done: {held['task']}"
+    subject = HAND_IN + held["task"]
     if _git("rm", "--quiet", "--force", "--", lock).returncode == 0:
         _git("commit", "--quiet", "--no-verify", "--message", subject, "--", lock)
 

@@ -21,6 +21,8 @@ class Handover:
     doubts: tuple[str, ...] = ()
     refusals: int = 0  # those that came when no session was there to hear them
     awaits_landings: bool = False  # a session on queued work did not finish it, so the next starts on the branch
+    merged: tuple[str, ...] = ()  # the tasks whose queued work a session merged, to resolve a conflict
+    has_conflict: bool = False  # which is the refusal, and no push has been queued since
 
     @property
     def is_a_failed_try(self) -> bool:
@@ -51,3 +53,4 @@ class Backlog:
     handovers: dict[str, Handover] = field(default_factory=dict)
     touched: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths, by unfinished task
     rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done
+    conflicts: Counter[str] = field(default_factory=Counter)  # by path, those that went back to an agent

@@ -1,6 +1,11 @@
 """Where the shared branch stands."""
 
+from collections import deque
 from dataclasses import dataclass, field
+
+from orchestrator.journal.events import PushLanded
+
+LANDINGS_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -23,3 +28,4 @@ class BranchState:
     code_version: int = 0  # counts changes to the branch, apart from locks and notes
     landings: int = 0
     user_merges: list[UserMerge] = field(default_factory=list)  # but none that is known to be from another branch
+    recent_landings: deque[PushLanded] = field(default_factory=lambda: deque(maxlen=LANDINGS_KEPT))

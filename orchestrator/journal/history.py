@@ -33,6 +33,7 @@ class Tally:
     is_at_the_gate: bool = False
     was_refused: bool = False  # and has not landed since
     work: float = 0  # before any refusal
+    has_conflict: bool = False  # was sent back for one, and has not queued a push since
 
 
 @dataclass
@@ -45,6 +46,7 @@ class AgentTime:
     at_the_gate: float = 0
     paused: float = 0
     behind_the_gate: float = 0  # the part of the idle time for which a push was queued, one agent to a push
+    on_conflicts: float = 0  # a part of `refused`
 
 
 @dataclass
@@ -58,3 +60,4 @@ class History:
     refusals: Counter[str] = field(default_factory=Counter)  # by cause
     failed_tries: Counter[str] = field(default_factory=Counter)  # by task, over all runs
     interventions: Counter[str] = field(default_factory=Counter)
+    resolved: int = 0  # landed pushes whose conflicts the gate resolved

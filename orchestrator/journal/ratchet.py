@@ -25,3 +25,4 @@ class RatchetRecord:
     cold_for: set[str] = field(default_factory=set)  # tasks whose work once passed only with the build cache
     withheld: dict[str, str] = field(default_factory=dict)  # swarm's own files that fail the tests, with the error
     reverts: list[ev.Reverted] = field(default_factory=list)
+    new_files: set[str] = field(default_factory=set)  # that agents have landed, and that are named like tests

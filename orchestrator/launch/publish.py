@@ -91,9 +91,8 @@ def _landings(project: Project, state: State) -> dict[str, Landing]:
             case LandingRequested(commit=commit, base=base) if base:
                 bases[commit] = base
             case PushLanded(number, commit, subject) if number in state.team.sessions:
-                found[commit] = Landing(
-                    state.team.sessions[number].agent, number, subject, tuple(held[number]), bases.get(commit, "")
-                )
+                agent, base = state.team.sessions[number].agent, bases.get(commit, "")
+                found[commit] = Landing(agent, number, subject, tuple(held[number]), base, event.tried)
                 latest[number] = (commit, [])
             case TaskDone(task, number) if number in latest:
                 held[number].remove(task)

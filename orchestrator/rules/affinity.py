@@ -12,6 +12,7 @@ from orchestrator.rules.schedule import Rank
 from orchestrator.tasks import Task
 
 SAME_FILE = 4  # counts for this many mentions of a file's name
+CONTESTED = 3  # conflicts in a file, after which its tasks are kept apart whatever their rank
 
 _CACHED = 4 * MAX_AGENTS
 _PATH = re.compile(r"(?<![\w./-])(?:[\w.-]+/)*[\w-]{2,}(?:\.[\w-]+)*\.[A-Za-z]\w*")
@@ -25,6 +26,7 @@ class Crowding:
         self._paths: set[str] = set()
         self._endings: set[str] = set()
         self._stems: set[str] = set()
+        self._contested = contested(state)
         for name in (*state.backlog.claims, *taken):
             self.add(state.backlog.tasks.get(name) or Task(name, name))
 
@@ -34,10 +36,19 @@ class Crowding:
             self._endings.update(_endings(path))
             self._stems.add(_stem(path))
 
+    def would_clash(self, task: Task) -> bool:
+        """Whether it shares a contested file with one of them."""
+        in_use = (path for path in self._contested if not self._paths.isdisjoint(_endings(path)))
+        return any(not _files(self._state, task).isdisjoint(_endings(path)) for path in in_use)
+
     def overlap(self, task: Task) -> int:
         files = _files(self._state, task)
         shared = sum(path in self._endings or not self._paths.isdisjoint(_endings(path)) for path in files)
         return SAME_FILE * shared + len(self._stems.intersection(re.findall(r"\w+", task.title.casefold())))
+
+
+def contested(state: State) -> set[str]:
+    return {path for path, count in state.backlog.conflicts.items() if count >= CONTESTED}
 
 
 def least_crowded(state: State, candidates: Sequence[Task], taken: Collection[str] = ()) -> Task:
@@ -45,13 +56,19 @@ def least_crowded(state: State, candidates: Sequence[Task], taken: Collection[st
     return min(candidates, key=Crowding(state, taken).overlap)
 
 
-def in_turn(state: State, ready: Iterator[Task], ranks: Mapping[str, Rank], choices: int) -> Iterator[Task]:
-    """For one agent after another: of the next few tasks of the best rank, the least crowded."""
+def in_turn(
+    state: State, ready: Iterator[Task], ranks: Mapping[str, Rank], choices: int, taken: Collection[str] = ()
+) -> Iterator[Task]:
+    """For one agent after another: of the next few tasks of the best rank, the least crowded.
+
+    One that would clash in a contested file goes last, so that no agent is left idle for it.
+    """
     if not (near := list(islice(ready, choices))):
         return
-    crowding = Crowding(state)
+    crowding = Crowding(state, taken)
     while near:
-        task = min((task for task in near if ranks[task.id] == ranks[near[0].id]), key=crowding.overlap)
+        clear = [task for task in near if not crowding.would_clash(task)] or near
+        task = min((task for task in clear if ranks[task.id] == ranks[clear[0].id]), key=crowding.overlap)
         yield task
         crowding.add(task)
         near.remove(task)

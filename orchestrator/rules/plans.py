@@ -14,12 +14,14 @@ from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
 from orchestrator.rules.goal import USUAL_SPEC
+from orchestrator.rules.schedule import parallelism
 from orchestrator.rules.spellings import as_known
 from orchestrator.tasks import Origin, Task, task_key
-from orchestrator.text import one_line
+from orchestrator.text import counted, one_line
 
 INIT_SCRIPT = "init.sh"
 MISTAKES_SHOWN = 15
+WIDE_ENOUGH = 2 / 3  # of the agents that its tasks could keep busy for two rounds
 
 Reader = Callable[[str], bytes | None]  # a file's content at some commit
 
@@ -64,6 +66,32 @@ def landed(state: State, session: int, tasks: Sequence[Task]) -> list[Event]:
     planned = Planned(session, tuple(task.id for task in tasks))
     is_first = state.team.sessions[session].duty == FIRST_PLAN
     return [planned, Asked(session, None, "Start the team on this plan?")] if is_first else [planned]
+
+
+def too_narrow(config: Config, session: Session, tasks: Sequence[Task]) -> str | None:
+    """Why the planner should try for a wider plan. The parts of a split may well follow one another."""
+    busy, _ = parallelism({task.id: task for task in tasks})
+    possible = min(config.agents, sum(task.origin is Origin.LISTED for task in tasks) / 2)
+    if session.duty.startswith(SPLIT) or busy >= WIDE_ENOUGH * possible:
+        return None
+    return (
+        f"the plan is sent back once, for being narrow. {_width(config, tasks)}\n"
+        "Drop each `depends_on` and milestone that a task could start without, and fix the interfaces first "
+        "so that the rest go side by side. Commit, and `task done` again.\n"
+        "If it cannot be wider, a second `task done` takes it as it is."
+    )
+
+
+def acceptance(config: Config, session: Session, tasks: Sequence[Task]) -> str:
+    names = [task.id for task in tasks if task.origin is Origin.LISTED]
+    approval = f" Work starts once the user approves it and {PROPOSAL_FILE}." if session.duty == FIRST_PLAN else ""
+    accepted = f"Accepted {counted(len(names), 'new task')}: {one_line(', '.join(names), 400)}."
+    return f"{accepted} {_width(config, tasks)}{approval}"
+
+
+def _width(config: Config, tasks: Sequence[Task]) -> str:
+    busy, most = (min(config.agents, width) for width in parallelism({task.id: task for task in tasks}))
+    return f"It keeps {busy:.1f} of {counted(config.agents, 'agent')} busy on average, and {most} at most."
 
 
 def sent_back(mistakes: Sequence[str]) -> str:

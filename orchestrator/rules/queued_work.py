@@ -1,6 +1,6 @@
 """Which tasks may start on work that is still at the gate, and which pushes wait for work that will never come."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.config.schema import Config
@@ -10,6 +10,7 @@ from orchestrator.journal.team import Session
 from orchestrator.rules import goal
 from orchestrator.rules.run_end import is_out_of_money
 from orchestrator.rules.schedule import waits_for
+from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.tasks import Origin, Task
 
 
@@ -42,6 +43,20 @@ def pushes_to_build_on(state: State, config: Config, task: Task) -> list[Landing
         return list({pushes[name].commit: pushes[name] for name in TopologicalSorter(needs).static_order()}.values())
     except CycleError:  # the user has turned a dependency round since the push
         return []
+
+
+def may_join(state: State, config: Config, session: Session, pushes: Sequence[LandingRequest]) -> bool:
+    """Whether a running session may build on these pushes. Each must finish tasks that do not wait for its own."""
+    held = {claim.task for claim in state.claims_of(session.number)}
+    unseen, needed = [task.id for push in pushes for task in push.finishes], set[str]()
+    while unseen:
+        if (name := unseen.pop()) in state.backlog.unfinished and name not in needed:
+            needed.add(name)
+            claim = state.backlog.claims.get(name)
+            unseen += waits_for(state, state.backlog.tasks[name])
+            unseen += state.team.sessions[claim.session].after if claim else ()
+    are_listed = all(push.finishes and needed.issuperset(task.id for task in push.finishes) for push in pushes)
+    return config.gate.build_on_queued and are_listed and bool(held) and needed.isdisjoint(held)
 
 
 def still_needed(state: State, after: tuple[str, ...]) -> tuple[str, ...]:

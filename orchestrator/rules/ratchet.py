@@ -52,6 +52,12 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class MergedFiles:
+    files: dict[str, str]  # path to content, in base64
+    has_syntax: bool  # whether the sandbox has a syntax-aware merge
+
+
+@dataclass(frozen=True)
 class SuiteReport:
     """What was found on one tree. A test that ran more than once has its worst result."""
 
@@ -68,6 +74,7 @@ class SuiteReport:
     rounds: int = 1
     timing: Timing = Timing()
     suite_divisible: float = 0  # the part of `seconds` that shards could share
+    merged: MergedFiles | None = None  # by a job that resolves conflicts
 
     @property
     def by_id(self) -> dict[str, CaseResult]:

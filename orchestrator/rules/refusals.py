@@ -10,10 +10,12 @@ from test_harness.summary import error_lines
 CONFLICTS_SHOWN = 20
 
 
-def refusal(failure: GateFailure, is_intermittent: bool = False, is_early: bool = False) -> str:
-    """`is_early` says that the other tests were not waited for."""
+def refusal(
+    failure: GateFailure, is_intermittent: bool = False, is_early: bool = False, merge: Sequence[str] = ()
+) -> str:
+    """`is_early` says that the other tests were not waited for, and the lines of `merge` say what was tested."""
     if failure.breakdown:
-        return f"Refused: {last_lines(failure.breakdown, 12)}"
+        return "\n".join([f"Refused: {last_lines(failure.breakdown, 12)}", *merge])
     tests = counted(len(failure.lost), "passing test")
     if is_intermittent:
         headline = f"Refused: this makes {tests} fail some of the time. Run again and again, the branch does not."
@@ -26,7 +28,11 @@ def refusal(failure: GateFailure, is_intermittent: bool = False, is_early: bool 
         lines.append("To remove an unprotected test on purpose, end a commit message with `Retires: <test id>`.")
     if is_early:
         lines.append("The gate stopped at the first failures, so more tests may fail.")
-    return "\n".join([headline, *lines, "Pull, fix it, commit, and push again. You keep your claim."])
+    return "\n".join([headline, *lines, *merge, "Pull, fix it, commit, and push again. You keep your claim."])
+
+
+def tested(commit: str, branch: str) -> str:
+    return f"The gate tested your commit {commit[:7]}, merged with {branch}."
 
 
 def errors(failure: GateFailure) -> list[str]:
@@ -54,9 +60,26 @@ def no_verdict(runs: int) -> str:
 
 
 def conflict(paths: Sequence[str], branch: str) -> str:
+    return _conflict(paths, "the branch", branch)
+
+
+def conflict_with_the_queue(paths: Sequence[str], holders: Sequence[str], base: str) -> str:
+    rivals = f"the queued work of {_names(holders)}"
+    return f"{_conflict(paths, rivals, base)} Yours then lands after theirs."
+
+
+def conflict_ahead(paths: Sequence[str], holders: Sequence[str]) -> str:
+    return f"It conflicts with the queued work of {_names(holders)} in {_names(paths)}, and comes back if that lands."
+
+
+def _conflict(paths: Sequence[str], rivals: str, source: str) -> str:
     lines = [f"CONFLICT {one_line(path)}" for path in paths[:CONFLICTS_SHOWN]]
-    remedy = f"Run `git pull --no-rebase origin {branch}`, resolve, commit, and push again."
-    return "\n".join([f"Refused: this conflicts with the branch in {counted(len(paths), 'file')}.", *lines, remedy])
+    remedy = f"Run `git pull --no-rebase origin {source}`, resolve, commit, and push again."
+    return "\n".join([f"Refused: this conflicts with {rivals} in {counted(len(paths), 'file')}.", *lines, remedy])
+
+
+def _names(names: Sequence[str]) -> str:
+    return one_line(", ".join(dict.fromkeys(names)), 200)
 
 
 def _visible(failures: Mapping[str, str]) -> dict[str, str]:

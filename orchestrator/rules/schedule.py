@@ -108,7 +108,12 @@ def statuses(state: State) -> dict[str, Status]:
 
 
 def waits_for(state: State, task: Task) -> list[str]:
-    return [name for name in prerequisites(task, state.planning.parts) if name in state.backlog.unfinished]
+    """Its prerequisites, and the tasks in hand whose work its own holds since a conflict with them."""
+    backlog = state.backlog
+    needed = [name for name in prerequisites(task, state.planning.parts) if name in backlog.unfinished]
+    if (handover := backlog.handovers.get(task.id)) and handover.merged:
+        needed += [name for name in handover.merged if name in backlog.claims and name not in needed]
+    return needed
 
 
 def _prerequisites_first(tasks: Mapping[str, Task]) -> list[Task]:

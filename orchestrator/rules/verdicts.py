@@ -114,6 +114,7 @@ def finished(state: State, request: LandingRequest) -> list[TaskDone]:
     ]
 
 
-def landing_message(state: State, requests: Sequence[LandingRequest]) -> str:
+def landing_message(state: State, requests: Sequence[LandingRequest], done: Collection[str] = ()) -> str:
     subject = f"Land: {requests[0].subject}" if len(requests) == 1 else f"Land {len(requests)} pushes"
-    return "\n".join([subject, "", *(f"{state.team.sessions[r.session].holder}: {r.subject}" for r in requests)])
+    pushes = [f"{state.team.sessions[request.session].holder}: {request.subject}" for request in requests]
+    return "\n".join([subject, "", *pushes, "", *(f"Done: {task}" for task in done)]).rstrip()

@@ -61,6 +61,7 @@ class Capacity:
 
     memory: int | None
     disk: int | None
+    cores: float | None = None
 
 
 @dataclass(frozen=True)

@@ -118,9 +118,8 @@ class Docker(DockerDisks):
         return sandbox
 
     def capacity(self) -> Capacity:
-        return Capacity(
-            self._facts.memory, min((shutil.disk_usage(place).free for place in self.storage()), default=None)
-        )
+        disk = min((shutil.disk_usage(place).free for place in self.storage()), default=None)
+        return Capacity(self._facts.memory, disk, self._facts.cores)
 
     async def headroom(self) -> Headroom | None:
         """A container's /proc shows the whole machine, so the relay can tell of one that is out of sight."""

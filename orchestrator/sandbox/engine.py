@@ -49,6 +49,7 @@ class Facts:
     memory: int
     ignored_limits: tuple[str, ...]  # as by a rootless engine without cgroups version 2
     has_cpu_shares: bool = True
+    cores: int | None = None
 
     @classmethod
     def of(cls, info: dict[str, Any], address: str) -> "Facts":
@@ -62,6 +63,7 @@ class Facts:
             info["MemTotal"],
             tuple(ignored),
             bool(info.get("CPUShares")),
+            info.get("NCPU"),
         )
 
 

@@ -78,7 +78,8 @@ class LocalDisks(OnOneMachine):
         return {disk: await asyncio.to_thread(size_of, self._project.disks / disk) for disk in await self.disks()}
 
     def capacity(self) -> Capacity:
-        return Capacity(psutil.virtual_memory().total, shutil.disk_usage(self._project.state).free)
+        disk = shutil.disk_usage(self._project.state).free
+        return Capacity(psutil.virtual_memory().total, disk, os.cpu_count())
 
     async def headroom(self) -> Headroom | None:
         return None

@@ -47,7 +47,8 @@ class Bases:
         if not (ancestors := (*commits, *queued_work.earlier_bases(state, name, after))):
             return None
         merges = [(push.commit, push.base) for push in pushes]
-        if (stack := await asyncio.to_thread(stacked, self._repository, state.git.tip, merges)) is None:
+        how = self._settings.config.merge
+        if (stack := await asyncio.to_thread(stacked, self._repository, how, state.git.tip, merges)) is None:
             self._conflicts[name] = commits
             raise CannotStart
         self._conflicts.pop(name, None)

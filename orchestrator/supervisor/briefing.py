@@ -14,8 +14,11 @@ from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.memory.search import Index
 from orchestrator.roles import JUDGE, PLANNER
-from orchestrator.rules import budget
+from orchestrator.rules import affinity, budget
+from orchestrator.rules.progress import progress
 from orchestrator.supervisor.assignment import assignment, evidence
+from orchestrator.supervisor.task_board import dependants, holding
+from orchestrator.tasks import Origin
 from orchestrator.text import dollars, duration, one_line
 
 STABLE_SHARE = 0.45  # of the cap, at most
@@ -76,7 +79,9 @@ def _goal(config: Config) -> list[str]:
         "Judged on": goal.conditions,
         "How to iterate": goal.iteration,
         "Stop, with `task release --blocked -m WHY`, when": goal.blocked_when,
-        "Protected from change": [", ".join(config.protected)] if config.protected else [],
+        "Protected (add new files there freely, but change or remove none)": [", ".join(config.protected)]
+        if config.protected
+        else [],
     }
     return [goal.outcome, *(f"- {label}: {text}" for label, texts in parts.items() for text in texts)]
 
@@ -91,25 +96,33 @@ def _from_memory(state: State, config: Config, index: Index, session: Session) -
     handover = state.backlog.handovers.get(session.task or session.duty, Handover())
     tried = state.backlog.handovers.get(session.covers[0], Handover()) if session.duty.startswith(SPLIT) else handover
     on_task = list(islice(reversed(state.memory.by_task[session.subject].values()), 3)) if session.subject else []
-    before = (state.memory.by_task[name].values() for name in (task.depends_on[:ITEMS] if task else ()))
+    handed = [note for name in (task.depends_on[:ITEMS] if task else ()) for note in _handed_over(state, name)]
     found = index.decisions_about(f"{task.title} {task.details}", ITEMS // 2) if task and config.memory.notes else []
     decisions = chain(
-        (note for note in chain(*before) if note.kind is NoteKind.DECISION),
         (state.memory.notes[number] for number in found if number in state.memory.notes),
         _newest(state, NoteKind.DECISION, 3),
     )
-    bearing = [note for note in dict.fromkeys(islice(decisions, 2 * ITEMS)) if note not in on_task]
+    bearing = [note for note in dict.fromkeys(decisions) if note not in (*on_task, *handed)]
     lessons = _newest(state, NoteKind.LESSON, 3) if config.memory.lessons else []
-    recent = [note for note in (*lessons, *_newest(state, NoteKind.PROGRESS, 3)) if note not in on_task]
+    unspent = [note for note in _newest(state, NoteKind.PROGRESS, 5 * ITEMS) if not state.is_done(note.task or "")]
+    recent = [note for note in (*lessons, *unspent[:3]) if note not in (*on_task, *handed)]
     judged = state.reviews.judgement
     return [
         _Section("The judge's last findings", [judged.findings] if judged and not judged.passes else [], 4),
         _Section("Where this was left", _left(state, session, handover, _lines(config, on_task)), 6),
         _Section("Why earlier tries failed", (f"- {text}" for text in tried.lessons if config.memory.lessons), 3),
+        _Section("From the tasks that yours needs", _lines(config, handed, names_tasks=True), 5),
         _Section("Decisions that bear on it", _lines(config, bearing), 3),
-        _Section("Who holds what", _holders(state, session), 1),
+        _Section("The team", _team(state, session), 2),
         _Section("Recent notes", _lines(config, recent), 1),
     ]
+
+
+def _handed_over(state: State, task: str) -> list[Note]:
+    """Of its notes on progress, all but the last are spent. So is swarm's own, on a session that died."""
+    notes = list(reversed(state.memory.by_task[task].values()))
+    last = [note for note in notes if note.kind is NoteKind.PROGRESS and note.author != "swarm"][:1]
+    return last + [note for note in notes if note.kind in (NoteKind.DECISION, NoteKind.LESSON)][: ITEMS // 2]
 
 
 def _left(state: State, session: Session, handover: Handover, notes: list[str]) -> list[str]:
@@ -136,20 +149,19 @@ def _done(state: State, session: Session) -> list[str]:
 
     task = state.backlog.tasks.get(session.subject or "")
     names = dict.fromkeys([*(task.depends_on[:ITEMS] if task else ()), *islice(reversed(state.backlog.done), ITEMS)])
-    total = (
-        f"{len(state.backlog.tasks) - len(state.backlog.unfinished)} of {len(state.backlog.tasks)} tasks."
-        if state.backlog.tasks
-        else ""
-    )
-    return [
-        total,
-        *(f"- {name}: {grounds(name)}" for name in names if name in state.backlog.tasks and state.is_done(name)),
-    ]
+    done = (state.backlog.tasks[name] for name in names if name in state.backlog.tasks and state.is_done(name))
+    return [progress(state), *(f"- {task.id}: {grounds(task.id)}" for task in done if task.origin is not Origin.CHECK)]
 
 
-def _holders(state: State, session: Session) -> list[str]:
+def _team(state: State, session: Session) -> list[str]:
+    waiting = one_line(", ".join(islice(dependants(state, session.task), ITEMS)), 300) if session.task else ""
+    contested = one_line(", ".join(sorted(affinity.contested(state))), 300)
     others = (claim for claim in state.backlog.claims.values() if claim.session != session.number)
-    return [f"- {claim.task}: {state.team.sessions[claim.session].agent}" for claim in others]
+    return [
+        f"- Your task is needed by {waiting}. Tell them what they need with `task done -m NOTE`." if waiting else "",
+        f"- Edits keep conflicting in {contested}. Put what you can into files of its own." if contested else "",
+        *(f"- {holding(state, claim)}" for claim in islice(others, 3 * ITEMS)),
+    ]
 
 
 def _limits(state: State, config: Config, session: Session) -> list[str]:
@@ -171,7 +183,9 @@ def _newest(state: State, kind: NoteKind, count: int = ITEMS) -> list[Note]:
     return list(islice(reversed(state.memory.by_kind[kind].values()), count))
 
 
-def _lines(config: Config, notes: Iterable[Note]) -> list[str]:
+def _lines(config: Config, notes: Iterable[Note], names_tasks: bool = False) -> list[str]:
     return [
-        f"- {note.author} (note {note.number}): {one_line(note.text, 600)}" for note in notes if config.memory.notes
+        f"- {note.task if names_tasks else note.author} (note {note.number}): {one_line(note.text, 600)}"
+        for note in notes
+        if config.memory.notes
     ]

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from itertools import islice, takewhile
 from pathlib import Path
 
 from orchestrator.journal.events import Claimed, Event, Released, SessionStarted
@@ -69,10 +68,8 @@ class Dispatcher:
 
     def best_task(self, taken: Collection[str] = ()) -> str | None:
         """Among tasks of the best rank, one that is unlikely to touch the files that others are working in."""
-        if not (ready := list(islice((task for task in self.ready_tasks() if task.id not in taken), CHOICES))):
-            return None
-        equals = takewhile(lambda task: self._ranks[task.id] == self._ranks[ready[0].id], ready)
-        return affinity.least_crowded(self._state, list(equals), taken).id
+        ready = (task for task in self.ready_tasks() if task.id not in taken)
+        return next((task.id for task in affinity.in_turn(self._state, ready, self._ranks, CHOICES, taken)), None)
 
     async def next_session(self, request: WorkRequest) -> bool:
         """Wait for work. False if it is no longer wanted."""

@@ -8,7 +8,7 @@ from orchestrator.config.schema import Agent
 from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.errors import Refusal
 from orchestrator.inside.task import QUEUED
-from orchestrator.journal.events import FirstEdited, Outcome, SessionEnded
+from orchestrator.journal.events import Editing, FirstEdited, Outcome, SessionEnded, first_paths
 from orchestrator.journal.outages import is_quota_wait
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
@@ -22,6 +22,8 @@ from orchestrator.text import duration, one_line
 
 Ending = tuple[Outcome, str]
 ResourceLimit = Literal["memory", "processes"]
+
+MAX_EDITS = 20  # that the journal hears of, in a session
 
 _FLOODED = (Outcome.FLOODED, "it printed more than `sandbox.log_size`")
 
@@ -48,7 +50,7 @@ class LiveSession:
         self.has_begun = False
         self._agent, self._journal, self._state, self._gateway = agent, journal, journal.state, gateway
         self._transcript, self._notices, self._memory, self._on_end = transcript, notices, memory, on_end
-        self._outbox = outbox
+        self._outbox, self._edits = outbox, 0
         self._age = self._silence = self._since_result = self._busy_until = 0.0
 
     def tick(self, seconds: float) -> Ending | None:
@@ -89,9 +91,12 @@ class LiveSession:
             self._transcript.remark(text)
         return text
 
-    async def edited(self) -> None:
+    async def edited(self, paths: tuple[str, ...] = ()) -> None:
         if self.record.first_edit is None:
             self._journal.record(FirstEdited(self.record.number))
+        if paths and self._edits < MAX_EDITS and not self.record.duty:
+            self._edits += 1
+            self._journal.record(Editing(self.record.number, first_paths(one_line(path) for path in paths)))
 
     async def busy(self, seconds: float) -> None:
         """Silence is expected for this long. `agent.timeout` still holds."""

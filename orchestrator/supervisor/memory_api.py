@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -31,6 +32,7 @@ class MemoryApi:
         # The code under review runs with this session's token too. So a PASS can be taken back until the end.
         self.passing: Callable[[], list[Event]] | None = None
         self._writes = 0
+        self._handed_over: set[tuple[str | None, str]] = set()
         self._attached: list[str] = []
 
     async def attach(self, name: str, content: Base64Bytes) -> str:
@@ -41,9 +43,17 @@ class MemoryApi:
 
     async def note(self, text: str, kind: NoteKind, commit: str, files: list[str], supersedes: int | None) -> str:
         self._count("notes", self._settings.config.memory.notes)
-        commit = commit if re.fullmatch("[0-9a-f]{40}", commit) else self._session.commit
+        commit = self._checked(commit)
         self._journal.record(notes.note(self._state, self._session, text, kind, commit, self._own(files), supersedes))
         return f"Note {self._state.memory.count}."
+
+    async def hand_over(self, task: str | None, text: str, commit: str) -> None:
+        """The note of `task done -m`, which is often repeated, and must not keep the work from being pushed."""
+        if self._settings.config.memory.notes and (task, text) not in self._handed_over and self._writes < MAX_WRITES:
+            note = notes.note(self._state, self._session, text, NoteKind.PROGRESS, self._checked(commit))
+            self._writes += 1
+            self._handed_over.add((task, text))
+            self._journal.record(replace(note, task=task) if task in self._session.claimed else note)
 
     async def revoke(self, note: int) -> str:
         self._count("notes", self._settings.config.memory.notes)
@@ -87,6 +97,9 @@ class MemoryApi:
         self.passing = None
         self._journal.record(*verdict())
         return "Recorded as NEEDS_WORK. End the session."
+
+    def _checked(self, commit: str) -> str:
+        return commit if re.fullmatch("[0-9a-f]{40}", commit) else self._session.commit
 
     def _own(self, files: list[str]) -> list[str]:
         return [name for name in dict.fromkeys(files) if name in self._attached]

@@ -10,6 +10,7 @@ from orchestrator.roles import PLANNER
 from orchestrator.rules import budget
 from orchestrator.settings import Settings
 from orchestrator.supervisor.outbox import Outbox
+from orchestrator.supervisor.team_news import TeamNews
 from orchestrator.upstream.repository import Repository
 from orchestrator.upstream.rescue_refs import unsaved
 
@@ -40,7 +41,7 @@ class Notices:
     ) -> None:
         self._settings, self._journal, self._state = settings, journal, journal.state
         self._repository, self._ledger, self._session = repository, ledger, session
-        self._outbox = outbox
+        self._outbox, self._team = outbox, TeamNews(journal.state, session)
         self._items: dict[str, bool] = {}  # whether each has been told
         self._notes_seen, self._goal, self._reminders = self._state.memory.count, self._settings.config.goal, 0
 
@@ -55,7 +56,9 @@ class Notices:
             )
         untold = [text for text, is_told in self._items.items() if not is_told]
         self._items |= dict.fromkeys(untold, True)
-        return "\n".join(filter(None, [self.steering(), self._outbox.news(), *untold]))
+        has_news = self._settings.config.memory.news and not (self._session.is_review or self._outbox.is_all_queued)
+        team = self._team.take() if has_news and self._is_at_work else []
+        return "\n".join(filter(None, [self.steering(), self._outbox.news(), *untold, *team]))
 
     def steering(self) -> str:
         memory, goal = self._state.memory, self._settings.config.goal
@@ -84,6 +87,10 @@ class Notices:
             return ""
         self._reminders += 1
         return "\n".join(filter(None, [self._outbox.news(), text]))
+
+    @property
+    def _is_at_work(self) -> bool:
+        return not self._session.claimed or bool(self._state.claims_of(self._session.number))
 
     def _ending(self, age: float, timeout: float) -> str | None:
         if self._ledger and (limit := self._ledger.wrap_up(self._session)):

@@ -14,8 +14,7 @@ from orchestrator.supervisor.push_history import EarlierPush
 from orchestrator.text import duration, one_line
 
 _HANDED_OVER = (
-    "Your work is handed over. Leave your notes and end the session: if the gate refuses it, "
-    "a new session gets the commits and the reason."
+    "Your work is handed over. End the session: if the gate refuses it, a new session gets the commits and the reason."
 )
 _ROLE_GOES_ON = "Go on, or end the session: if the gate refuses it after that, a new session gets the commits."
 _GO_ON = "Go on working: `task news` tells of a refusal."
@@ -79,6 +78,5 @@ class Outbox:
             advice = _HANDED_OVER
         else:
             advice = _ROLE_GOES_ON if session.duty else _GO_ON if self._state.claims_of(session.number) else _WAIT
-        return (
-            f"Queued: place {place} at the gate, with a verdict in about {duration(max(1, seconds))}.{after}\n{advice}"
-        )
+        queued = f"Queued: place {place} at the gate, with a verdict in about {duration(max(1, seconds))}.{after}"
+        return "\n".join(filter(None, [queued, push.warning, advice]))

@@ -8,7 +8,8 @@ from functools import partial
 from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.gate.gate import Gate
-from orchestrator.journal.events import PATHS_KEPT, Claimed, ClaimRefused, PushRefused
+from orchestrator.inside.task import HAND_IN
+from orchestrator.journal.events import Claimed, ClaimRefused, PushRefused, first_paths
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
@@ -18,11 +19,12 @@ from orchestrator.rules.queued_work import still_needed
 from orchestrator.rules.schedule import claim_problem, task_id_for
 from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
+from orchestrator.supervisor.conflict_check import Conflict, ConflictCheck
 from orchestrator.supervisor.outbox import Outbox
 from orchestrator.supervisor.push_history import EarlierPush, PushHistory
 from orchestrator.supervisor.queue_keeper import submit
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
-from orchestrator.text import one_line, printable
+from orchestrator.text import one_line
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.incoming import Incoming, examine
 from orchestrator.upstream.queued_work import base_of_push, with_base
@@ -38,6 +40,8 @@ class PushApi:
         self._settings, self._journal, self._state = settings, journal, journal.state
         self._writer, self._gate, self._takes_checkpoints = writer, gate, takes_checkpoints
         self._histories: dict[int, PushHistory] = {}  # by session
+        self._conflicts = ConflictCheck(settings, journal.state, writer.repository, gate)
+        self._found_narrow: set[str] = set()  # planners' duties
 
     def outbox(self, session: Session) -> Outbox:
         return Outbox(self._settings, self._state, self._gate, session)
@@ -74,9 +78,10 @@ class PushApi:
                 tip = await asyncio.to_thread(with_base, writer.repository, state.git.tip, session.base)
                 held = state.claims_of(session.number)
                 incoming = await asyncio.to_thread(self._examine, history, tip, commit, opened, held)
+                conflict = None if history.has(commit) else await self._conflict_of(session, incoming)
                 async with writer.transaction() as transaction:
                     if session.outcome is None:
-                        return await self._act(transaction, session, commit, incoming, options, opened)
+                        return await self._act(transaction, session, commit, incoming, options, opened, conflict)
         await writer.rescue(session, commit)
         return Verdict(
             PushStatus.REFUSED, f"Refused: your session has ended. The commits are kept in {session.rescue_ref}."
@@ -90,6 +95,7 @@ class PushApi:
         incoming: Incoming,
         options: Sequence[str],
         opened: tuple[str, ...],
+        conflict: Conflict | None,
     ) -> Verdict | asyncio.Future[Verdict]:
         state, history = self._state, self._histories[session.number]
         intent = read_intent(state, session, incoming.locks, bool(incoming.work), pushed in history.lost_claims)
@@ -114,8 +120,12 @@ class PushApi:
             if earlier.done() and (verdict := earlier.result()).answer is PushStatus.ACCEPTED:
                 return replace(verdict, message=f"{verdict.message}\nAlready on {state.git.branch}: nothing is new.")
             return earlier
+        if conflict and conflict.paths:
+            refusal = PushRefused(session.number, pushed, conflict.message, conflicts=first_paths(conflict.paths))
+            self._journal.record(refusal, *filter(None, [conflict.base]))
+            return Verdict(PushStatus.REFUSED, conflict.message)
         if needs_gate:
-            return await self._submit(session, pushed, incoming, finishes, opened)
+            return await self._submit(session, pushed, incoming, finishes, opened, conflict.message if conflict else "")
         if intent.claims:
             return Verdict(PushStatus.ACCEPTED, f"Claimed {names}.")
 
@@ -129,26 +139,43 @@ class PushApi:
         )
 
     async def _submit(
-        self, session: Session, pushed: str, incoming: Incoming, finishes: Sequence[str], opened: tuple[str, ...]
+        self,
+        session: Session,
+        pushed: str,
+        incoming: Incoming,
+        finishes: Sequence[str],
+        opened: tuple[str, ...],
+        warning: str,
     ) -> asyncio.Future[Verdict]:
         history, repository, commit = self._histories[session.number], self._writer.repository, incoming.commit
         if len(session.queued) >= MAX_QUEUED:
             raise Refusal(f"{MAX_QUEUED} of your pushes are at the gate already. Wait for their verdicts.")
         tasks = tuple(self._state.backlog.tasks.get(name) or Task(name, name) for name in finishes)
-        subject, planned = incoming.subject or f"Done: {', '.join(finishes)}", self._planned(session, incoming)
+        subject, planned = incoming.subject or f"{HAND_IN}{', '.join(finishes)}", self._planned(session, incoming)
         if not incoming.is_new or history.has(pushed) or self._gate.is_queued(commit):
             # A commit has one verdict. So to ask something else of it, such as that it finish a task, takes another.
             message = f"{subject}\n\nPush {len(history.pushes) + 1} of {session.holder}."
             commit = await asyncio.to_thread(repository.commit, f"{commit}^{{tree}}", [commit], message)
         request = LandingRequest(session.number, commit, subject, tasks, incoming.retires, opened, planned)
-        if session.base:
-            base = await asyncio.to_thread(base_of_push, repository, commit, self._state.git.tip, session.base)
-            request = replace(request, after=still_needed(self._state, session.after), base=base)
-        paths = [printable(change.path) for change in incoming.work[:PATHS_KEPT]]
-        verdict = submit(self._journal, self._gate, request, paths)
-        is_rewrite = incoming.commit != pushed
-        history.pushes.append(EarlierPush(pushed, commit, frozenset(finishes), incoming.base, verdict, is_rewrite))
+        request, paths = await self._on_its_base(session, request), [change.path for change in incoming.work]
+        verdict = submit(self._journal, self._gate, request, first_paths(paths))
+        self._conflicts.remember(request, paths)
+        asked, is_rewrite = frozenset(finishes), incoming.commit != pushed
+        history.pushes.append(EarlierPush(pushed, commit, asked, incoming.base, verdict, is_rewrite, warning))
         return verdict
+
+    async def _conflict_of(self, session: Session, incoming: Incoming) -> Conflict | None:
+        if not incoming.work or self._gate.is_queued(incoming.commit):
+            return None
+        request = await self._on_its_base(session, LandingRequest(session.number, incoming.commit, incoming.subject))
+        return await self._conflicts.find(session, request, {change.path for change in incoming.work})
+
+    async def _on_its_base(self, session: Session, request: LandingRequest) -> LandingRequest:
+        if not session.base:
+            return request
+        repository, tip = self._writer.repository, self._state.git.tip
+        base = await asyncio.to_thread(base_of_push, repository, request.commit, tip, session.base)
+        return replace(request, after=still_needed(self._state, session.after), base=base)
 
     def _history_of(self, session: Session) -> PushHistory:
         if session.number not in self._histories:
@@ -172,7 +199,11 @@ class PushApi:
         if session.queued:
             raise Refusal("a plan of yours is at the gate already. Wait for its verdict.")
         before, after = (partial(self._writer.repository.read, commit) for commit in (incoming.base, incoming.commit))
-        return plans.new_tasks(self._state, self._settings.config, session, before, after)
+        tasks = plans.new_tasks(self._state, self._settings.config, session, before, after)
+        if session.duty not in self._found_narrow and (why := plans.too_narrow(self._settings.config, session, tasks)):
+            self._found_narrow.add(session.duty)
+            raise Refusal(why)
+        return tasks
 
 
 def _claim_refusal(refusal: ClaimRefused, branch: str, has_work: bool) -> str:

@@ -22,6 +22,7 @@ class EarlierPush:
     base: str  # where it parted from the branch
     verdict: asyncio.Future[Verdict]
     is_rewrite: bool = False  # so `queued_as` has parents that the session's clone does not give it
+    warning: str = ""  # for as long as it is queued
 
     @property
     def is_refused(self) -> bool:

@@ -15,6 +15,7 @@ from orchestrator.journal.team import Session
 from orchestrator.memory.search import Index
 from orchestrator.settings import Settings
 from orchestrator.supervisor.briefing import briefing
+from orchestrator.supervisor.check_api import CheckApi
 from orchestrator.supervisor.dispatcher import Dispatcher
 from orchestrator.supervisor.live_session import LiveSession
 from orchestrator.supervisor.memory_api import MemoryApi
@@ -80,6 +81,7 @@ class SessionStarter:
         permissions = permissions_for(
             Holder.REVIEWER if record.is_review else Holder.WORKER,
             tasks,
+            CheckApi(settings, journal.state, self._writer.repository, record),
             memory,
             session,
             calls=self._script_calls,

@@ -18,11 +18,11 @@ from orchestrator.settings import Settings
 from orchestrator.supervisor.assignment import describe
 from orchestrator.supervisor.briefing import briefing
 from orchestrator.supervisor.dispatcher import Dispatcher
+from orchestrator.supervisor.task_board import LINES_LISTED, board
 from orchestrator.tasks import LOCK_FOLDER, Origin, Task, task_key
 from orchestrator.text import one_line
 from orchestrator.upstream.writer import Writer
 
-LINES_LISTED = 30
 MAX_ADDED = 20
 MAX_ASKED = 3
 MAX_BRIEF = 64 * 1024
@@ -45,7 +45,7 @@ class TaskApi:
     async def brief(self) -> str:
         return briefing(self._state, self._settings.config, self._index, self._session, MAX_BRIEF)
 
-    async def overview(self) -> str:
+    async def overview(self, is_whole: bool = False) -> str:
         if self._session.is_review:
             tasks = self._session.covers or self._state.backlog.tasks
             return "\n".join(
@@ -53,15 +53,7 @@ class TaskApi:
                 for id in tasks
                 if id in self._state.backlog.tasks
             )
-        ready, claims = list(self._dispatcher.ready_tasks()), list(self._state.backlog.claims.values())
-        lines = [f"open  {task.id}: {one_line(task.title, 100)}" for task in ready[:LINES_LISTED]]
-        lines += [f"held  {c.task}: {self._state.team.sessions[c.session].holder}" for c in claims[:LINES_LISTED]]
-        found = list(schedule.statuses(self._state).values())
-        waiting = found.count("open") - len(ready)
-        totals = (
-            f"{len(ready)} open, {len(claims)} held, {waiting} waiting for others, {found.count('blocked')} blocked"
-        )
-        return "\n".join([*lines, f"{totals}, {found.count('done')} done"])
+        return board(self._state, self._session, list(self._dispatcher.ready_tasks()), is_whole)
 
     async def show(self, task: str | None) -> str:
         name = schedule.task_id_for(self._state, task or self._session.subject or "")

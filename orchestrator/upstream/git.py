@@ -1,6 +1,7 @@
 """The one way in which the supervisor runs git: on its own bare repository, deaf to the user's settings."""
 
 import asyncio
+import copy
 import os
 import shutil
 import subprocess
@@ -30,6 +31,11 @@ class Git:
             **{f"GIT_{role}_NAME": "swarm" for role in ("AUTHOR", "COMMITTER")},
             **{f"GIT_{role}_EMAIL": "swarm@swarm.invalid" for role in ("AUTHOR", "COMMITTER")},
         }
+
+    def with_index(self, file: Path) -> "Git":
+        git = copy.copy(self)
+        git._environment = self._environment | {"GIT_INDEX_FILE": str(file)}
+        return git
 
     def __call__(self, *arguments: str, input: bytes = b"", ok: Collection[int] = (0,)) -> str:
         """The output as text that can be passed back to git unchanged, whatever bytes a path holds."""

@@ -7,6 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
 from orchestrator.errors import Refusal
+from orchestrator.inside.task import HAND_IN
 from orchestrator.rules.locks import LockChange
 from orchestrator.tasks import LOCK_FOLDER
 from orchestrator.text import one_line
@@ -103,7 +104,7 @@ def _read_messages(repository: Repository, tip: str, commit: str) -> tuple[str, 
     subjects = [
         subject
         for parents, subject, *_ in commits
-        if " " not in parents and not subject.startswith(("Done: ", LOCKS_RESTORED))
+        if " " not in parents and not subject.startswith((HAND_IN, "Done: ", LOCKS_RESTORED))
     ]
     retires = [value.strip() for _, _, *values in commits for value in values if value.strip()]
     return one_line(subjects[0] if subjects else commits[0][1], 100), tuple(retires)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.text import printable
-from orchestrator.upstream.queued_work import merge_own
+from orchestrator.upstream.queued_work import as_in, merge_own
 from orchestrator.upstream.repository import Layout, Repository, with_notes_of
 
 PUBLISHED = "refs/swarm/published"
@@ -29,6 +29,7 @@ class Landing:
     subject: str
     tasks: tuple[str, ...]
     base: str = ""  # the queued work that it was built on
+    tried: str = ""  # the gate's merge of it, if that resolved conflicts
 
 
 class Publisher:
@@ -73,7 +74,9 @@ class Publisher:
             message = self._message(onto, pushed, landing.base)
             if pushed != pushes[-1]:
                 merge = merge_own(repository, onto, pushed, landing.base)
-                onto = repository.commit(merge.tree, [onto, pushed], "Take a batch apart")
+                # No ref holds the gate's merge, so a `git gc` may have taken it.
+                resolved = landing.tried if landing.tried and repository.kind_of(landing.tried) else commit
+                onto = repository.commit(as_in(repository, merge, resolved), [onto, pushed], "Take a batch apart")
             layout = tested if pushed == pushes[-1] else self._code_of(onto)
             trailers = [*(f"{TASK_TRAILER}: {task}" for task in landing.tasks), f"{SESSION_TRAILER}: {landing.session}"]
             trailers += [f"{SOURCE_TRAILER}: {commit}"] if layout == tested else []

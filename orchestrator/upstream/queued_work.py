@@ -3,23 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from orchestrator.config.merge import MergeSettings
+from orchestrator.upstream.conflicts import resolve
 from orchestrator.upstream.repository import Layout, Merge, Repository, with_notes_of
 
 
 def merge_own(repository: Repository, onto: str, commit: str, base: str = "") -> Merge:
-    """Merges only what `commit` changes from `base`, by making that an ancestor of both sides."""
+    """Merges only what `commit` changes from `base`."""
+    return repository.merge(*stand_ins(repository, onto, commit, base))
+
+
+def stand_ins(repository: Repository, onto: str, commit: str, base: str) -> tuple[str, str]:
+    """The two sides, with `base` as an ancestor of both."""
     if base:
         onto, commit = (repository.commit(f"{side}^{{tree}}", [side, base], "Stand in") for side in (onto, commit))
-    return repository.merge(onto, commit)
+    return onto, commit
 
 
-def stacked(repository: Repository, tip: str, pushes: Sequence[tuple[str, str]]) -> Layout | None:
-    """The tip with each push, given as its commit and its base. None if they conflict."""
+def stacked(repository: Repository, how: MergeSettings, tip: str, pushes: Sequence[tuple[str, str]]) -> Layout | None:
+    """The tip with each push, given as its commit and its base. None if git alone cannot resolve their conflicts."""
     top = tip
     for commit, base in pushes:
-        if (merge := merge_own(repository, top, commit, base)).conflicts:
+        if not (found := resolve(repository, how, top, merge_own(repository, top, commit, base))).is_clean:
             return None
-        top = repository.commit(merge.tree, [top, commit], "Stand in")
+        top = repository.commit(found.merge.tree, [top, commit], "Stand in")
     return repository.split(top)
 
 
@@ -41,11 +48,17 @@ def base_of_push(repository: Repository, commit: str, tip: str, base: str) -> st
     queued = repository.outside(tip, shared) if len(shared) > 1 else []
     first, *others = sorted(shared, key=lambda one: one in queued)
     for other in others:
-        tree = (merge := repository.merge(first, other)).tree
-        for path in merge.conflicts:
-            tree = _with_path_of(repository, tree, first, path)
+        tree = as_in(repository, repository.merge(first, other), first)
         first = repository.commit(tree, [first, other], "Stand in")
     return first
+
+
+def as_in(repository: Repository, merge: Merge, source: str) -> str:
+    """The merge's tree, with every path that conflicts as `source` has it."""
+    tree = merge.tree
+    for path in merge.conflicts:
+        tree = _with_path_of(repository, tree, source, path)
+    return tree
 
 
 def _with_path_of(repository: Repository, tree: str, source: str, path: str) -> str:

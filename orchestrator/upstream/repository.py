@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.rules.locks import is_lock
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
@@ -54,10 +55,19 @@ class Change:
         return _in_lock_folder(self.path)
 
 
+class Sides(NamedTuple):
+    """The blobs of a file that both sides have changed or added."""
+
+    base: str | None
+    ours: str
+    theirs: str
+
+
 @dataclass(frozen=True)
 class Merge:
     tree: str
     conflicts: tuple[str, ...]
+    sides: Mapping[str, Sides] = field(default_factory=dict, compare=False)  # of the conflicts that are about content
 
 
 class Repository:
@@ -126,11 +136,16 @@ class Repository:
 
     def merge(self, ours: str, theirs: str) -> Merge:
         """Conflicts among locks do not count: that folder is rebuilt from the claims."""
-        options = ("--write-tree", "--allow-unrelated-histories", "--name-only", "--no-messages", "-z")
-        tree, *paths = self.git("merge-tree", *options, ours, theirs, ok=(0, 1)).split("\0")
+        options = ("--write-tree", "--allow-unrelated-histories", "--no-messages", "-z")
+        tree, *entries = self.git("merge-tree", *options, ours, theirs, ok=(0, 1)).split("\0")
         if not tree:  # it exits 1 for an unknown revision as it does for a conflict
             raise GitError(f"git merge-tree could not merge {theirs} into {ours}")
-        return Merge(tree, tuple(path for path in paths if path and not _in_lock_folder(path)))
+        stages: dict[str, dict[str, tuple[str, str]]] = {}
+        for header, path in (entry.split("\t", 1) for entry in entries if entry):
+            if not _in_lock_folder(path):
+                mode, blob, stage = header.split()
+                stages.setdefault(path, {})[stage] = (mode, blob)
+        return Merge(tree, tuple(stages), {path: sides for path, found in stages.items() if (sides := _sides(found))})
 
     def merge_bases(self, commit: str, *others: str) -> list[str]:
         """Of `commit`, and a merge of the others. After criss-cross merges there are several."""
@@ -205,6 +220,14 @@ def with_notes_of(source: Entries, entries: Entries) -> Entries:
     """The top of a tree, with the notes' folder as `source` has it, or lacks it."""
     notes = {name: entry for name, entry in source.items() if name == NOTES_FOLDER}
     return {name: entry for name, entry in entries.items() if name != NOTES_FOLDER} | notes
+
+
+def _sides(stages: Mapping[str, tuple[str, str]]) -> Sides | None:
+    """None if a side has no plain file there, or they have added it with different modes."""
+    modes = {mode for mode, _ in stages.values()}
+    if not ({"2", "3"} <= stages.keys() and modes <= {"100644", "100755"} and ("1" in stages or len(modes) == 1)):
+        return None
+    return Sides(stages["1"][1] if "1" in stages else None, stages["2"][1], stages["3"][1])
 
 
 def _present(blob: str) -> str | None:

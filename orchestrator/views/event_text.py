@@ -18,7 +18,8 @@ def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | N
         case ev.ClaimRefused(session, reason=reason):
             return session, "refused", reason
         case ev.PushLanded(session, subject=subject):
-            return session, "landed", f"{state.git.tip[:7]} {subject}"
+            resolved = f" (conflicts resolved in {', '.join(list(event.resolved)[:3])})" if event.resolved else ""
+            return session, "landed", f"{state.git.tip[:7]} {subject}{resolved}"
         case ev.TaskDone(task, session, verified):
             return session, "done", task if verified else f"{task} (unverified)"
         case ev.HandedOver(session, tasks):

@@ -7,8 +7,10 @@ from orchestrator.journal.events import NoteKind
 from orchestrator.journal.gate import GateSeconds
 from orchestrator.journal.state import State
 from orchestrator.rules.schedule import parallelism, statuses, waits_for
+from orchestrator.rules.unrun_tests import not_run
 from orchestrator.tasks import Origin
 from orchestrator.text import counted, one_line
+from orchestrator.views.conflicts import Conflicts, advice_on_conflicts, conflicts
 from orchestrator.views.overview import GoalStatus, Question, Tests, overview
 from orchestrator.views.spend import Spend
 
@@ -100,6 +102,8 @@ class Report:
     agent_seconds: AgentSeconds
     advice: list[str]
     gate_seconds: GateSeconds = field(default_factory=GateSeconds)
+    conflicts: Conflicts = field(default_factory=Conflicts)
+    tests_not_run: list[str] = field(default_factory=list)  # files that agents landed
 
 
 def report(state: State, running: bool, now: float) -> Report:
@@ -139,6 +143,8 @@ def report(state: State, running: bool, now: float) -> Report:
         agent_seconds=seconds,
         advice=_advice(state, seconds),
         gate_seconds=GateSeconds(**{part: round(spent, 1) for part, spent in vars(state.gate.seconds).items()}),
+        conflicts=conflicts(state),
+        tests_not_run=not_run(state.tests, sorted(state.tests.new_files)),
     )
 
 
@@ -207,7 +213,7 @@ def _advice(state: State, seconds: AgentSeconds) -> list[str]:
         advice.append(
             f"The gate cannot guard {counted(len(state.tests.quarantined), 'flaky test')}. Steady them first."
         )
-    return advice
+    return advice + advice_on_conflicts(state)
 
 
 def _gate_remedy(seconds: GateSeconds) -> str:

@@ -50,12 +50,14 @@ def sections(report: Report) -> list[ReportSection]:
         ReportSection("Left", [f"{left.task}: {left.why}" for left in report.left]),
         ReportSection("Changes of scope, which you approved", report.scope_changes),
         ReportSection("Blind spots of the tests", report.blind_spots),
+        ReportSection("New tests that no suite runs", report.tests_not_run),
         ReportSection("Flaky tests", [f"{test}: {reason}" for test, reason in tests.quarantined.items()]),
         ReportSection("Retired tests", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
         ReportSection("Reverted", [f"{revert.subject}: {revert.reason}" for revert in tests.reverted]),
         ReportSection("Cost", [ran, *cost.lines]),
         ReportSection(AGENT_TIME, [spent, *_habits(report)] if cost.sessions else []),
         ReportSection("Gate time", _gate_time(report.gate_seconds)),
+        ReportSection("Conflicts", report.conflicts.lines),
         ReportSection("Advice", report.advice),
     ]
     return [section for section in found if section.lines]

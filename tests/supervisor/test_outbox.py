@@ -34,7 +34,7 @@ def test_a_verdict_that_is_near_is_waited_for():
     assert answers(60) == (LANDED, LANDED)
 
 
-@pytest.mark.parametrize(("finishes", "advice"), [(("a",), "end the session"), ((), "Go on working")])
+@pytest.mark.parametrize(("finishes", "advice"), [(("a",), "End the session"), ((), "Go on working")])
 def test_one_that_is_far_is_waited_for_only_when_it_is_asked_for_again(finishes, advice):
     first, second = answers(600, finishes)
 

@@ -52,6 +52,9 @@ resolve() {
     git commit --quiet --no-edit
 }
 
+# The branch, or the queued work that the refusal names.
+what_to_pull() { say "$verdict" | sed -n 's/.*git pull --no-rebase origin \([^`]*\)`.*/\1/p'; }
+
 fix() {
     recorded fix || give_up "no fix is recorded."
     say "The gate sent the work back. Applying the recorded fix."
@@ -88,7 +91,7 @@ commit message
 land && exit
 
 case $verdict in
-    *"CONFLICT "*) git pull --quiet --no-rebase --no-edit origin main || resolve; run_tests ;;
+    *"CONFLICT "*) git pull --quiet --no-rebase --no-edit origin "$(what_to_pull)" || resolve; run_tests ;;
     *"ERROR "*) fix ;;
     *) give_up "the landing was refused." ;;
 esac

@@ -27,8 +27,12 @@ def apply_to_hand_overs(state: State, event: ev.Event) -> None:
             was_queued, session = backlog.requests.pop(commit, None), sessions[number]
             if was_queued and session.outcome and commit not in session.withdrawn:
                 _send_back(state, session)
-        case ev.BuiltOn(number, base, after):
-            sessions[number].commit, sessions[number].base, sessions[number].after = base, base, after
+        case ev.BuiltOn(number, base, after, is_for_a_conflict):
+            sessions[number].base, sessions[number].after = base, after
+            if not is_for_a_conflict:
+                sessions[number].commit = base
+            for claim in state.claims_of(number) if is_for_a_conflict else ():
+                state.handover(claim.task).merged = after
         case ev.Released(task, number) if sessions[number].after and task not in (sessions[number].handed_over or ()):
             state.handover(task).awaits_landings = True
         case ev.Claimed(task):

@@ -31,15 +31,17 @@ def apply_to_history(state: State, event: ev.Event) -> None:
     history = state.history
     match event:
         case ev.SessionStarted(number, task=task, duty=duty):
-            history.tallies[number] = Tally(
-                state.time, history.clock, was_refused=(task or duty) in state.backlog.to_mend
-            )
+            history.tallies[number] = begun = Tally(state.time, history.clock)
+            begun.has_conflict = bool((left := state.backlog.handovers.get(task or duty)) and left.has_conflict)
+            begun.was_refused = (task or duty) in state.backlog.to_mend or begun.has_conflict
         case ev.PushQueued(number) | ev.PushLanded(number) | ev.PushRefused(number):
             if isinstance(event, ev.PushRefused) and event.commit not in state.team.sessions[number].withdrawn:
                 history.refusals[_cause(event)] += 1
+            history.resolved += isinstance(event, ev.PushLanded) and bool(event.resolved)
             if tally := history.tallies.get(number):
                 _end_span(state, number, tally, state.time)
                 tally.is_at_the_gate = bool(state.team.sessions[number].queued)
+                tally.has_conflict = isinstance(event, ev.PushRefused) and _cause(event) == "conflict"
                 if not isinstance(event, ev.PushQueued):
                     tally.was_refused = isinstance(event, ev.PushRefused)
         case ev.SessionEnded(number, outcome) if number in history.tallies:
@@ -81,6 +83,7 @@ def _end_span(state: State, number: int, tally: Tally, time: float, has_failed: 
         history.time.at_the_gate += seconds
     elif tally.was_refused:
         history.time.refused += seconds
+        history.time.on_conflicts += seconds * tally.has_conflict
     else:
         tally.work += seconds
     tally.since, tally.mark = time, history.clock

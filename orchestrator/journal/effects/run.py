@@ -60,7 +60,9 @@ def apply_to_run(state: State, event: ev.Event) -> None:
             state.git.code_version += 1
             reset_tests(state)
         case ev.PushLanded() | ev.Reverted():
-            state.git.landings += isinstance(event, ev.PushLanded)
+            if isinstance(event, ev.PushLanded):
+                state.git.landings += 1
+                state.git.recent_landings.append(event)
             state.git.code_version, state.goal.failures = state.git.code_version + 1, None
         case ev.Planned() | ev.TaskDone():
             state.goal.is_new = False

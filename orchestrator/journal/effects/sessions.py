@@ -49,26 +49,34 @@ def apply_to_sessions(state: State, event: ev.Event) -> None:
             )
         case ev.FirstEdited(number):
             state.team.sessions[number].first_edit = state.team.sessions[number].first_edit or state.time
+        case ev.Editing(number, paths):
+            _note_edits(state, number, paths)
         case ev.PushQueued(number, commit, paths):
-            if paths:
-                apply_to_sessions(state, ev.FirstEdited(number))
-            state.team.sessions[number].queued = _joined(state.team.sessions[number].queued, [commit])
+            _note_edits(state, number, paths)
             for claim in state.claims_of(number):
-                state.backlog.touched[claim.task] = _joined(paths, state.backlog.touched.get(claim.task, ()))[
-                    : ev.PATHS_KEPT
-                ]
+                if left := state.backlog.handovers.get(claim.task):
+                    left.has_conflict = False
+            state.team.sessions[number].queued = _joined(state.team.sessions[number].queued, [commit])
         case ev.PushLanded(number, commit):
             state.team.sessions[number].dequeue(commit)
             state.team.sessions[number].landed = commit
         case ev.PushRefused(number, commit, message):
             state.team.sessions[number].dequeue(commit)
+            state.backlog.conflicts.update(event.conflicts)
             for handover in _handovers_from(state, number):
-                handover.refusal = message
+                handover.refusal, handover.has_conflict = message, bool(event.conflicts)
         case ev.Doubted(tests, numbers, tasks):
             handovers = [handover for number in numbers for handover in _handovers_from(state, number)]
             holders: list[Session | Handover] = [*handovers, *(state.handover(task) for task in tasks)]
             for holder in (*holders, *(state.team.sessions[number] for number in numbers)):
                 holder.doubts = _joined(holder.doubts, tests)
+
+
+def _note_edits(state: State, number: int, paths: tuple[str, ...]) -> None:
+    if paths:
+        apply_to_sessions(state, ev.FirstEdited(number))
+    for claim in state.claims_of(number):
+        state.backlog.touched[claim.task] = _joined(paths, state.backlog.touched.get(claim.task, ()))[: ev.PATHS_KEPT]
 
 
 def _handovers_from(state: State, session: int) -> list[Handover]:

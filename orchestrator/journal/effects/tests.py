@@ -30,6 +30,9 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.quarantined |= tests
         case ev.Steadied(tests):
             state.tests.quarantined = {test: why for test, why in state.tests.quarantined.items() if test not in tests}
+        case ev.PushLanded(new_tests=added, removed_tests=removed):
+            state.tests.new_files.update(added)
+            state.tests.new_files.difference_update(removed)
         case ev.Sampled():
             state.tests.unaudited.append(event)
             state.tests.unchecked.append(event)

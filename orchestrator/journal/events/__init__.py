@@ -11,6 +11,7 @@ from orchestrator.journal.events.branch import (
     Reverted,
     UpstreamCreated,
     UserPushed,
+    first_paths,
 )
 from orchestrator.journal.events.gate import (
     MARKS,
@@ -61,6 +62,7 @@ from orchestrator.journal.events.run import (
     TeamResumed,
 )
 from orchestrator.journal.events.sessions import (
+    Editing,
     FirstEdited,
     HostRefused,
     Outcome,
@@ -145,6 +147,7 @@ __all__ = [
     "DiskLow",
     "Doubted",
     "EditRead",
+    "Editing",
     "Escalated",
     "Event",
     "FailuresAssigned",
@@ -212,5 +215,6 @@ __all__ = [
     "WorkRescued",
     "WorkSaved",
     "WorkspaceKept",
+    "first_paths",
     "stored_name",
 ]

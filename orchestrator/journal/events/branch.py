@@ -1,8 +1,17 @@
 """Events about the shared branch and the pushes to it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+from orchestrator.text import printable
 
 PATHS_KEPT = 20
+
+
+def first_paths(paths: Iterable[str]) -> tuple[str, ...]:
+    """As an event holds them."""
+    return tuple(map(printable, islice(paths, PATHS_KEPT)))
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,12 @@ class PushLanded:
     session: int
     commit: str
     subject: str
+    changed: tuple[str, ...] = ()  # of each list of paths, only the first
+    added: tuple[str, ...] = ()  # but for tests and their data
+    new_tests: tuple[str, ...] = ()  # files that are named like tests
+    removed_tests: tuple[str, ...] = ()
+    resolved: dict[str, str] = field(default_factory=dict, hash=False)  # the paths that conflicted, and how
+    tried: str = ""  # the gate's merge, if there were any
 
 
 @dataclass(frozen=True)
@@ -51,6 +66,7 @@ class PushRefused:
     message: str
     broken: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,12 @@ class PushWithdrawn:
 
 @dataclass(frozen=True)
 class BuiltOn:
-    """The session starts on this commit, and not on the tip."""
+    """The session starts on this commit, and not on the tip, or is told to merge it."""
 
     session: int
     base: str
     after: tuple[str, ...] = ()  # the tasks whose queued work it holds
+    is_for_a_conflict: bool = False
 
 
 HandOverEvent = LandingRequested | HandedOver | PushWithdrawn | BuiltOn

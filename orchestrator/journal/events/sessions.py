@@ -61,6 +61,12 @@ class FirstEdited:
 
 
 @dataclass(frozen=True)
+class Editing:
+    session: int
+    paths: tuple[str, ...]  # the first of those that it has changed since it last said
+
+
+@dataclass(frozen=True)
 class WorkSaved:
     """Nothing in the session's workspace is unsaved: it has landed, or is in the session's rescue ref."""
 
@@ -86,4 +92,6 @@ class HostRefused:
     reason: str
 
 
-SessionEvent = SessionStarted | SessionEnded | FirstEdited | WorkSaved | WorkRescued | WorkspaceKept | HostRefused
+SessionEvent = (
+    SessionStarted | SessionEnded | FirstEdited | Editing | WorkSaved | WorkRescued | WorkspaceKept | HostRefused
+)

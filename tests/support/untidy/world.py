@@ -33,7 +33,7 @@ class World:
             tasks=task_list(tasks),
             tests=[CHECKS] if self.has_suite else [],
             files=files | {"checks/sound.sh": f"! test -e {POISON}\n"},
-            gate={"wait": "0.001s", "reruns": 2, "enabled": self.has_suite},
+            gate={"wait": "0.001s", "reruns": 2, "enabled": self.has_suite, "build_on_queued": False},
             agent={"stall": "2h"},
             budget={"sessions": 10**6, "no_progress": 10**6},
             attempts=1000,
