@@ -129,6 +129,8 @@ NAMES = {
     },
     "rehearsal.director": {"Director": "ReplayWorkload"},
     "rehearsal.history": {"History": "CommitRange"},
+    "inside.watch": {"has_changes": "_deprecated.functions.has_changes"},
+    "rules.affinity": {"least_crowded": "_deprecated.functions.least_crowded"},
     "rules.budget": {"Ask": "CallEstimate", "Allowance": "BudgetLimit"},
     "rules.duties": {"role_of_seat": "role_of_slot"},
     "rules.faults": {"Fault": "ProviderFault"},

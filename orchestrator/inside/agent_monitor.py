@@ -69,10 +69,6 @@ def _edited_paths() -> set[str]:
     return set(filter(None, paths))
 
 
-def has_changes() -> bool:
-    return bool(git("status", "--porcelain", "--", ":(exclude)current_tasks"))
-
-
 def keep_peak_memory() -> None:
     """For `swarm doctor`: the most that all of the sandbox's processes have held at once, apart from files."""
     peak = 0

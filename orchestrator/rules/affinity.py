@@ -1,7 +1,7 @@
 """Guesses which tasks would have agents editing the same files. It is advice for the dispatcher, and never a lock."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from pathlib import PurePosixPath
@@ -49,11 +49,6 @@ class Crowding:
 
 def contested(state: State) -> set[str]:
     return {path for path, count in state.backlog.conflicts.items() if count >= CONTESTED}
-
-
-def least_crowded(state: State, candidates: Sequence[Task], taken: Collection[str] = ()) -> Task:
-    """The first of those with the least in common with the tasks that are held, or about to be."""
-    return min(candidates, key=Crowding(state, taken).overlap)
 
 
 def in_turn(

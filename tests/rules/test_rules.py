@@ -10,7 +10,7 @@ from orchestrator.journal import events as ev
 from orchestrator.journal.effects import apply
 from orchestrator.journal.ratchet import RatchetRecord
 from orchestrator.journal.state import State
-from orchestrator.rules.affinity import least_crowded
+from orchestrator.rules.affinity import in_turn
 from orchestrator.rules.batching import patience
 from orchestrator.rules.failures import failure_tasks
 from orchestrator.rules.measures import judged, new_baselines, number_in
@@ -246,8 +246,11 @@ def test_files_that_a_held_tasks_pushes_changed_steer_the_next_choice():
     tasks = (task("held"), Task("near", "Tidy the codegen"), Task("far", "Tidy the lexer"))
     events = [ev.TasksListed(tasks), ev.SessionStarted(1, "a", "held", "", ""), ev.Claimed("held", 1, "held.txt", "")]
 
-    assert least_crowded(state_after(*events), tasks[1:]).id == "near"
-    assert least_crowded(state_after(*events, ev.PushQueued(1, "c", ("src/codegen.rs",))), tasks[1:]).id == "far"
+    def choice(*more):
+        return next(in_turn(state_after(*events, *more), iter(tasks[1:]), {"near": (0, 0), "far": (0, 0)}, 2)).id
+
+    assert choice() == "near"
+    assert choice(ev.PushQueued(1, "c", ("src/codegen.rs",))) == choice(ev.Editing(1, ("src/codegen.rs",))) == "far"
 
 
 @pytest.mark.parametrize("verdict", [ev.PushLanded(1, "c", ""), ev.PushRefused(1, "c", "")])

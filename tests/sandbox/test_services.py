@@ -64,3 +64,10 @@ def test_how_many_fit():
     one = Footprint(memory=2 << 30, disk=10 << 30)
 
     assert [one.fitting(Capacity(20 << 30, disk), 1 << 30) for disk in (None, 1000 << 30, 61 << 30, 0)] == [7, 7, 3, 0]
+
+
+def test_cpu_bounds_a_team_that_memory_and_disk_would_not():
+    def fitting(test_cpu, test_seconds, cores):
+        return Footprint(1 << 20, 1 << 20, test_cpu, test_seconds).fitting(Capacity(1 << 40, 1 << 40, cores), 0)
+
+    assert [fitting(0, 0, 2), fitting(20, 10, 2), fitting(2400, 600, 2), fitting(2400, 600, 64)] == [29, 7, 1, 34]

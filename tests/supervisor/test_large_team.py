@@ -50,7 +50,8 @@ def test_agents_that_wait_together_get_the_tasks_that_they_would_get_one_by_one(
     order = ranks({task.id: task for task in tasks})
     ready, taken = [state.backlog.tasks[name] for name in order], []
     while near := [task for task in ready if task.id not in taken][:3]:
-        taken.append(affinity.least_crowded(state, [t for t in near if t.priority == near[0].priority], taken).id)
+        best = [task for task in near if task.priority == near[0].priority]
+        taken.append(min(best, key=affinity.Crowding(state, taken).overlap).id)
 
     assert [task.id for task in affinity.in_turn(state, iter(ready), order, 3)] == taken
 
