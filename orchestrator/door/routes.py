@@ -51,6 +51,7 @@ CALLS = (
     Route("/call/release",        Holder.WORKER,   "TaskApi.release"),
     Route("/call/add",            Holder.WORKER,   "TaskApi.add"),
     Route("/call/ask",            Holder.WORKER,   "TaskApi.ask"),
+    Route("/call/check-bases",    Holder.WORKER,   "CheckApi.bases"),
     Route("/call/check-plan",     Holder.WORKER,   "CheckApi.plan"),
     Route("/call/check",          Holder.WORKER,   "CheckApi.judge", Traffic.REPORT),
     Route("/call/attach",         Holder.SESSION,  "MemoryApi.attach", Traffic.EVIDENCE),

@@ -182,10 +182,12 @@ class Gate:
         if self._queue.runs >= queue.MAX_RUNS and not flying:
             await self._refuse(plan.requests[0], refusals.no_verdict(queue.MAX_RUNS))
             return 0
-        stack = await self._stack_tester.stack(plan.requests)
+        stack = await self._stack_tester.stack(plan.requests, self._journal.wake)
         for request, reason in stack.unmergeable.items():
             merge = stack.merges[request]
             await self._refuse(request, reason, conflicts=() if merge.is_clean else merge.merge.conflicts)
+        if not (stack.requests or stack.unmergeable):  # a sandbox is resolving their conflicts
+            return None
         offered = tuple(request for request in plan.requests if request in self._verdicts)
         if same := next((run for run in self._runs if run.stack.requests == stack.requests), None):
             same.offered = offered  # the newcomers conflict with it

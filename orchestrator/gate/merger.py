@@ -3,7 +3,8 @@
 import asyncio
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from orchestrator.concurrency import BackgroundTasks
 from orchestrator.gate.runner import Job, JobRunner, MergeJob
@@ -26,19 +27,24 @@ class Merger:
         self._tasks = BackgroundTasks()
         self._lacks_syntax: object = None  # the sandbox's settings, once they have proved to have no such program
 
-    async def merge(self, onto: str, commit: str, base: str = "") -> Resolution:
-        """Only what `commit` changes from `base`."""
+    async def merge(
+        self, onto: str, commit: str, base: str = "", when_known: Callable[[], None] | None = None
+    ) -> Resolution:
+        """Only what `commit` changes from `base`. With `when_known`, no sandbox is waited for: ask again then."""
         repository, config = self._repository, self._settings.config
         found = await asyncio.to_thread(
             lambda: resolve(repository, config.merge, onto, merge_own(repository, onto, commit, base))
         )
         is_hopeless = self._lacks_syntax == config.sandbox and Method.SYNTAX in found.to_try.values()
         if not found.to_try or is_hopeless or self._runner is None:
-            return found
-        key = (config.merge.model_dump_json(), *found.merge.sides.items(), *found.to_try.items())
+            return replace(found, to_try={})
+        key = (config.merge.model_dump_json(), *((*each, found.merge.sides[each[0]]) for each in found.to_try.items()))
         if key not in self._tries:
             self._tries = dict(list(self._tries.items())[-REMEMBERED:])
             self._tries[key] = self._tasks.start(self._in_a_sandbox(self._runner, onto, commit, base, found))
+        if when_known and not self._tries[key].done():
+            self._tries[key].add_done_callback(lambda _: when_known())
+            return found
         blobs = await asyncio.shield(self._tries[key])
         return await asyncio.to_thread(found.with_files, repository, blobs, found.to_try)
 

@@ -72,12 +72,14 @@ class StackTester:
         self._turn = 0
         self.excused: set[str] = set()  # broken on the branch already, and left to the audit
 
-    async def stack(self, batch: Sequence[LandingRequest]) -> Stack:
+    async def stack(self, batch: Sequence[LandingRequest], when_known: Callable[[], None] | None = None) -> Stack:
+        """With `when_known`, a push is left out while a sandbox works on its conflicts."""
         stack = Stack([self._state.git.tip])
         for request in batch:
             if not request.after or request in queue.in_order([*stack.requests, request], self._state.is_done):
-                stack.merges[request] = await self._merger.merge(stack.commits[-1], request.commit, request.base)
-                reason = await asyncio.to_thread(self._add, stack, request)
+                found = await self._merger.merge(stack.commits[-1], request.commit, request.base, when_known)
+                stack.merges[request] = found
+                reason = None if found.to_try else await asyncio.to_thread(self._add, stack, request)
                 if reason and not stack.requests:  # otherwise it waits: the push that it clashes with may not land
                     stack.unmergeable[request] = reason
         return stack

@@ -21,9 +21,13 @@ def check() -> int:
     os.chdir(os.environ["SWARM_WORKSPACE"])
     stay_busy()
     try:
-        base = git("merge-base", "HEAD", f"refs/remotes/origin/{os.environ['SWARM_BRANCH']}")
+        git("fetch", "--quiet", "--no-tags", "origin", *(shared := call("check-bases")))
+        base, *others = git("merge-base", "--all", "HEAD", *shared).split()
         edited = _edited(base)
-        retires = git("log", "--format=%(trailers:key=Retires,valueonly,unfold)", f"{base}..HEAD").splitlines()
+        for own in map(_edited, others):  # what differs from only one came with the other
+            edited = {path: is_new for path, is_new in edited.items() if path in own}
+        trailers = "--format=%(trailers:key=Retires,valueonly,unfold)"
+        retires = git("log", trailers, "HEAD", "--not", *shared).splitlines()
     except Failed as error:
         print(f"task check: {error}")
         return 1

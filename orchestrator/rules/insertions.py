@@ -2,41 +2,51 @@
 
 import re
 from collections.abc import Sequence
+from posixpath import splitext
 
 MARKER_SIZE = 47  # longer than any marker or underline that a file is likely to hold
 
 _CONFLICT = re.compile(
-    rb"^<{%d} .*?\n(?P<ours>.*?)^\|{%d} .*?\n(?P<base>.*?)^={%d}\r?\n(?P<theirs>.*?)^>{%d} .*?\n"
-    % (4 * (MARKER_SIZE,)),
+    rb"^<{N} .*?\n(?P<ours>.*?)^\|{N} .*?\n(?P<base>.*?)^={N}\r?\n(?P<theirs>.*?)^>{N} .*?\n".replace(
+        b"N", b"%d" % MARKER_SIZE
+    ),
     re.MULTILINE | re.DOTALL,
 )
 _IMPORT = re.compile(rb"(?:import|from|(?:pub )?(?:use|mod)|using|require|#include) .*[^({,\\\s]\s*")
 _DEFINITION = re.compile(
     rb"\b(?:def|class|fn|func|function|struct|enum|trait|interface|type|const|let|var|static) +(?:mut +)?(\w+)"
-    rb"""|^["']?([\w.-]+)["']? *(?:=|:(?!:))"""
+    rb"|^from \S+ import (?:\w+ as )?(\w+)$"
+    rb"""|^(?:"([^"]+)"|'([^']+)'|([\w.-]+)) *(?:=|:(?!:))"""
 )
 #: What any two blocks may have in common: brackets, decorators, tags, fences and closing words.
 _FRAME = re.compile(rb"\W*(?:end|fi|done|esac)?\W*|(?:@|#\[|```).*|</?[\w:-]+>")
+#: A TOML table, a YAML key, a C++ label or an underlined title: the lines after it are its own, at the same depth too.
+_SECTION = rb"[ \t]*(?:\[.*\]|[\w.-]+:|\S.*\n[-=~^]{3,})\r?$"
+_PROSE = ("", ".md", ".markdown", ".mdx", ".txt")  # where `#` starts a heading, and not a comment
 
 
-def keep_both(marked: bytes) -> bytes | None:
+def keep_both(path: str, marked: bytes) -> bytes | None:
     """Takes a merge with diff3 markers of `MARKER_SIZE`. None if any of its conflicts needs judgement."""
-    hunks = _CONFLICT.findall(marked)
-    if any(base or _names(ours.splitlines()) & _names(theirs.splitlines()) for ours, base, theirs in hunks):
-        return None
+    section = re.compile(b"^(?:%s%s)" % (_SECTION, b"|#+ " * (splitext(path)[1].lower() in _PROSE)), re.MULTILINE)
+    for ours, base, theirs in _CONFLICT.findall(marked):
+        would_be_captured = section.search(ours) and not section.match(theirs.lstrip(b"\r\n"))
+        if base or would_be_captured or not _are_siblings(ours.splitlines(), theirs.splitlines()):
+            return None
     return _CONFLICT.sub(lambda hunk: _joined(hunk["ours"].splitlines(True), hunk["theirs"].splitlines(True)), marked)
 
 
-def _names(lines: Sequence[bytes]) -> set[bytes]:
-    """What the outermost lines define or say. Two sides that share one have done the same thing twice."""
-    depth = min((_indent(line) for line in lines if line.strip()), default=0)
-    outermost = (line.strip() for line in lines if _indent(line) == depth)
-    return {_name(line) for line in outermost if not _FRAME.fullmatch(line)}
+def _are_siblings(ours: Sequence[bytes], theirs: Sequence[bytes]) -> bool:
+    """Both start at one depth and never leave the block that they are in, and they do not do the same thing twice."""
+    sides = [[line for line in side if line.strip()] for side in (ours, theirs)]
+    depths = {depth for side in sides if side for depth in (_indent(side[0]), min(map(_indent, side)))}
+    one, other = ({_name(line.strip()) for line in side if _indent(line) in depths} for side in sides)
+    return len(depths) <= 1 and all(map(_FRAME.fullmatch, one & other))
 
 
 def _name(line: bytes) -> bytes:
-    found = _DEFINITION.search(line)
-    return found[1] or found[2] if found else line
+    """What the line defines, or else the line."""
+    found = None if _FRAME.fullmatch(line) else _DEFINITION.search(line)
+    return b"defines " + next(filter(None, found.groups())) if found else line
 
 
 def _indent(line: bytes) -> int:

@@ -65,12 +65,16 @@ def still_needed(state: State, after: tuple[str, ...]) -> tuple[str, ...]:
 
 def earlier_bases(state: State, task: str, after: tuple[str, ...]) -> list[str]:
     """What the task's rescued work was built on. Left out is a base with open work that will not land ahead of it."""
-    sessions = (state.team.sessions[int(ref.rpartition("/")[2])] for ref in state.rescues_for(task))
+    sessions = (rescued_session(state, ref) for ref in state.rescues_for(task))
     return [
         session.base
         for session in sessions
         if session.base and all(name in after or name not in state.backlog.unfinished for name in session.after)
     ]
+
+
+def rescued_session(state: State, ref: str) -> Session:
+    return state.team.sessions[int(ref.rpartition("/")[2])]
 
 
 def stranded(state: State, config: Config) -> Iterator[tuple[LandingRequested, str]]:

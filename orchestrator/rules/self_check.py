@@ -85,10 +85,8 @@ def _totals(
     ]
     if any(faults):
         return f"Not ready: {'; '.join(filter(None, faults))}."
-    passed = [
-        "your `verify` passes" if any(task.verify for task in tasks) else "",
-        f"{counted(len(report.passed), 'test')} passed{'' if asked is None else ', of a sample'}"
-        if report.passed
-        else "",
-    ]
-    return f"Ready: {', and '.join(filter(None, passed)) or 'there is nothing to run'}. Commit, and run `task done`."
+    tests = f"{counted(len(report.passed), 'test')} passed" + ("" if asked is None else ", of a sample")
+    if not any(task.verify or task.tests for task in tasks):
+        return f"Nothing is broken: {tests}. No check says when your work is done, so judge that by its description."
+    verify = "your `verify` passes, and " if any(task.verify for task in tasks) else ""
+    return f"Ready: {verify}{tests}. If all that the task describes is there, commit, and run `task done`."

@@ -16,9 +16,10 @@ from orchestrator.memory.search import Index
 from orchestrator.roles import JUDGE, PLANNER
 from orchestrator.rules import affinity, budget
 from orchestrator.rules.progress import progress
+from orchestrator.rules.queued_work import rescued_session
 from orchestrator.supervisor.assignment import assignment, evidence
 from orchestrator.supervisor.task_board import dependants, holding
-from orchestrator.tasks import Origin
+from orchestrator.tasks import Origin, Task
 from orchestrator.text import dollars, duration, one_line
 
 STABLE_SHARE = 0.45  # of the cap, at most
@@ -96,7 +97,11 @@ def _from_memory(state: State, config: Config, index: Index, session: Session) -
     handover = state.backlog.handovers.get(session.task or session.duty, Handover())
     tried = state.backlog.handovers.get(session.covers[0], Handover()) if session.duty.startswith(SPLIT) else handover
     on_task = list(islice(reversed(state.memory.by_task[session.subject].values()), 3)) if session.subject else []
-    handed = [note for name in (task.depends_on[:ITEMS] if task else ()) for note in _handed_over(state, name)]
+    handed = [
+        note
+        for name in (_needed(state, task) if task and config.memory.notes else ())
+        for note in _handed_over(state, name)
+    ]
     found = index.decisions_about(f"{task.title} {task.details}", ITEMS // 2) if task and config.memory.notes else []
     decisions = chain(
         (state.memory.notes[number] for number in found if number in state.memory.notes),
@@ -111,11 +116,22 @@ def _from_memory(state: State, config: Config, index: Index, session: Session) -
         _Section("The judge's last findings", [judged.findings] if judged and not judged.passes else [], 4),
         _Section("Where this was left", _left(state, session, handover, _lines(config, on_task)), 6),
         _Section("Why earlier tries failed", (f"- {text}" for text in tried.lessons if config.memory.lessons), 3),
-        _Section("From the tasks that yours needs", _lines(config, handed, names_tasks=True), 5),
+        _Section(
+            "From the tasks that yours needs",
+            (f"- {n.task} (note {n.number}): {one_line(n.text, 1500)}" for n in handed),
+            5,
+        ),
         _Section("Decisions that bear on it", _lines(config, bearing), 3),
         _Section("The team", _team(state, session), 2),
         _Section("Recent notes", _lines(config, recent), 1),
     ]
+
+
+def _needed(state: State, task: Task) -> list[str]:
+    """Those that it names come first, and then those of the milestone that it waited for."""
+    checks = (state.backlog.tasks[name] for name in task.depends_on if name in state.backlog.checks)
+    names = dict.fromkeys([*task.depends_on, *(name for check in checks for name in check.depends_on)])
+    return list(islice(filter(state.memory.by_task.get, names), ITEMS))
 
 
 def _handed_over(state: State, task: str) -> list[Note]:
@@ -131,12 +147,25 @@ def _left(state: State, session: Session, handover: Handover, notes: list[str]) 
     return [
         f"- {one_line(handover.answer, 800)}" if handover.answer else "",
         f"- For this task you may change: {', '.join(permits)}" if permits else "",
-        *(f"- Unlanded work is saved. To go on from it: `git pull --no-rebase origin {ref}`" for ref in rescues),
+        *(_rescue(state, session, ref) for ref in rescues),
         f"- {one_line(handover.release, 300)}" if handover.release else "",
         *notes[:1],
         f"- It was sent back:\n{handover.refusal}" if handover.refusal else "",
         *notes[1:],
     ]
+
+
+def _rescue(state: State, session: Session, ref: str) -> str:
+    earlier = rescued_session(state, ref)
+    if not (
+        foreign := [name for name in earlier.after if name in state.backlog.unfinished and name not in session.after]
+    ):
+        return f"- Unlanded work is saved. To go on from it: `git pull --no-rebase origin {ref}`"
+    return (
+        f"- Unlanded work is saved, on top of work on {one_line(', '.join(foreign))} that is not yours to land. "
+        f"Take only its own: `git fetch origin {ref} && "
+        f"git diff {earlier.base} FETCH_HEAD -- . ':!current_tasks' | git apply -3`"
+    )
 
 
 def _done(state: State, session: Session) -> list[str]:
@@ -183,9 +212,7 @@ def _newest(state: State, kind: NoteKind, count: int = ITEMS) -> list[Note]:
     return list(islice(reversed(state.memory.by_kind[kind].values()), count))
 
 
-def _lines(config: Config, notes: Iterable[Note], names_tasks: bool = False) -> list[str]:
+def _lines(config: Config, notes: Iterable[Note]) -> list[str]:
     return [
-        f"- {note.task if names_tasks else note.author} (note {note.number}): {one_line(note.text, 600)}"
-        for note in notes
-        if config.memory.notes
+        f"- {note.author} (note {note.number}): {one_line(note.text, 600)}" for note in notes if config.memory.notes
     ]

@@ -21,6 +21,10 @@ class CheckApi:
         self._turn = session.number
         self._asked: list[str] | None = None
 
+    async def bases(self) -> list[str]:
+        """All that the checkout can hold of others' work."""
+        return [self._state.git.tip, *filter(None, [self._session.base])]
+
     async def plan(self, edited: list[str]) -> dict[str, object]:
         tasks, self._turn = self._tasks(), self._turn + 1
         self._asked = self_check.tests_to_run(self._state, tasks, edited, self._turn)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from orchestrator.concurrency import until_either
 from orchestrator.gate.gate import Gate
 from orchestrator.journal.events import BuiltOn
-from orchestrator.journal.state import State
+from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.rules import queue, queued_work, refusals
 from orchestrator.rules.verdicts import LandingRequest
@@ -24,14 +24,25 @@ class Conflict:
 
 
 class ConflictCheck:
-    def __init__(self, settings: Settings, state: State, repository: Repository, gate: Gate) -> None:
-        self._settings, self._state, self._repository, self._gate = settings, state, repository, gate
+    def __init__(self, settings: Settings, journal: Journal, repository: Repository, gate: Gate) -> None:
+        self._settings, self._journal, self._state = settings, journal, journal.state
+        self._repository, self._gate = repository, gate
+        self._bases: dict[int, list[BuiltOn]] = {}  # by session: its first, and those that it has been told to merge
         self._paths: dict[str, frozenset[str]] = {}  # that each queued push changes
 
     def remember(self, request: LandingRequest, paths: Collection[str]) -> None:
         queued = self._state.backlog.requests
         self._paths = {commit: known for commit, known in self._paths.items() if commit in queued}
         self._paths[request.commit] = frozenset(paths)
+
+    async def follow(self, session: Session, commit: str) -> None:
+        """A session builds on what it was told to merge only in the pushes that hold it."""
+        if session.number in self._bases:
+            first, *offered = self._bases[session.number]
+            unmerged = await asyncio.to_thread(self._repository.outside, commit, [one.base for one in offered])
+            built_on = [first, *(one for one in offered if one.base not in unmerged)][-1]
+            if built_on.base != session.base:
+                self._journal.record(built_on)
 
     async def find(self, session: Session, request: LandingRequest, paths: Collection[str]) -> Conflict | None:
         """A sandbox that takes too long is left to the gate, since agent CLIs kill slow commands."""
@@ -69,13 +80,16 @@ class ConflictCheck:
         top, merged = await self._stacked(stack)
         # One that has been told, and pushes again without merging, takes its chance.
         commits = [rival.commit for rival in rivals]
-        untold = await asyncio.to_thread(repository.outside, session.base or state.git.tip, commits)
+        bases = self._bases.get(session.number) or [BuiltOn(session.number, session.base, session.after, True)]
+        untold = await asyncio.to_thread(repository.outside, bases[-1].base or state.git.tip, commits)
         if not (untold and merged == stack and queued_work.may_join(state, self._settings.config, session, stack)):
             return Conflict(refusals.conflict_ahead(conflicts, holders))
         ancestors = [*(push.commit for push in stack), *filter(None, [session.base])]
         layout = await asyncio.to_thread(repository.split, top)
         base = await asyncio.to_thread(starting_point, repository, state.git.tip, layout, ancestors)
         built_on = BuiltOn(session.number, base, after, is_for_a_conflict=True)
+        self._bases = {number: known for number, known in self._bases.items() if number in state.team.open_sessions}
+        self._bases[session.number] = [*bases, built_on]
         return Conflict(refusals.conflict_with_the_queue(conflicts, holders, base), conflicts, built_on)
 
     def _touching(self, paths: Collection[str], pushes: Sequence[LandingRequest]) -> list[LandingRequest]:

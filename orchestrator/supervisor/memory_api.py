@@ -48,7 +48,7 @@ class MemoryApi:
         return f"Note {self._state.memory.count}."
 
     async def hand_over(self, task: str | None, text: str, commit: str) -> None:
-        """The note of `task done -m`, which is often repeated, and must not keep the work from being pushed."""
+        """The note of `task done -m`, which is often repeated. Where no note can be left, the work still goes."""
         if self._settings.config.memory.notes and (task, text) not in self._handed_over and self._writes < MAX_WRITES:
             note = notes.note(self._state, self._session, text, NoteKind.PROGRESS, self._checked(commit))
             self._writes += 1

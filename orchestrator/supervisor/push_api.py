@@ -40,7 +40,7 @@ class PushApi:
         self._settings, self._journal, self._state = settings, journal, journal.state
         self._writer, self._gate, self._takes_checkpoints = writer, gate, takes_checkpoints
         self._histories: dict[int, PushHistory] = {}  # by session
-        self._conflicts = ConflictCheck(settings, journal.state, writer.repository, gate)
+        self._conflicts = ConflictCheck(settings, journal, writer.repository, gate)
         self._found_narrow: set[str] = set()  # planners' duties
 
     def outbox(self, session: Session) -> Outbox:
@@ -75,6 +75,7 @@ class PushApi:
         async with (history := self._history_of(session)).lock:
             if session.outcome is None:
                 opened = plans.may_change(state, self._settings.config, session)
+                await self._conflicts.follow(session, commit)
                 tip = await asyncio.to_thread(with_base, writer.repository, state.git.tip, session.base)
                 held = state.claims_of(session.number)
                 incoming = await asyncio.to_thread(self._examine, history, tip, commit, opened, held)
@@ -173,8 +174,8 @@ class PushApi:
     async def _on_its_base(self, session: Session, request: LandingRequest) -> LandingRequest:
         if not session.base:
             return request
-        repository, tip = self._writer.repository, self._state.git.tip
-        base = await asyncio.to_thread(base_of_push, repository, request.commit, tip, session.base)
+        repository, how, tip = self._writer.repository, self._settings.config.merge, self._state.git.tip
+        base = await asyncio.to_thread(base_of_push, repository, how, request.commit, tip, session.base)
         return replace(request, after=still_needed(self._state, session.after), base=base)
 
     def _history_of(self, session: Session) -> PushHistory:

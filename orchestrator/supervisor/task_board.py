@@ -46,7 +46,11 @@ def holding(state: State, claim: Claimed) -> str:
 
 
 def dependants(state: State, name: str) -> Iterator[str]:
-    return (task.id for task in state.backlog.unfinished.values() if name in task.depends_on)
+    """Those that wait for its milestone too."""
+    backlog = state.backlog
+    names = {name, *(check for check in backlog.checks if name in backlog.tasks[check].depends_on)}
+    waiting = (task.id for task in backlog.unfinished.values() if not names.isdisjoint(task.depends_on))
+    return (other for other in waiting if other not in backlog.checks)
 
 
 def _needed_by(state: State, name: str) -> str:

@@ -49,7 +49,7 @@ class TeamNews:
             return ""
         self._paths_told.update(paths)
         names = one_line(", ".join(paths), LINE)
-        return f"Others have landed changes to {names}, which you edit. Commit, and `git pull` before you go on there."
+        return f"Others have landed changes to {names}, which you edit. Unless you have since, commit and `git pull`."
 
     def _new_files(self) -> str:
         names = one_line(

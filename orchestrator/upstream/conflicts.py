@@ -28,7 +28,9 @@ class Resolution:
 
     merge: Merge
     resolved: Mapping[str, Method] = field(default_factory=dict)
-    to_try: Mapping[str, Method] = field(default_factory=dict)  # in a sandbox. All the rest, or none
+    to_try: Mapping[str, Method] = field(
+        default_factory=dict
+    )  # in a sandbox, which has yet to answer. All the rest, or none
 
     @property
     def is_clean(self) -> bool:
@@ -54,7 +56,7 @@ def resolve(repository: Repository, settings: MergeSettings, onto: str, merge: M
             how[path] = Method.REGENERATED
         elif driver not in _PLAIN_DRIVERS:
             return Resolution(merge)
-        elif settings.insertions and sides.base and (content := _with_both(repository, sides)) is not None:
+        elif settings.insertions and sides.base and (content := _with_both(repository, path, sides)) is not None:
             how[path] = Method.INSERTIONS
         elif settings.syntax:
             how[path] = Method.SYNTAX
@@ -75,9 +77,9 @@ def _drivers(repository: Repository, commit: str, paths: Iterable[str]) -> dict[
     return dict(zip(fields[::3], fields[2::3], strict=False))
 
 
-def _with_both(repository: Repository, sides: Sides) -> bytes | None:
+def _with_both(repository: Repository, path: str, sides: Sides) -> bytes | None:
     marked = _merged(repository, sides, "--diff3", f"--marker-size={insertions.MARKER_SIZE}")
-    return None if marked is None else insertions.keep_both(marked)
+    return None if marked is None else insertions.keep_both(path, marked)
 
 
 def _merged(repository: Repository, sides: Sides, *options: str) -> bytes | None:

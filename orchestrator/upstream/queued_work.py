@@ -42,13 +42,18 @@ def with_base(repository: Repository, tip: str, base: str) -> str:
     return repository.merged([tip, base]) if base else tip
 
 
-def base_of_push(repository: Repository, commit: str, tip: str, base: str) -> str:
-    """The session's base, and whatever `commit` has pulled since. Where those conflict, the branch's side counts."""
+def base_of_push(repository: Repository, how: MergeSettings, commit: str, tip: str, base: str) -> str:
+    """The session's base, and whatever `commit` has pulled since.
+
+    Where those conflict, the gate's resolution counts, or the queued lines would land twice. Failing that, the branch's
+    side does.
+    """
     shared = repository.merge_bases(commit, tip, base)
     queued = repository.outside(tip, shared) if len(shared) > 1 else []
     first, *others = sorted(shared, key=lambda one: one in queued)
     for other in others:
-        tree = as_in(repository, repository.merge(first, other), first)
+        found = resolve(repository, how, first, repository.merge(first, other))
+        tree = found.merge.tree if found.is_clean else as_in(repository, found.merge, first)
         first = repository.commit(tree, [first, other], "Stand in")
     return first
 

@@ -42,6 +42,25 @@ def test_task_check_answers_for_this_task_alone_as_the_gate_then_does(team):
     second.run("git commit -qm 'Drop it' -m 'Retires: checks/a.sh' && task check")
 
 
+def test_task_check_counts_nothing_that_was_pulled_as_the_agents_own_and_calls_no_unchecked_task_ready(team):
+    team.configure(tasks=["a"], files={"rules": "1\n"}, protected=["rules"]).start()
+    agent = team.puppet()
+    team.commit({"rules": "2\n"})
+    team.git("push", "swarm", "main")
+    said = agent.run(f"git pull -q origin {team.state.git.tip} && task check")
+    assert said.startswith("Nothing is broken") and "judge that by its description" in said
+
+
+def test_notes_reach_the_next_milestone(team):
+    tasks = [*verified("a", milestone="first"), *verified("b", milestone="second")]
+    first = team.configure(tasks=tasks).start().puppet()
+    assert "Your task is needed by b." in first.prompt
+    first.commit({"a": ""})
+    first.run("task done -m 'Call parse()'")
+    first.exit()
+    assert "- a (note 1): Call parse()" in team.puppet(2).prompt
+
+
 def test_only_a_landing_says_done_and_the_prompts_log_has_only_work(team):
     start_held(team, [*verified("a"), *verified("b", depends_on=["a"])])
     hand_over(team.puppet(), message="Write a")

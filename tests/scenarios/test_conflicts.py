@@ -77,9 +77,53 @@ def test_a_script_that_only_pushes_again_is_queued_with_a_warning(team):
     hand_over(first, {"value": "1\n"})
     second.commit({"value": "2\n"})
     assert "CONFLICT value" in second.fail("task done")
-    assert "in value, and comes back if that lands" in hand_over(second)
+    said = hand_over(second)
+    assert "in value, and comes back if that lands" in said and "lands after" not in said
     team.release_the_gate()
     assert "CONFLICT value" in team.puppet(3).prompt
+
+
+def test_lines_of_queued_work_land_once_though_its_dependant_has_resolved_them_in_another_order(team):
+    start_held(team, [*verified("a"), *verified("b", depends_on=["a"])], files={"list": "top\n"})
+    hand_over(team.puppet(), {"list": "top\na\n"})
+    second = team.puppet(2)
+    team.commit({"list": "top\nuser\n"})
+    team.git("push", "swarm", "main")
+    second.fail("git pull -q")
+    hand_over(second, {"list": "top\na\nuser\n"})
+    team.release_the_gate()
+    team.finish()
+    assert sorted(team.upstream("show", "main:list").split()) == ["a", "top", "user"]
+
+
+def test_after_its_rival_is_blocked_a_task_is_told_how_to_take_back_only_its_own_work(team):
+    start_held(team, verified("a", "b"), files={"value": "0\n"}, agents=2)
+    first, second = team.puppets(2)
+    hand_over(first, {"value": "1\n", "bad": ""})
+    second.commit({"value": "2\n", "b": ""})
+    pull_as_told(second, second.fail("task done"))
+    second.commit({"value": "1\n"})
+    hand_over(second)
+    team.release_the_gate()
+    team.puppet(3).run("task release --blocked -m 'It cannot be done'")
+
+    last = team.puppet(4)
+    last.run(re.search("Take only its own: `([^`]*)`", last.prompt)[1])
+    assert last.run("git status --porcelain") == "A  b\n"
+
+
+def test_other_pushes_land_while_a_sandbox_resolves_a_conflict(team):
+    slow = 'until [ -e "$STAGE/go" ]; do sleep 0.1; done; echo 3 > lock'
+    start_held(team, verified("a", "b", "c"), files={"lock": "0\n"}, agents=3, merge={"regenerate": {"lock": slow}})
+    first, second, third = team.puppets(3)
+    hand_over(first, {"lock": "1\n"})
+    hand_over(second, {"lock": "2\n"})
+    hand_over(third)
+    team.release_the_gate()
+    team.event(ev.TaskDone, task="c")
+    (team.stage / "go").touch()
+    team.finish()
+    assert team.upstream("show", "main:lock") == "3" and not team.events(ev.PushRefused)
 
 
 def two_pushes(team, files, ours, theirs, **settings):
