@@ -54,7 +54,7 @@ def test_doctor_shows_flaky_tests_and_the_size_of_a_build_and_run_warns_when_the
     output = team.configure("true", require("bubblewrap"), files=files, tests=[CHECKS], sandbox=sandbox).swarm("doctor")
 
     assert "run left: checks/flaky.sh\n" in output
-    memory, disk = map(int, re.search(r"takes (\d+) MB .* and (\d+) MB", output).groups())
+    memory, disk = map(int, re.search(r"takes (\d+) MB .*, (\d+) MB .* and about 0\.\d+ of \d+ cores", output).groups())
     assert 200 < memory < 300 and 30 <= disk < 35
     team.configure("true", "bubblewrap", sandbox={"min_free": "999999g"}).start()
     team.until(lambda: "only 0 of 1 agents will fit" in team.output)

@@ -129,7 +129,11 @@ def test_the_mender_of_a_dependant_gets_its_work_and_not_what_that_was_built_on(
 def test_a_task_starts_on_several_pushes_unless_they_conflict(team, conflict):
     start_held(team, [*verified("a", "b"), *verified("c", depends_on=["a", "b"])])
     hand_over(team.puppet(), {"shared": "a\n"})
-    hand_over(team.puppet(2), {"shared": "b\n"} if conflict else {})
+    second = team.puppet(2)
+    if conflict:  # it is told at once, and pushes again all the same
+        second.commit({"shared": "b\n"})
+        second.fail("task done")
+    hand_over(second)
     team.event(ev.WorkSaved, session=2)
     if conflict:
         team.release_the_gate()
