@@ -9,7 +9,7 @@ import pytest
 
 from orchestrator.journal import events as ev
 from tests.support.hand_over import hand_over, land, start_held, take_up
-from tests.support.team import shell, verified, write
+from tests.support.team import CHECKS, shell, verified, write
 
 
 def pull_as_told(agent, refusal):
@@ -157,6 +157,24 @@ def test_a_generated_file_is_made_again_from_the_merged_sources(team, command, l
     said = two_pushes(team, files, ours, theirs, merge={"regenerate": {"lock": command}})
     assert ("conflict in app/lock by regenerating it" if lands else "CONFLICT app/lock") in said
     assert team.upstream("show", "main:app/lock").endswith(" 13" if lands else "one")
+
+
+def test_in_a_real_sandbox_agents_check_their_work_and_a_lock_file_is_regenerated(team, isolated):
+    script = """
+        task check && exit 1
+        until task list | grep -q '^0 open'; do sleep 0.1; done
+        echo $SWARM_TASK >> needs; cksum < needs > lock; touch $SWARM_TASK
+        task check && git add . && git commit -qm Work && task done -m Noted
+    """
+    files = {
+        "needs": "base\n",
+        "lock": "0\n",
+        "checks/lock.sh": "[ $(cksum < needs | tr -d ' ') = $(tr -d ' ' < lock) ]",
+    }
+    tasks = [{"id": name, "verify": f"test -e {name}", "tests": ["checks/lock.sh"]} for name in "ab"]
+    merge = {"regenerate": {"lock": "cksum < needs > lock"}}
+    output = team.configure(script, isolated, tasks, files, tests=[CHECKS], agents=2, merge=merge).swarm("run")
+    assert "conflicts resolved in needs, lock" in output and "2 sessions" in output
 
 
 @pytest.mark.thorough
