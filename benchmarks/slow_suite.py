@@ -46,7 +46,7 @@ class Setup(NamedTuple):
     agents_wait: bool = False
 
 
-AS_SHIPPED, ONE_WORKER = Setup({}), Setup({"workers": 1})
+AS_SHIPPED, ONE_WORKER, FOUR_WORKERS = Setup({}), Setup({"workers": 1}), Setup({"workers": 4})
 WAITING = Setup({"workers": 1, "build_on_queued": False}, agents_wait=True)
 
 
@@ -105,6 +105,10 @@ def suite_runs_for_a_stack(kind: str, seed: int, setup: Setup, suite_seconds: in
         return (max(when for when, verdict in verdicts if verdict.commit in run.pushes) - began) / suite_seconds
 
 
+def stack_of(suite_seconds: int) -> Callable[[str, int, Setup], float]:
+    return partial(suite_runs_for_a_stack, suite_seconds=suite_seconds)
+
+
 class Part(NamedTuple):
     label: str
     target: str
@@ -117,8 +121,8 @@ PARTS = {
     "independent": Part("Independent tasks", "1.3x", over_the_ideal, AS_SHIPPED, WAITING),
     "chains": Part("Sixteen chains", "1.3x", partial(over_the_ideal, is_chained=True), AS_SHIPPED, WAITING),
     "busy": Part("A busy core, one worker", "1.5x", partial(over_the_ideal, test=SPIN), ONE_WORKER, WAITING),
-    "stack": Part("64 with 4 culprits, 12 s", "2.5x", partial(suite_runs_for_a_stack, suite_seconds=12), ONE_WORKER),
-    "stack-60": Part("The same, 60 s", "2.5x", partial(suite_runs_for_a_stack, suite_seconds=60), ONE_WORKER),
+    "stack": Part("64 with 4 culprits, 12 s", "2.5x", stack_of(12), FOUR_WORKERS, ONE_WORKER),
+    "stack-60": Part("The same, 60 s", "2.5x", stack_of(60), FOUR_WORKERS, ONE_WORKER),
 }
 
 
@@ -131,7 +135,7 @@ def main() -> None:
     options = parser.parse_args()
     kind = choose_kind(SandboxSettings(kind=options.sandbox), print)
     print(f"Scripted agents, no model. {kind}, {os.cpu_count()} cores.\n")
-    print("| Measure | swarm, by seed | Agents wait, one worker | Target |\n| --- | --- | --- | --- |", flush=True)
+    print("| Measure | swarm, by seed | Baseline, with one worker | Target |\n| --- | --- | --- | --- |", flush=True)
     for part in map(PARTS.__getitem__, options.only):
         found, baseline = ", ".join(f"{part.measure(kind, seed, part.setup):.2f}x" for seed in options.seeds), "-"
         if part.baseline and not options.no_baseline:

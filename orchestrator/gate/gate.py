@@ -196,9 +196,14 @@ class Gate:
             is_last = not plan.is_impatient and stack.requests[0] in self._queue.postponed
             self._queue.runs += 1
             self._runs.start(StackRun(self._tools, offered, stack, timeout, is_last))
-            if pace.shards > 1 and not gate.is_sampled and self._would_finish_the_work(stack):
+            if self._may_check_early() and self._would_finish_the_work(stack):
                 await self.own_files.prove_early(stack.commits[-1], stack.finishing)
         return 0
+
+    def _may_check_early(self) -> bool:
+        """Even on one core, two runs side by side end no later than in turn. Plain processes would share ports."""
+        config = self._settings.config
+        return pacing.is_slow(self._shortcuts.timing) and not config.gate.is_sampled and config.sandbox.kind != "none"
 
     def _would_finish_the_work(self, stack: Stack) -> bool:
         finishing = {task.id for task in stack.finishing}

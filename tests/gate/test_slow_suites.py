@@ -179,7 +179,8 @@ def test_what_passes_only_with_the_build_cache_is_traced_and_reverted_by_the_per
 
 
 @pytest.mark.parametrize(("kind", "cold_runs"), [("good", 2), (STALE, None)])
-def test_the_last_cold_check_starts_beside_the_last_stack_and_still_decides(tmp_path, kind, cold_runs):
+@pytest.mark.parametrize("workers", [1, 8])
+def test_the_last_cold_check_starts_beside_the_last_stack_and_still_decides(tmp_path, kind, cold_runs, workers):
     async def list_the_work(gate, journal):
         journal.record(ev.TasksListed((Task("task0", "Task"), Task("task1", "Task"))))
         await journal.until(lambda: len(journal.state.backlog.done) == 2)
@@ -187,7 +188,7 @@ def test_the_last_cold_check_starts_beside_the_last_stack_and_still_decides(tmp_
 
     world, cold_at_the_landing = slow(), []
     pushes = [("good", "t0", START), (kind, "t1", START + 1, 0)]
-    played = play(tmp_path, world, pushes, workers=8, meanwhile=list_the_work, checks_cold=True)
+    played = play(tmp_path, world, pushes, workers=workers, meanwhile=list_the_work, checks_cold=True)
 
     assert played.accepted == [True, True] and cold_at_the_landing == [2]
     if cold_runs:
