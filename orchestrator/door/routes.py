@@ -75,6 +75,7 @@ CALLS = (
     Route("/call/saved",          Holder.RESCUE,   "SaveApi.saved"),
     Route("/call/pulse",          Holder.RESCUE | Holder.GATE, "Heartbeat.beat"),
     Route("/call/job",            Holder.GATE,     "GateApi.job"),
+    Route("/call/next-job",       Holder.GATE,     "GateApi.next_job"),
     Route("/call/hidden",         Holder.GATE,     "GateApi.hidden"),
     Route("/call/progress",       Holder.GATE,     "GateApi.progress", Traffic.PROGRESS),
     Route("/call/allow",          Holder.GATE,     "GateApi.allow_for_a_check"),

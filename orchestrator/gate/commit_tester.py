@@ -27,6 +27,7 @@ class Scope:
     first: Sequence[str] = ()
     shards: int = 1
     is_cold: bool = False
+    is_probe: bool = False  # it only points to a suspect
 
     @property
     def has_shortcuts(self) -> bool:
@@ -96,6 +97,7 @@ class CommitTester:
             measures={measures.id_of(ratchet): ratchet.run for ratchet in ratchets},
             first=scope.first,
             shards=scope.shards,
+            is_probe=scope.is_probe and not (job.is_cold or self._settings.config.sandbox.sidecars),
         )
         rounds, hidden = await asyncio.gather(self._runner.run(visible), self._run_hidden(job, scope))
         rounds = [renames.follow(self._state.tests, found, scope.tests) for found in rounds]

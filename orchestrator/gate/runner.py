@@ -1,4 +1,4 @@
-"""Runs commands on one commit, in sandboxes that have run nothing before."""
+"""Runs commands on one commit, in sandboxes that have run nothing before but, for a probe, other probes."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ from orchestrator.gate import shards
 from orchestrator.gate.worker_api import GateApi, Watcher
 from orchestrator.gate.workers import Candidate, Workers
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
-from orchestrator.sandbox.contract import ManagedBackend, SandboxError
+from orchestrator.sandbox.contract import Exit, ManagedBackend, SandboxError
 from orchestrator.sandbox.heartbeat import Heartbeat
 from orchestrator.settings import Settings
 from orchestrator.text import duration, last_lines
@@ -55,6 +55,7 @@ class Job:
     watch: Watcher | None = None  # hears of results as they come. They are hints, and only the report decides
     times_each_check: bool = False  # a check that takes the whole timeout fails by itself, and the job goes on
     merge: MergeJob | None = None  # in place of any test
+    is_probe: bool = False  # nothing is decided by its results, so other probes may have used its sandbox
 
 
 class JobRunner(Protocol):
@@ -81,6 +82,7 @@ class Runner:
     ) -> None:
         self._settings, self._tokens, self._hidden = settings, tokens, hidden
         self._workers = Workers(settings, branch, backend, door)
+        self._idle: dict[GateApi, asyncio.Task[Exit | None]] = {}  # the lives of sandboxes that have run a probe
 
     async def run(self, job: Job) -> list[SuiteReport]:
         """Cancelling this removes the job's sandboxes."""
@@ -146,15 +148,18 @@ class Runner:
         return shards.merged([task.result()[0] for task in tasks if not task.cancelled()])
 
     async def _run_one(self, job: Job, shard: Shard, candidate: Candidate | None) -> list[SuiteReport]:
-        limit, hidden = self._limit(job), self._hidden if job.is_hidden else ()
+        limit = self._limit(job)
         for pause in PAUSES:
             await asyncio.sleep(pause)
-            heartbeat = Heartbeat(self._settings.config.sandbox.frozen_after)
-            api = GateApi(self._tokens, self._instructions(job, shard), hidden, heartbeat, job.watch)
-            with self._workers.started(api, limit, job.is_cold, candidate) as life:
+            api, life = self._reuse(job, shard) or self._start(job, shard, candidate)
+            try:
                 endings: list[asyncio.Future[Any]] = [api.findings, life]
                 await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            except BaseException:
+                api.dismiss()  # its sandbox is removed in the background
+                raise
             if api.findings.done():
+                self._idle |= {api: life} if api.is_idle else {}
                 return api.findings.result()
             if (exit := life.result()) is None:
                 return [SuiteReport(breakdown=_too_long(limit), has_timed_out=True, timing=api.timing_so_far())]
@@ -164,6 +169,21 @@ class Runner:
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
         breakdown = f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}"
         return [SuiteReport(breakdown=breakdown, timing=api.timing_so_far())]
+
+    def _reuse(self, job: Job, shard: Shard) -> tuple[GateApi, asyncio.Task[Exit | None]] | None:
+        """Starting a sandbox takes longer than most probes do. Any other job ends the idle ones, to have their room."""
+        while self._idle:
+            api, life = self._idle.popitem()
+            if job.is_probe and api.is_idle:
+                api.go_on(self._instructions(job, shard), self._limit(job))
+                return api, life
+            api.dismiss()
+        return None
+
+    def _start(self, job: Job, shard: Shard, candidate: Candidate | None) -> tuple[GateApi, asyncio.Task[Exit | None]]:
+        hidden, heartbeat = self._hidden if job.is_hidden else (), Heartbeat(self._settings.config.sandbox.frozen_after)
+        api = GateApi(self._tokens, self._instructions(job, shard), hidden, heartbeat, job.watch)
+        return api, self._workers.start(api, self._limit(job), job.is_cold, candidate)
 
     def _suites(self, job: Job) -> Sequence[object]:
         return self._settings.config.hidden.tests if job.is_hidden else self._settings.config.tests

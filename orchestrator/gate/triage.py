@@ -108,12 +108,15 @@ class Triage:
         return _lost(tests, await self._tester.run(commit, Scope(tests)))
 
     async def locate(self, tests: Sequence[str], commits: Sequence[str]) -> dict[str, list[str]]:
-        """The commits that break the tests, each with its own. One bisection, which forks where the tests part ways."""
+        """The commits that break the tests, each with its own. One bisection, which forks where the tests part ways.
+
+        Its steps share sandboxes, so what it finds has to be confirmed in a clean one.
+        """
         if not tests or len(commits) <= 2:
             return {commits[-1]: list(tests)} if tests else {}
         middle = (len(commits) - 1) // 2
         async with self.probes:
-            early = await self.lost_on(commits[middle], tests)
+            early = _lost(tests, await self._tester.run(commits[middle], Scope(tests, is_probe=True)))
         late = [test for test in tests if test not in early]
         left, right = await asyncio.gather(
             self.locate(early, commits[: middle + 1]), self.locate(late, commits[middle:])

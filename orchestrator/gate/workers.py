@@ -42,23 +42,17 @@ class Workers:
         self._attempts: list[_Attempt] = []
         self._tasks = BackgroundTasks()
 
-    @contextmanager
-    def started(
+    def start(
         self, api: GateApi, seconds: float, is_cold: bool, candidate: Candidate | None
-    ) -> Iterator[asyncio.Task[Exit | None]]:
-        """Yields the sandbox's life. If the block is cancelled, the sandbox is removed in the background."""
-        disk, seed, unwanted = f"gate-{secrets.token_hex(4)}", None if is_cold else self._warm, asyncio.Event()
+    ) -> asyncio.Task[Exit | None]:
+        """Returns the sandbox's life, which dismissing the `api` ends."""
+        disk, seed, unwanted = f"gate-{secrets.token_hex(4)}", None if is_cold else self._warm, api.dismissed
         life = self._tasks.start(self._live(disk, seed, api, seconds, unwanted))
         life.add_done_callback(lambda _: self._remove_spent_disks())
         self._attempts.append(attempt := _Attempt(disk, seed.disk if seed else None, unwanted, life))
         if candidate:
             candidate.attempt = attempt
-        try:
-            yield life
-        except BaseException:
-            api.dismiss()
-            unwanted.set()
-            raise
+        return life
 
     @contextmanager
     def candidate(self, commit: str) -> Iterator[Candidate]:

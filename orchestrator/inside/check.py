@@ -13,6 +13,7 @@ import subprocess
 import sys
 import time
 import traceback
+from contextlib import suppress
 
 from orchestrator.inside import network, services, workspace
 from orchestrator.inside.check_commands import OUTPUT_KEPT, Commands
@@ -37,12 +38,14 @@ def main() -> int:
         adopt_orphans()
         _warm_up()
         job = call("job")
-        began = time.monotonic()
-        _wait_for_the_next_second()
-        workspace.check_out(os.environ["SWARM_BRANCH"], job["commit"])
-        workspace.leave_out_locks()
-        first, *later = _rounds(job, began)
-        call("report", first=first, later=later)
+        while job:
+            began = time.monotonic()
+            _wait_for_the_next_second()
+            workspace.check_out(os.environ["SWARM_BRANCH"], job["commit"])
+            workspace.leave_out_locks()
+            first, *later = _rounds(job, began)
+            call("report", first=first, later=later)
+            job = job["is_probe"] and call("next-job")
     except (Refused, workspace.Failed, OSError) as error:
         print(f"swarm: check: {error}", file=sys.stderr)
         return 1
@@ -93,7 +96,10 @@ def _rounds(job: dict[str, Any], began: float) -> Iterator[dict[str, Any]]:
         passed = (result["id"] for result in report.get("results", ()) if result["status"] == "passed")
         outcomes.add((frozenset(passed), frozenset(report.get("failed_checks", ()))))
         if len(outcomes) > 1 or "breakdown" in report or time.monotonic() > deadline:
-            return
+            break
+    if job["is_probe"]:
+        with suppress(workspace.Failed):  # then the next one's checkout fails, and it gets a new sandbox
+            _start_over(scratch)
 
 
 def _in_a_child(job: dict[str, Any], environment: dict[str, str]) -> dict[str, Any]:

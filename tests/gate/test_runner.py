@@ -208,3 +208,20 @@ async def test_calls_of_pytest_that_the_suite_has_proved_do_not_run_again(team, 
         report = await gate.run(checks=checks, shards=shards)
 
     assert set(report.failed_checks) == {"bare-a", "bare-b"} and (team.stage / "ran").read_text() == "xx"
+
+
+@in_a_loop
+async def test_probes_share_a_sandbox_that_no_other_job_gets(team, kind):
+    files = {"cases/used": "test -e ~/used || ! touch ~/used", "cases/tidy": "test ! -e litter && touch litter"}
+    team.commit(files | {"cases/new": "false", "cases/hangs": "sleep 600"})
+    older, quick = team.git("rev-parse", "HEAD"), ["cases/new", "cases/tidy", "cases/used"]
+    async with lone_runner(team, {"cases/new": "true"}, kind, tests=[CASES]) as gate:
+        assert (await gate.run(quick, older, is_probe=True)).passed == {"cases/tidy"}
+        assert (await gate.run(quick, is_probe=True)).passed == set(quick)
+        assert (await gate.run(quick)).passed == {"cases/new", "cases/tidy"}
+
+        assert (await gate.run(quick, is_probe=True)).passed == {"cases/new", "cases/tidy"}
+        assert (await gate.run(["cases/hangs"], is_probe=True, timeout=1)).has_timed_out
+        await gate.run(quick, is_probe=True)
+        await gate.until_disks(0)
+        assert not processes_of(team)
