@@ -4,6 +4,8 @@ import json
 import re
 import sys
 
+import pytest
+
 from orchestrator.journal import events as ev
 from tests.support.hand_over import hand_over, start_held
 from tests.support.plans import FIRST_PLAN
@@ -42,6 +44,7 @@ def test_task_check_answers_for_this_task_alone_as_the_gate_then_does(team):
     second.run("git commit -qm 'Drop it' -m 'Retires: checks/a.sh' && task check")
 
 
+@pytest.mark.thorough
 def test_task_check_counts_nothing_that_was_pulled_as_the_agents_own_and_calls_no_unchecked_task_ready(team):
     team.configure(tasks=["a"], files={"rules": "1\n"}, protected=["rules"]).start()
     agent = team.puppet()
@@ -61,6 +64,7 @@ def test_notes_reach_the_next_milestone(team):
     assert "- a (note 1): Call parse()" in team.puppet(2).prompt
 
 
+@pytest.mark.thorough
 def test_only_a_landing_says_done_and_the_prompts_log_has_only_work(team):
     start_held(team, [*verified("a"), *verified("b", depends_on=["a"])])
     hand_over(team.puppet(), message="Write a")
@@ -73,6 +77,7 @@ def test_only_a_landing_says_done_and_the_prompts_log_has_only_work(team):
     assert [line.partition(" ")[2] for line in log.splitlines()] == ["Write a", "Change"]
 
 
+@pytest.mark.thorough
 def test_a_note_goes_with_the_work_and_spent_ones_are_dropped(team):
     tasks = [*verified("old", priority=0), *verified("a", depends_on=["old"]), *verified("b", depends_on=["a"])]
     team.configure(tasks=tasks, tests=[CHECKS], files={"checks/x.sh": "cat b"}, smoke="true", failure_tasks=False)
@@ -118,6 +123,7 @@ def test_a_session_sees_who_works_where_and_hears_of_decisions_and_landings_once
     assert second.run("task news") == "Nothing new.\n"
 
 
+@pytest.mark.thorough
 def test_tests_that_no_suite_runs_are_named_until_they_are_moved(team):
     suite = {"name": "unit", "preset": "pytest", "run": f"{sys.executable} -m pytest tests"}
     test = "def test_it(): pass\n"
@@ -130,6 +136,7 @@ def test_tests_that_no_suite_runs_are_named_until_they_are_moved(team):
     assert "No suite" not in agent.run("git push") and "no suite" not in team.swarm("report")
 
 
+@pytest.mark.thorough
 def test_a_narrow_plan_is_sent_back_once_and_an_accepted_one_is_summed_up(team):
     team.configure(tasks=[], goal="Four files", planner={"command": PUPPET}, agents=3)
     planner = team.start().puppet()

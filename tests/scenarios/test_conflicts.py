@@ -16,6 +16,7 @@ def pull_as_told(agent, refusal):
     return agent.fail(re.search("`(git pull[^`]*)`", refusal)[1])
 
 
+@pytest.mark.thorough
 def test_lines_added_side_by_side_land_together_and_are_published_without_markers(team):
     start_held(team, verified("a", "b", "c", "d"), files={"NEWS": "# News\n"}, agents=4)
     for agent in team.puppets(4):
@@ -71,6 +72,7 @@ def test_a_conflict_with_the_queue_is_resolved_at_once_and_brings_in_nothing_tha
     assert team.upstream("show", "main:value") == "3" and "bad" not in team.files()
 
 
+@pytest.mark.thorough
 def test_a_script_that_only_pushes_again_is_queued_with_a_warning(team):
     start_held(team, verified("a", "b"), files={"value": "0\n"}, agents=2)
     first, second = team.puppets(2)
@@ -83,6 +85,7 @@ def test_a_script_that_only_pushes_again_is_queued_with_a_warning(team):
     assert "CONFLICT value" in team.puppet(3).prompt
 
 
+@pytest.mark.thorough
 def test_lines_of_queued_work_land_once_though_its_dependant_has_resolved_them_in_another_order(team):
     start_held(team, [*verified("a"), *verified("b", depends_on=["a"])], files={"list": "top\n"})
     hand_over(team.puppet(), {"list": "top\na\n"})
@@ -96,6 +99,7 @@ def test_lines_of_queued_work_land_once_though_its_dependant_has_resolved_them_i
     assert sorted(team.upstream("show", "main:list").split()) == ["a", "top", "user"]
 
 
+@pytest.mark.thorough
 def test_after_its_rival_is_blocked_a_task_is_told_how_to_take_back_only_its_own_work(team):
     start_held(team, verified("a", "b"), files={"value": "0\n"}, agents=2)
     first, second = team.puppets(2)
@@ -112,6 +116,7 @@ def test_after_its_rival_is_blocked_a_task_is_told_how_to_take_back_only_its_own
     assert last.run("git status --porcelain") == "A  b\n"
 
 
+@pytest.mark.thorough
 def test_other_pushes_land_while_a_sandbox_resolves_a_conflict(team):
     slow = 'until [ -e "$STAGE/go" ]; do sleep 0.1; done; echo 3 > lock'
     start_held(team, verified("a", "b", "c"), files={"lock": "0\n"}, agents=3, merge={"regenerate": {"lock": slow}})
@@ -140,6 +145,7 @@ def two_pushes(team, files, ours, theirs, **settings):
     ("driver", "result"),
     [("sort -u -o %A %A %B", "1\n2"), ("false", None), ("echo '<<<<<<< ours' > %A", None)],
 )
+@pytest.mark.thorough
 def test_a_driver_that_the_set_up_defines_runs_in_a_sandbox(team, driver, result):
     files = {".gitattributes": "*.set merge=sorted\n", "-a b.set": "0\n", "NEWS": ""}
     sandbox = {"setup": f'git config merge.sorted.driver "{driver}"'}
@@ -151,6 +157,7 @@ def test_a_driver_that_the_set_up_defines_runs_in_a_sandbox(team, driver, result
 
 
 @pytest.mark.parametrize(("command", "lands"), [("cksum < needs > lock", True), ("true", False), ("false", False)])
+@pytest.mark.thorough
 def test_a_generated_file_is_made_again_from_the_merged_sources(team, command, lands):
     ours, theirs = ({"app/needs": f"base\n{name}\n", "app/lock": f"{name}\n"} for name in ("one", "two"))
     files = {"app/needs": "base\n", "app/lock": "base\n"}
@@ -202,12 +209,14 @@ def test_cargos_lock_file_needs_no_setting(team, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("mergiraf"), reason="mergiraf is not installed")
+@pytest.mark.thorough
 def test_mergiraf_resolves_what_lines_cannot(team):
     base, ours, theirs = ({"a b.json": f'{{\n  "name": "x"{more}\n}}\n'} for more in ("", ',\n  "a": 1', ',\n  "b": 2'))
     assert "by a syntax-aware merge" in two_pushes(team, base, ours, theirs)
     assert json.loads(team.upstream("show", "main:a b.json")) == {"name": "x", "a": 1, "b": 2}
 
 
+@pytest.mark.thorough
 def test_a_file_that_keeps_conflicting_gets_one_agent_at_a_time_and_a_task_is_offered(team):
     later = [*verified("near", description="Change value.txt", priority=1), *verified("far", priority=2)]
     team.configure(tasks=[*verified("a", "b", priority=0), *later], files={"value.txt": "0\n"}, agents=2).start()
