@@ -49,7 +49,7 @@ def throughput(kind: str) -> Iterator[Row]:
     for agents, factor in ((16, 3), (64, 10)):
         plain = plain_git.run(agents, 96)
         with run_team(kind, agents, plain_tasks(96), NO_WORK) as record:
-            rate = len(record.of(ev.TaskDone)) / record.seconds
+            rate = sum(done.task.startswith("task-") for _, done in record.of(ev.TaskDone)) / record.seconds
             refused += len(record.of(ev.PushRefused)) + len(record.of(ev.ClaimRefused))
         plain_refused += plain.refused_pushes
         ratio = rate / plain.tasks_a_second
@@ -69,11 +69,9 @@ def landings(kind: str) -> Iterator[Row]:
         tasks = [{"id": f"bad-{n % 100}" if n in bad else f"good-{n}"} for n in range(count)]
         with run_team(kind, 16, tasks, script, SUITE | {"gate": {"batch": batch}}, checks(100)) as record:
             bad_landings = len(record.upstream("log", "--first-parent", "--format=%H", "main", "--", "poison").split())
-            return (
-                60 * len(record.of(ev.PushLanded)) / record.seconds,
-                bad_landings,
-                len(record.of(ev.PushRefused)) - len(bad),
-            )
+            good = {claim.session for _, claim in record.of(ev.Claimed) if claim.task.startswith("good-")}
+            landed, refused = (sum(e.session in good for _, e in record.of(k)) for k in (ev.PushLanded, ev.PushRefused))
+            return 60 * landed / record.seconds, bad_landings, refused
 
     (alone, *_), (together, bad_landings, wronged) = rate(20, batch=1), rate(160, batch=64)
     figures = (f"{together:.0f} ({together / alone:.1f}x)", f"{alone:.1f}, one at a time")

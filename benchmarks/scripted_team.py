@@ -36,7 +36,7 @@ leave_a_file() { mkdir -p "done/$SWARM_AGENT"; echo "$SWARM_TASK" > "done/$SWARM
 @dataclass
 class Record:
     root: Path
-    began: float = 0  # when the last warm-up task was done or, without a warm-up, the first task was claimed
+    began: float = 0  # when the first real task was claimed, which may be before the last warm-up has landed
     events: list[tuple[float, ev.Event]] = field(default_factory=list)  # from then on
     memory: list[tuple[float, int]] = field(default_factory=list)  # the supervisor's resident bytes, over time
 
@@ -88,9 +88,9 @@ def run_team(
         git(record.root, "commit", "--quiet", "--message", "Set up")
         _supervise(record)
         events = list(read_events(Project.at(record.root).journal))
-        starts = (when for when, e in events if isinstance(e, ev.TaskDone) and e.task == _START)
-        record.began = max(starts) if warms_up else min(when for when, e in events if isinstance(e, ev.Claimed))
-        record.events = [(when, event) for when, event in events if when > record.began]
+        claims = ((when, event.task) for when, event in events if isinstance(event, ev.Claimed))
+        record.began = min(when for when, task in claims if not task.startswith("warm-up-"))
+        record.events = [(when, event) for when, event in events if when >= record.began]
         yield record
 
 
