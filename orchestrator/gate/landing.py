@@ -52,7 +52,7 @@ async def land(
 
 def pushes_landed(stack: Stack, report: SuiteReport) -> Iterator[ev.PushLanded]:
     """One for each push of an agent's."""
-    test_files = {result.file for result in report.results if result.file}
+    stems = unrun_tests.stems_of({result.file for result in report.results if result.file})
     for request, tried in zip(stack.requests, stack.commits[1:], strict=True):
         if request.is_own:
             continue
@@ -63,7 +63,7 @@ def pushes_landed(stack: Stack, report: SuiteReport) -> Iterator[ev.PushLanded]:
             request.commit,
             request.subject,
             changed=ev.first_paths(change.path for change in work),
-            added=ev.first_paths(unrun_tests.without_tests(added, test_files) if added else ()),
+            added=ev.first_paths(unrun_tests.without_tests(added, stems)),
             new_tests=ev.first_paths(filter(unrun_tests.is_named_like_a_test, added)),
             removed_tests=ev.first_paths(filter(unrun_tests.is_named_like_a_test, removed)),
             resolved=resolved,

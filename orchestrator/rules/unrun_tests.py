@@ -1,7 +1,7 @@
 """Tells the files that hold tests from the others, and finds those that no suite runs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from posixpath import basename
 
 from orchestrator import ids
@@ -17,9 +17,12 @@ def is_named_like_a_test(path: str) -> bool:
     return bool(_TEST_FILE.fullmatch(basename(path)))
 
 
-def without_tests(paths: Iterable[str], test_files: Iterable[str]) -> list[str]:
+def stems_of(test_files: Iterable[str]) -> set[str]:
+    return set(map(_stem, test_files))
+
+
+def without_tests(paths: Iterable[str], stems: Container[str]) -> list[str]:
     """A test's data, such as its expected output, has the test's name."""
-    stems = set(map(_stem, test_files))
     return [path for path in paths if not (is_named_like_a_test(path) or _stem(path) in stems)]
 
 
