@@ -17,6 +17,7 @@ class Origin(StrEnum):
     LISTED = "listed"
     ADDED = "added"  # by `task add`
     FAILURE = "failure"  # one cause among the branch's failing tests
+    DIAGNOSTICS = "diagnostics"  # what a checker or a failed build says of some files
     FLAKY = "flaky"  # a quarantined test
     CHECK = "check"  # a milestone's, or the smoke check. The gate tries it first, and an agent gets it only if it fails
 
@@ -34,10 +35,13 @@ class Task:
     origin: Origin = Origin.LISTED
     milestone: str | None = None
     marked_by_swarm: bool = False  # on this very wording. `marked_done` is then False: that is the user's word
+    context: str = ""  # further text of the user's. Agents are shown it, but a change to it is no new work
+    files: tuple[str, ...] = ()  # those that it is about, if it was made for them
+    marks: tuple[str, ...] = ()  # of its diagnostics, if it has only some of its file's
 
     @property
     def is_from_the_gate(self) -> bool:
-        return self.origin in (Origin.FAILURE, Origin.FLAKY)
+        return self.origin in (Origin.FAILURE, Origin.DIAGNOSTICS, Origin.FLAKY)
 
     def asks_the_same_as(self, other: "Task") -> bool:
         """Lists reuse ids such as US-001 for new work."""

@@ -19,7 +19,7 @@ _ANSWER = (
 def describe(task: Task) -> str:
     verify = f"It is done when this passes on the merged tree: `{task.verify}`" if task.verify else ""
     tests = f"Its tests: {one_line(' '.join(task.tests[:50]), 600)}" if task.tests and not task.verify else ""
-    return "\n".join(filter(None, [f"{task.id}: {task.title}", verify, tests, task.details]))
+    return "\n".join(filter(None, [f"{task.id}: {task.title}", verify, tests, task.details, task.context]))
 
 
 def assignment(state: State, config: Config, session: Session) -> list[str]:
