@@ -20,6 +20,7 @@ _COMMON_KEYS = ("name", "run", "build", "env", "timeout")
 _KEYS_BY_KIND = {
     "cases": ("cases", "exclude", "stdin", "expect", "exit", "compare", "jobs"),
     "split": ("split", "exclude"),
+    "diagnostics": ("diagnostics", "exclude", "report"),
     "preset": ("preset",),
     "run": ("report",),
 }
@@ -78,14 +79,15 @@ class Suite(NamedTuple):
     timeout: float = SUITE_TIMEOUT
     preset: str | None = None
     report: str | None = None
-    #: Globs of the files that are this suite's tests: its cases, or else the items to split.
+    #: Globs of the files that are this suite's tests: its cases, the files that it checks, or the items to split.
     files: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     cases: Cases | None = None
+    is_diagnostics: bool = False
 
     @property
     def is_split(self) -> bool:
-        return bool(self.files) and self.cases is None
+        return bool(self.files) and self.cases is None and not self.is_diagnostics
 
     @property
     def runs_pytest(self) -> bool:
@@ -182,9 +184,10 @@ def _suite(node: _Node) -> Suite:
         timeout=_optional(keys, "timeout", _duration, CASE_TIMEOUT if kind == "cases" else SUITE_TIMEOUT),
         preset=keys["preset"].one_of(PRESETS) if kind == "preset" else None,
         report=_optional(keys, "report", _Node.text, None),
-        files=keys[kind].globs() if kind in ("cases", "split") else (),
+        files=keys[kind].globs() if kind in ("cases", "split", "diagnostics") else (),
         exclude=_optional(keys, "exclude", _Node.globs, ()),
         cases=_cases(keys) if kind == "cases" else None,
+        is_diagnostics=kind == "diagnostics",
     )
     if suite.run:
         _check_command(suite, keys["run"])
@@ -198,6 +201,8 @@ def _check_command(suite: Suite, run: _Node) -> None:
         raise run.error("the command never sees the case; put {case} in it, or set `stdin: true`")
     if suite.is_split and not re.search(r"\{(candidate|oracle)\}|HARNESS_(CANDIDATE|ORACLE)", suite.run):
         raise run.error("the command never sees the mix; put {candidate} in it, the file that lists those items")
+    if suite.is_diagnostics and re.search(r"(?<!\$)\{(case|path|file)\}", suite.run):
+        raise run.error("the command runs once, for all the files; name a folder or a glob in place of the placeholder")
     if not suite.files and "{case}" in suite.run:
         raise run.error("{case} needs `cases:` beside it, with the glob of the case files")
     if suite.preset == "pytest" and "PYTHONPATH=" in suite.run:

@@ -20,6 +20,11 @@ def find_files(include: Iterable[str], exclude: Iterable[str] = ()) -> list[str]
     return sorted(path for path in found if path not in excluded and os.path.isfile(path))
 
 
+def versions(glob: str) -> set[tuple[str, int]]:
+    """Which files match and when each changed, to tell this run's reports from those left by another."""
+    return {(path, os.lstat(path).st_ctime_ns) for path in iglob(glob, recursive=True)}
+
+
 def open_regular(path: str | Path) -> BinaryIO:
     """Open a file to read. Anything that could block or never end is an `OSError`."""
     return open(_open(path)[0], "rb")

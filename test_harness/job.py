@@ -1,6 +1,7 @@
 """What the code that runs one suite is given to work with."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ class Finished(NamedTuple):
     exit: Exit
     #: The start and end of both streams.
     output: str
+    #: All of both streams up to `READ_LIMIT`, if that was asked for.
+    transcript: Excerpt | None = None
 
     @property
     def reason(self) -> str:
@@ -96,10 +99,25 @@ class Job:
     def build(self, default: str | None = None) -> None:
         """Only once, however often it is asked for."""
         if not self._built and (command := self.suite.build or default):
-            self._built = self.run(command, timeout=max(SUITE_TIMEOUT, self.suite.timeout))
+            timeout = max(SUITE_TIMEOUT, self.suite.timeout)
+            self._built = self.run(command, timeout=timeout, env=self.make_flags("k"), keeps_all=True)
             self.build_seconds = self._built.exit.seconds
         if self._built and not self._built.exit.ok:
-            raise self._built.failure("the build failed")
+            raise self.build_failure(self._built)
+
+    def build_failure(self, finished: Finished) -> SuiteFailure:
+        """With a failed result for each file that has errors."""
+        from test_harness.diagnostics.by_file import build_errors
+
+        failure = finished.failure("the build failed")
+        if finished.transcript and not finished.exit.timed_out:
+            failure.files = build_errors(self.suite, finished.transcript.text())
+        return failure
+
+    def make_flags(self, letters: str) -> dict[str, str]:
+        """Options for any `make` that a command starts, beside those that the user has set."""
+        own = dict(self.suite.env).get("MAKEFLAGS", os.environ.get("MAKEFLAGS", ""))
+        return {"MAKEFLAGS": f"-{letters} {own}"}
 
     def run(
         self,
@@ -111,15 +129,18 @@ class Job:
         read_stderr: bool = False,
         timeout: float | None = None,
         env: Mapping[str, str] | None = None,
+        keeps_all: bool = False,
     ) -> Finished:
         """Run a command into the log, handing each line of its standard output to `read`."""
         self.log.heading(f"{self.suite.name}: {command}")
-        excerpt = Excerpt()
+        excerpt, transcript = Excerpt(), Excerpt(head=READ_LIMIT) if keeps_all else None
         lines = Lines(read) if read else None
 
         def keep(chunk: bytes) -> None:
             self.log.stream(chunk)
             excerpt.write(chunk)
+            if transcript:
+                transcript.write(chunk)
 
         def keep_and_read(chunk: bytes) -> None:
             keep(chunk)
@@ -133,7 +154,7 @@ class Job:
         if lines:
             lines.close()
         self.has_succeeded, self.usage = end.ok, end.usage
-        return Finished(end, excerpt.text())
+        return Finished(end, excerpt.text(), transcript)
 
     def read_json(self, command: str, arguments: Sequence[str]) -> Any:
         """What a command prints, parsed. None if it fails or prints something else."""

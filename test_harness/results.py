@@ -1,5 +1,6 @@
 """The plain types that pass between the parts: a test's result, and the two ways of getting none."""
 
+from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -24,6 +25,27 @@ class Case(NamedTuple):
     is_final: bool = False
 
 
+class Diagnostic(NamedTuple):
+    """One thing that a checker or a compiler says of a file."""
+
+    #: 0 if it is about the whole file.
+    line: int
+    column: int
+    message: str
+    #: A digest of the message and its line of code, which stays the same when the line shifts.
+    mark: str = ""
+
+
+class FileCheck(NamedTuple):
+    """All that was said of a file."""
+
+    diagnostics: tuple[Diagnostic, ...] = ()
+    #: The tool gave up on the file, as after a syntax error, so it may have more to say.
+    is_cut_short: bool = False
+    #: The length of the longest chain of files that import it.
+    depth: int = 0
+
+
 class Result(NamedTuple):
     id: str
     status: Status
@@ -43,6 +65,10 @@ class Result(NamedTuple):
     case: Case | None = None
     #: The CPU time and the load, if it timed out.
     usage: str = ""
+    #: For a test that stands for a checked file.
+    check: FileCheck | None = None
+    #: This failure comes of the diagnostics in its suite's other results.
+    is_explained: bool = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -60,6 +86,9 @@ class Failure(Exception):
 
 class SuiteFailure(Failure):
     """A suite went wrong in a way that no one test accounts for. It becomes a failed result under the suite's name."""
+
+    #: The files whose diagnostics are the cause, if it is known.
+    files: Sequence[Result] = ()
 
 
 class UsageError(Exception):

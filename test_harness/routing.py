@@ -10,11 +10,13 @@ from test_harness.selection import Patterns, Selection
 
 
 def list_files(suites: Sequence[Suite]) -> dict[str, dict[str, str]]:
-    """For each suite of files, its tests' ids and paths. A path is the id in the first suite that has it."""
+    """For each suite of files, its tests' ids and paths. A path is the id in the first suite that runs it."""
     taken: set[str] = set()
     listing = {}
     for suite in suites:
-        if suite.files:
+        if suite.is_diagnostics:
+            listing[suite.name] = {f"{suite.name}::{path}": path for path in find_files(suite.files, suite.exclude)}
+        elif suite.files:
             paths = find_files(suite.files, suite.exclude)
             listing[suite.name] = {f"{suite.name}::{path}" if path in taken else path: path for path in paths}
             taken.update(paths)
@@ -35,7 +37,7 @@ def route(
         named = None if named is None else _for_pytest(named, suite, suites, files)
     if named is None:
         reached = True
-    elif suite.files:
+    elif suite.files and not suite.is_diagnostics:
         reached = any(test in named for test in files[suite.name])
     else:
         reached = bool(named) if suite.runs_pytest else named.reach(suite.name)

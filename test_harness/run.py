@@ -233,7 +233,9 @@ def _with_suite_failure(job: Job, files: dict[str, str]) -> Iterator[Result]:
         if empty and not job.listed and not may_be_empty:
             raise SuiteFailure(f"no file matches {', '.join(job.suite.files)}" if job.suite.files else "no tests ran")
     except SuiteFailure as failure:
-        yield Result(job.suite.name, Status.FAILED, reason=failure.reason, detail=failure.detail, blocking=True)
+        own = Result(job.suite.name, Status.FAILED, reason=failure.reason, detail=failure.detail, blocking=True)
+        yield own._replace(is_explained=True, cause=failure.files[0].cause) if failure.files else own
+        yield from failure.files
     except OSError as error:
         yield Result(job.suite.name, Status.FAILED, reason=describe(error), blocking=True)
 
@@ -241,7 +243,7 @@ def _with_suite_failure(job: Job, files: dict[str, str]) -> Iterator[Result]:
 def _results_of(job: Job, files: dict[str, str]) -> Iterator[Result]:
     """Each kind of suite is imported only when a project has one, which keeps short runs short."""
     suite = job.suite
-    kind = "cases" if suite.cases else "split" if suite.files else "command"
+    kind = "cases" if suite.cases else "split" if suite.is_split else "diagnostics" if suite.files else "command"
     module = import_module(f"test_harness.presets.{suite.preset}" if suite.preset else f"test_harness.suites.{kind}")
     results: Iterator[Result] = module.run(job, files) if suite.files else module.run(job)
     return results

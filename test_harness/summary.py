@@ -80,6 +80,10 @@ def _result_json(result: Result) -> dict[str, object]:
         entry["aliases"] = result.aliases
     if result.fingerprint:
         entry["fingerprint"] = result.fingerprint
+    if check := result.check:
+        entry["check"] = check._asdict() | {"diagnostics": [said._asdict() for said in check.diagnostics]}
+    if result.is_explained:
+        entry["is_explained"] = True
     return entry
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
+from test_harness.files import READ_LIMIT
 from test_harness.job import Finished, Job, fit_command_line
 from test_harness.output import Excerpt, plain
 from test_harness.reasons import error_line, telling_line
@@ -32,7 +33,7 @@ def run(job: Job) -> Iterator[Result]:
         results = transcript.results()
         yield from results
         if not transcript.built and not finished.exit.ok:
-            raise finished.failure("the build failed")
+            raise job.build_failure(finished._replace(transcript=transcript.building))
         finished.check(any_failed=any(result.status is Status.FAILED for result in results))
 
 
@@ -152,6 +153,8 @@ class _Transcript:
         self.built = False
         #: The output without its JSON.
         self.prose = Excerpt()
+        #: All that came before the first test.
+        self.building = Excerpt(head=READ_LIMIT)
         self._job = job
         self._compiled: dict[str, _Binary] = {}
 
@@ -161,6 +164,8 @@ class _Transcript:
                 self._read_message(line)
             return
         self.prose.write_line(line)
+        if not self.built:
+            self.building.write_line(line)
         line = plain(line)
         if (header := _HEADER.match(line)) and header[2]:
             self.binaries.append(_Binary(self._job.qualified(f"{header[2]}::doc"), is_doc=True))

@@ -73,6 +73,7 @@ class _Events:
         self.listed: dict[str, str] = {}
         self._build_output: defaultdict[str, Excerpt] = defaultdict(Excerpt)
         self._building = ""
+        self._unbuilt: set[str] = set()
 
     def read(self, line: str) -> None:
         if (event := _event_in(line)) is None:
@@ -89,6 +90,7 @@ class _Events:
             self._building = heading[1].removesuffix("_test")
         elif broken := re.match(r"FAIL\t(\S+) \[\w+ failed\]", line):
             self._packages[broken[1]][""].status = Status.FAILED
+            self._unbuilt.add(broken[1])
         else:
             self._build_output[self._building].write_line(line)
 
@@ -96,12 +98,15 @@ class _Events:
         package, name, output = event["Package"], event.get("Test", ""), event.get("Output", "")
         test = self._packages[package][name]
         test.output.write(output.encode(errors="replace"))
+        if not name and output.endswith(" [build failed]\n"):
+            self._unbuilt.add(package)
         if not name and re.fullmatch(r"(?:Test|Example|Fuzz)\w*\n", output):
             self.listed[self._job.qualified(f"{package}::{output.strip()}")] = output.strip()
         if event["Action"] in _STATUSES and test.status is not Status.FAILED:
             test.status, test.seconds = _STATUSES[event["Action"]], event.get("Elapsed", 0.0)
 
     def results(self) -> Iterator[Result]:
+        yield from (files := self._build_errors())
         for package, tests in self._packages.items():
             whole = tests.pop("", _Test())
             results = list(self._test_results(package, tests, whole.output.text()))
@@ -111,7 +116,16 @@ class _Events:
                 built = self._build_output.get(package, None if tests else self.loose)
                 detail = (built.text() if built else "") + whole.output.text()
                 reason = telling_line(detail) or ""
-                yield Result(self._job.qualified(package), Status.FAILED, 0.0, reason, detail, blocking=True)
+                failure = Result(self._job.qualified(package), Status.FAILED, 0.0, reason, detail, blocking=True)
+                is_explained = bool(files) and package in self._unbuilt
+                yield failure._replace(is_explained=True, cause=files[0].cause) if is_explained else failure
+
+    def _build_errors(self) -> list[Result]:
+        if not self._unbuilt:
+            return []
+        from test_harness.diagnostics.by_file import build_errors
+
+        return build_errors(self._job.suite, "".join(output.text() for output in self._build_output.values()))
 
     def _test_results(self, package: str, tests: dict[str, _Test], package_output: str) -> Iterator[Result]:
         reasons: dict[str, str] = {}

@@ -32,9 +32,9 @@ def run(job: Job) -> Iterator[Result]:
     settings.write_text(f"[profile.default]\n{junit}\n[profile.harness]\n{junit}\n")
     arguments = [f"--tool-config-file=harness:{settings}", "--no-fail-fast"]
     arguments += ["--", "--exact", *names] if names and fit_command_line(names) else []
-    finished = job.run(command, arguments, env={"NEXTEST_PROFILE": "harness"})
+    finished = job.run(command, arguments, env={"NEXTEST_PROFILE": "harness"}, keeps_all=True)
     if finished.exit.status == _BUILD_FAILED:
-        raise finished.failure("the build failed")
+        raise job.build_failure(finished)
 
     def namer(case: Case) -> tuple[str, str | None]:
         test = job.qualified(f"{case.classname}::{case.name}")

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
-from glob import iglob
 
-from test_harness.files import open_regular
+from test_harness.files import open_regular, versions
 from test_harness.job import Finished, Job
 from test_harness.output import Lines
 from test_harness.reports.junit import Namer, read_junit
@@ -22,9 +21,9 @@ def run(job: Job) -> Iterator[Result]:
     values = {"report": report, "tmp": str(job.scratch)}
     namer = partial(_node_id if suite.runs_pytest else _plain_id, job)
     if suite.report:
-        stale = _versions(suite.report)
+        stale = versions(suite.report)
         finished = job.run(suite.run, values=values)
-        fresh = sorted(path for path, _ in _versions(suite.report) - stale)
+        fresh = sorted(path for path, _ in versions(suite.report) - stale)
         yield from checked(finished, report_results(job, fresh, namer))
     elif "{report}" in suite.run:
         yield from checked(job.run(suite.run, values=values), report_results(job, [report], namer))
@@ -93,11 +92,6 @@ def _tap_results(job: Job, tap: TapReader) -> Iterator[Result]:
         raise SuiteFailure(problem)
     if not results:  # 1..0 is how TAP skips everything
         yield Result(job.suite.name, Status.SKIPPED)
-
-
-def _versions(glob: str) -> set[tuple[str, int]]:
-    """Which files match and when each changed, to tell this run's reports from those left by another."""
-    return {(path, os.lstat(path).st_ctime_ns) for path in iglob(glob, recursive=True)}
 
 
 def _plain_id(job: Job, case: Case) -> tuple[str, str | None]:

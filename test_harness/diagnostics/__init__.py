@@ -1,0 +1,1 @@
+"""Reads what compilers and linters say, and sorts it by file."""
