@@ -2,11 +2,17 @@
 
 VERIFY = "@verify"  # a finished task's command
 MEASURE = "@measure"  # a numeric ratchet
+DIAGNOSTICS = "@diagnostics"  # that no file of a suite has more than it had
 HIDDEN = "@hidden"  # a test of a hidden suite
 
 
 def id_of(kind: str, name: str) -> str:
     return f"{kind}/{name}"
+
+
+def of_file(suite: str, path: str) -> str:
+    """As `harness` names a checked file."""
+    return f"{suite}::{path}"
 
 
 def name_in(test: str) -> str:
@@ -19,7 +25,7 @@ def is_a(kind: str, test: str) -> bool:
 
 def is_command(test: str) -> bool:
     """These are not counted as tests, and do not hold the goal back by failing."""
-    return test.startswith((f"{VERIFY}/", f"{MEASURE}/"))
+    return test.startswith((f"{VERIFY}/", f"{MEASURE}/", f"{DIAGNOSTICS}/"))
 
 
 def is_reserved(test: str) -> bool:

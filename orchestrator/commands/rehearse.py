@@ -36,9 +36,10 @@ def rehearse(last: int, agents: int | None) -> None:
     """
     checkout = Checkout(Path.cwd())
     config = with_agents(UserFiles(checkout, read_state(Project.at(checkout.root).journal)).written, agents)
-    # Old commits were never held to today's hidden tests or numbers, and a revert would lose one of them.
+    # Old commits were never held to today's hidden tests, numbers or checkers, and a revert would lose one of them.
     whole = config.gate.model_copy(update={"sample": 100})
-    config = config.model_copy(update={"hidden": Hidden(), "ratchets": (), "gate": whole})
+    tests = tuple(suite for suite in config.tests if isinstance(suite, dict) and "diagnostics" not in suite)
+    config = config.model_copy(update={"hidden": Hidden(), "ratchets": (), "gate": whole, "tests": tests})
     checkout.check_usable(config)
     history = read_history(checkout, last)
     workload = ReplayWorkload(checkout.root, history, say)

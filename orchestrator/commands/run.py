@@ -29,7 +29,8 @@ yes_option = click.option("-y", "--yes", is_flag=True, help="Accept a first plan
 @yes_option
 @click.option("-d", "--detach", "is_detached", is_flag=True, help="Go on in the background, also after you log out.")
 @click.option("--resumed", "is_resumed", is_flag=True, hidden=True)
-def run(agents: int | None, yes: bool, is_detached: bool, is_resumed: bool) -> None:
+@click.option("--pilot", metavar="K", type=click.IntRange(1), help="Do K typical tasks, and forecast the rest.")
+def run(agents: int | None, yes: bool, is_detached: bool, is_resumed: bool, pilot: int | None = None) -> None:
     """Start the team, or resume it, and stay until it ends.
 
     Exits 0 when the goal is achieved, 3 when the run stopped short, and 2 on a bad configuration.
@@ -37,19 +38,25 @@ def run(agents: int | None, yes: bool, is_detached: bool, is_resumed: bool) -> N
     \b
       swarm run -n 8
       swarm run --detach
+      swarm run --pilot 3
     """
     checkout = Checkout(Path.cwd())
     if is_detached:
         load_config(checkout.root)
-        sys.exit(detach(Project.at(checkout.root), [*([f"--agents={agents}"] if agents else []), *["--yes"] * yes]))
-    run_to_the_end(checkout, agents, yes, is_resumed)
+        numbers = [f"--{name}={value}" for name, value in (("agents", agents), ("pilot", pilot)) if value]
+        sys.exit(detach(Project.at(checkout.root), [*numbers, *["--yes"] * yes]))
+    run_to_the_end(checkout, agents, yes, is_resumed, pilot or 0)
 
 
-def run_to_the_end(checkout: Checkout, agents: int | None, accepts_plans: bool, is_resumed: bool = False) -> NoReturn:
+def run_to_the_end(
+    checkout: Checkout, agents: int | None, accepts_plans: bool, is_resumed: bool = False, pilot: int = 0
+) -> NoReturn:
     try:
         state = run_through_planning(
             checkout,
-            lambda state: run_team(checkout, agents, accepts_plans=accepts_plans, is_resumed=is_resumed, state=state),
+            lambda state: run_team(
+                checkout, agents, accepts_plans=accepts_plans, is_resumed=is_resumed, state=state, pilot=pilot
+            ),
             lambda state: consider_plan(checkout, state, accepts_plans),
         )
     except KeyboardInterrupt:

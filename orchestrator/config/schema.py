@@ -4,8 +4,9 @@ import hashlib
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainValidator, model_validator
 
+from orchestrator.config.each import Each
 from orchestrator.config.endpoint import EndpointSettings, Fallbacks
 from orchestrator.config.merge import MergeSettings
 from orchestrator.config.sandbox import SandboxSettings
@@ -233,6 +234,16 @@ def _distinct(ratchets: tuple[Ratchet, ...]) -> tuple[Ratchet, ...]:
     return ratchets
 
 
+def _suppressions(value: object) -> bool | tuple[str, ...]:
+    if value in (True, False, "allow", "refuse"):
+        return value in (True, "allow")
+    if not isinstance(texts := listed(value), list | tuple) or not all(
+        text and isinstance(text, str) for text in texts
+    ):
+        raise ValueError('write `allow`, or list those that are allowed, each in quotes: ["type: ignore[import"]')
+    return tuple(texts)
+
+
 class Budget(Section):
     usd: Dollars = 50
     session_usd: Dollars = 20
@@ -265,6 +276,7 @@ class Config(Section):
     goal: Annotated[Goal, short_for("outcome")] = Goal()
     tasks: RepositoryPath = "feature_list.json"
     task_source: Annotated[TaskSourceSettings | None, short_for("name")] = None
+    each: Annotated[tuple[Each, ...], BeforeValidator(lambda one: [one] if isinstance(one, dict) else one)] = ()
     prompt: RepositoryPath = "AGENT_PROMPT.md"
     spec: RepositoryPath | None = None
     agents: int = Field(default=4, ge=1, le=MAX_AGENTS)
@@ -288,6 +300,7 @@ class Config(Section):
     protected: PathPatterns = ()
     unprotected: Texts = ()  # of those that are by default
     retired: Texts = ()
+    suppressions: Annotated[bool | tuple[str, ...], PlainValidator(_suppressions)] = False  # that agents may add
     gate: GateSettings = GateSettings()
     merge: Annotated[MergeSettings, _all_or_none(MergeSettings)] = MergeSettings()
     budget: Budget = Budget()

@@ -11,6 +11,7 @@ from orchestrator.config.schema import MAX_AGENTS, Config
 from orchestrator.doctor.findings import Findings
 from orchestrator.door.routes import Holder, handlers_for
 from orchestrator.journal.events import Measured
+from orchestrator.journal.state import State
 from orchestrator.journal.store import read_events
 from orchestrator.launch.backends import packages_of
 from orchestrator.launch.footprint import CLI_MEMORY, Footprint
@@ -23,7 +24,7 @@ from orchestrator.sandbox.contract import Capacity, ManagedBackend
 from orchestrator.supervisor.run_spec import StartingPoint
 from orchestrator.tasks import Task
 from orchestrator.terminal import say
-from orchestrator.text import duration, last_lines
+from orchestrator.text import counted, duration, last_lines
 
 _PROBE = Task("doctor", "Look around, and land one file", verify="test -f .swarm-doctor")
 
@@ -74,6 +75,7 @@ def try_session(
         findings.add("note", "network", "not checked, so agents may reach anything (`require_policy: false`)")
     if config.tests:
         _judge_tests(next((e for _, e in read_events(project.journal) if isinstance(e, Measured)), None), findings)
+    _judge_diagnostics(state, findings)
     for line in log.splitlines():
         if line.startswith("probe\t"):
             findings.add(*line.split("\t", 3)[1:])
@@ -93,10 +95,20 @@ def try_session(
             findings.add("ok", "ratchet", f"{ratchet.name} is {value:.10g}")
 
 
+def _judge_diagnostics(state: State, findings: Findings) -> None:
+    for suite, found in state.tests.diagnostics.items():
+        counts = [abs(count) for count in found.by_path.values() if count]
+        totals = f"{counted(sum(counts), 'diagnostic')} in {len(counts)} of {counted(len(found.by_path), 'file')}"
+        hidden = ". It stops early, so there may be more" if found.is_stopped else ""
+        findings.add("note" if found.is_stopped else "ok", "checker", f"{suite}: {totals}{hidden}")
+
+
 def _judge_tests(baseline: Measured | None, findings: Findings) -> None:
     if baseline is None:
         return
     passing = [test for test in baseline.passing if not ids.is_command(test)]
+    if baseline.passing and not (passing or baseline.failing):  # all its suites are checkers
+        return
     totals = f"{len(passing)} pass and {len(baseline.failing)} fail, in {duration(baseline.seconds)}"
     remedy = "None passes, so the gate guards nothing yet. Unless that is expected, check `sandbox.image` and `setup`."
     findings.add(

@@ -2,14 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 
 from orchestrator import ids
 from orchestrator.gate.commit_tester import Scope
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import measures, ratchet, timeouts, varying_ids, verdicts
+from orchestrator.rules import diagnostics, measures, ratchet, timeouts, varying_ids, verdicts
+from orchestrator.rules.diagnostic_tasks import diagnostic_tasks
 from orchestrator.rules.failures import failure_tasks, flaky_tasks
-from orchestrator.rules.ratchet import BY_THE_USER, SuiteReport
+from orchestrator.rules.ratchet import BY_THE_USER, CaseResult, SuiteReport
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from test_harness.selection import Patterns
@@ -24,6 +26,7 @@ class Baseline:
     def __init__(self, settings: Settings, journal: Journal) -> None:
         self._settings, self._journal, self._state = settings, journal, journal.state
         self._latest = SuiteReport()  # of the whole suite
+        self._files: dict[str, list[CaseResult]] = {}  # the checked ones on the tip, by suite
 
     @property
     def _retired(self) -> Patterns:
@@ -81,9 +84,19 @@ class Baseline:
             *self._reopened(fails_on_base, lost.broken),
         ]
 
+    def count_diagnostics(self, report: SuiteReport, is_whole: bool) -> list[ev.Event]:
+        """The events that make the counts of a report on the tip the branch's own."""
+        known = self._state.tests.diagnostics
+        ran = {ids.name_in(result.id) for result in report.results if ids.is_a(ids.DIAGNOSTICS, result.id)}
+        events: list[ev.Event] = []
+        for suite in sorted(ran | set(known) if is_whole else ran & set(known)):
+            self._files[suite] = diagnostics.files_of(suite, report, self._retired)
+            events += diagnostics.changes(suite, known.get(suite), self._files[suite], report)
+        return events
+
     def brought_by(self, tasks: Sequence[Task], report: SuiteReport) -> dict[str, str]:
         """What finishing these tasks adds to the ratchet at once, when the whole suite has not run. Ids to files."""
-        results = (result for task in tasks for result in verdicts.results_of(task, report))
+        results = (result for task in tasks for result in verdicts.results_of(task, report) if not result.check)
         passed = (r for r in results if r.status == "passed" and not ratchet.is_retired(r, self._retired))
         return {result.id: result.file or "" for result in passed if result.id not in self._state.tests.passing}
 
@@ -98,15 +111,13 @@ class Baseline:
         self.assign_tasks()
 
     def assign_tasks(self) -> None:
-        tasks = (*failure_tasks(self._state, self._latest), *flaky_tasks(self._state))
-        if not self._settings.config.failure_tasks:
-            tasks = ()
-        if set(tasks) != {
-            self._state.backlog.tasks[name]
-            for name in self._state.backlog.gates_tasks
-            if name in self._state.backlog.unfinished
-        }:
-            self._journal.record(ev.FailuresAssigned(tasks))
+        state, config = self._state, self._settings.config
+        by_file = diagnostic_tasks(state, chain(*self._files.values()), config.agents)
+        tasks = (*failure_tasks(state, self._latest), *by_file, *flaky_tasks(state)) if config.failure_tasks else ()
+        known = {name: task for name, task in state.backlog.unfinished.items() if task.is_from_the_gate}
+        changed = tuple(task for task in tasks if known.pop(task.id, None) != task)
+        if changed or known:
+            self._journal.record(ev.FailuresReassigned(changed, tuple(known)))
 
     def _retired_by_user(self, report: SuiteReport) -> set[str]:
         """Under the ids that the journal has for them, if it has any."""

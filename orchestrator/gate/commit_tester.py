@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator import ids
 from orchestrator.config.schema import Ratchet
+from orchestrator.gate.diagnostic_counts import BranchCounts
 from orchestrator.gate.runner import Job, JobRunner
 from orchestrator.journal.state import State
 from orchestrator.rules import measures, renames
@@ -13,6 +14,7 @@ from orchestrator.rules.ratchet import CaseResult, SuiteReport, over_rounds
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task
 from orchestrator.text import last_lines, one_line
+from orchestrator.upstream.repository import Repository
 
 _HIDDEN_BREAKDOWN = "the hidden tests could not be run."
 
@@ -35,8 +37,15 @@ class Scope:
 
 
 class CommitTester:
-    def __init__(self, settings: Settings, state: State, runner: JobRunner, is_cold: bool = False) -> None:
-        self._settings, self._state, self._runner = settings, state, runner
+    def __init__(
+        self,
+        settings: Settings,
+        state: State,
+        runner: JobRunner,
+        is_cold: bool = False,
+        repository: Repository | None = None,
+    ) -> None:
+        self._settings, self._state, self._runner, self._repository = settings, state, runner, repository
         self.is_cold = is_cold  # for the cold check, or once the build cache has proved harmful
 
     @property
@@ -89,10 +98,11 @@ class CommitTester:
         ratchets = [
             r for r in self._settings.config.ratchets if scope.tests is None or measures.id_of(r) in scope.tests
         ]
+        counts = BranchCounts(self._state, self._repository, self._settings.config.retired, not is_for_agents)
         visible = replace(
             job,
             tests=None if scope.tests is None else sorted(test for test in scope.tests if not ids.is_reserved(test)),
-            patterns=[pattern for pattern in scope.patterns if not ids.is_reserved(pattern)],
+            patterns=[*(p for p in scope.patterns if not ids.is_reserved(p)), *counts.suites_for(scope.tests)],
             checks={**job.checks, **commands},
             measures={measures.id_of(ratchet): ratchet.run for ratchet in ratchets},
             first=scope.first,
@@ -101,7 +111,8 @@ class CommitTester:
         )
         rounds, hidden = await asyncio.gather(self._runner.run(visible), self._run_hidden(job, scope))
         rounds = [renames.follow(self._state.tests, found, scope.tests) for found in rounds]
-        report = over_rounds([_with_commands(found, commands, ratchets, baselines) for found in rounds])
+        rounds = [_with_commands(found, commands, ratchets, baselines) for found in rounds]
+        report = over_rounds([await counts.judge(job.commit, scope.tests, found) for found in rounds])
         hidden_breakdown = hidden.breakdown and (_HIDDEN_BREAKDOWN if is_for_agents else hidden.breakdown)
         return replace(
             report,
@@ -137,7 +148,7 @@ def _hidden(test: str) -> str:
 
 def _as_hidden(report: SuiteReport) -> SuiteReport:
     results = (
-        replace(r, id=_hidden(r.id), aliases=tuple(map(_hidden, r.aliases)), file=None, suite=None)
+        replace(r, id=_hidden(r.id), aliases=tuple(map(_hidden, r.aliases)), file=None, suite=None, check=None)
         for r in report.results
     )
     return replace(report, results=tuple(results), unsteady=frozenset(map(_hidden, report.unsteady)))

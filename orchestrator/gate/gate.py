@@ -56,7 +56,7 @@ class Gate:
             triage = Triage(tester, settings.config.gate.reruns, lambda: workers(self._shortcuts.timing))
             return stacks, triage, Audit(journal, writer, tester, triage, stacks, self._baseline, self._round)
 
-        self._tester, cold = CommitTester(settings, state, runner), CommitTester(settings, state, runner, is_cold=True)
+        self._tester, cold = (CommitTester(settings, state, runner, flag, writer.repository) for flag in (False, True))
         self._stack_tester, triage, self._audit = parts(self._tester)
         self.measurement = Measurement(settings, journal, runner, cold, self._baseline)
         self._cold_runs = cold_runs = ColdRuns(state, writer.repository, cold)

@@ -35,8 +35,8 @@ async def land(
     events += [ev.Steadied(trial.steadied)] if trial.steadied else []
     is_whole, has_results = trial.scope.tests is None, bool(trial.report.results)
     is_cold = is_whole and trial.scope.is_cold and not (trial.scope.has_shortcuts or state.tests.quarantined)
-    if is_whole:
-        events += baseline.adopt(trial.report, retired)
+    events += baseline.adopt(trial.report, retired) if is_whole else []
+    events += baseline.count_diagnostics(trial.report, is_whole)
     if config.gate.enabled and not is_cold:
         events += _provisional(state, baseline, stack, trial, done)
     has_unchecked = bool(state.tests.unchecked)
@@ -52,7 +52,7 @@ async def land(
 
 def pushes_landed(stack: Stack, report: SuiteReport) -> Iterator[ev.PushLanded]:
     """One for each push of an agent's."""
-    stems = unrun_tests.stems_of({result.file for result in report.results if result.file})
+    stems = unrun_tests.stems_of({result.file for result in report.tests if result.file})
     for request, tried in zip(stack.requests, stack.commits[1:], strict=True):
         if request.is_own:
             continue
@@ -68,6 +68,7 @@ def pushes_landed(stack: Stack, report: SuiteReport) -> Iterator[ev.PushLanded]:
             removed_tests=ev.first_paths(filter(unrun_tests.is_named_like_a_test, removed)),
             resolved=resolved,
             tried=tried if resolved else "",
+            suppressions=stack.suppressions.get(request, ()),
         )
 
 
@@ -75,7 +76,7 @@ def _provisional(
     state: State, baseline: Baseline, stack: Stack, trial: StackResult, done: Collection[str]
 ) -> Iterator[ev.Event]:
     """What an audit or a cold check needs, to trace a failure to its push and take that back."""
-    new = {r.id: r.file for r in trial.report.results if r.status == "passed" and r.id not in state.tests.passing}
+    new = {r.id: r.file for r in trial.report.tests if r.status == "passed" and r.id not in state.tests.passing}
     last = [request for request in stack.requests if not request.is_own][-1]
     for request, (onto, tried) in zip(stack.requests, pairwise(stack.commits), strict=True):
         if request.is_own:

@@ -50,7 +50,8 @@ class Measurement:
             self._journal.record(ev.Steadied(tuple(broken), always_fail=True))
         checked = [ev.ColdChecked(commit)] if state.tests.unchecked else []
         verified = [ev.Verified(commit)] if report.results else []
-        self._journal.record(*self._baseline.adopt(report, is_afresh=True), *verified, *checked)
+        counted = self._baseline.count_diagnostics(report, is_whole=True)
+        self._journal.record(*self._baseline.adopt(report, is_afresh=True), *counted, *verified, *checked)
         self._baseline.assign_tasks()
 
     async def never_passing(self, commit: str, report: SuiteReport) -> Sequence[str]:

@@ -56,6 +56,7 @@ class Job:
     times_each_check: bool = False  # a check that takes the whole timeout fails by itself, and the job goes on
     merge: MergeJob | None = None  # in place of any test
     is_probe: bool = False  # nothing is decided by its results, so other probes may have used its sandbox
+    listing: str | None = None  # a command whose output is wanted, in place of any test
 
 
 class JobRunner(Protocol):
@@ -192,7 +193,7 @@ class Runner:
         return bool(self._suites(job) and (job.tests is None or job.tests or job.patterns))
 
     def _has_work(self, job: Job) -> bool:
-        return bool(job.checks or job.measures or job.merge or self._has_tests(job))
+        return bool(job.checks or job.measures or job.merge or job.listing or self._has_tests(job))
 
     def _limit(self, job: Job) -> float:
         return job.timeout or self._settings.config.gate.timeout

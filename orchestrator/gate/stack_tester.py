@@ -9,7 +9,7 @@ from orchestrator.gate.commit_tester import CommitTester, Scope
 from orchestrator.gate.merger import Merger
 from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
 from orchestrator.journal.state import State
-from orchestrator.rules import queue, ratchet, refusals, renames, verdicts
+from orchestrator.rules import diagnostics, queue, ratchet, refusals, renames, verdicts
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
 from orchestrator.settings import Settings
@@ -18,6 +18,7 @@ from orchestrator.text import printable
 from orchestrator.upstream.conflicts import Resolution
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.repository import Change, Repository
+from orchestrator.upstream.suppressions import new_suppressions
 from test_harness.selection import Patterns, Sample
 
 
@@ -31,6 +32,7 @@ class Stack:
     unmergeable: dict[LandingRequest, str] = field(default_factory=dict)  # left out, with the reason
     work: dict[LandingRequest, list[Change]] = field(default_factory=dict)
     merges: dict[LandingRequest, Resolution] = field(default_factory=dict)
+    suppressions: dict[LandingRequest, tuple[str, ...]] = field(default_factory=dict)  # allowed ones
 
     def after(self, count: int) -> "Stack":
         """What is left once its first requests have landed."""
@@ -134,10 +136,11 @@ class StackTester:
         return ratchet.retirable(self._state, patterns, self._settings.protection)
 
     def sample(self, changed: set[str]) -> set[str]:
-        """The arc moves on every time, so that each test has its turn. Tests in changed files always run."""
+        """The arc moves on every time, so each test has its turn. Checkers, and tests in changed files, always run."""
         self._turn += 1
         arc = Sample.for_agent(self._turn, self._settings.config.gate.sample)
-        return {test for test, file in self._state.tests.passing.items() if file in changed or arc.holds(test)}
+        sampled = {test for test, file in self._state.tests.passing.items() if file in changed or arc.holds(test)}
+        return sampled | set(map(diagnostics.id_of, self._state.tests.diagnostics))
 
     def scope_of(self, stack: Stack) -> Scope:
         judged = [task for task in stack.finishing if verdicts.is_judged_by_tests(task)]
@@ -194,6 +197,7 @@ class StackTester:
         stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
         stack.requests.append(request)
         stack.work[request] = work
+        stack.suppressions[request] = tuple(map(str, new_suppressions(self._repository, protection, work)))
         stack.changed.update(change.path for change in work)
         return None
 

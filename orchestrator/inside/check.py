@@ -80,6 +80,9 @@ def _rounds(job: dict[str, Any], began: float) -> Iterator[dict[str, Any]]:
     if job["merge"]:
         yield {"merged": merge(job["merge"], environment)}
         return
+    if job["listing"]:
+        yield Commands(environment).listing(job["listing"])
+        return
 
     deadline, outcomes, scratch, cpu = time.monotonic() + job["seconds"], set(), _scratch_files(), 0.0
     for number in range(job["rounds"]):

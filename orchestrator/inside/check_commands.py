@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from typing import IO
 
 OUTPUT_KEPT = 4096
+LISTING_BYTES = 4 << 20
 
 
 class TimedOut(Exception):
@@ -48,6 +49,17 @@ class Commands:
             except (OSError, ValueError) as error:  # the shell may know the word, or say better what is wrong
                 problem = error
         return f"it cannot be started: {problem}"
+
+    def listing(self, command: str) -> dict[str, str]:
+        """As a report. Like grep, a command may exit with 1 if it has no complaint to make."""
+        with tempfile.TemporaryFile() as printed:
+            status = self.run(("/bin/sh", "-c", command), printed)
+            if status and (status != 1 or self.output):
+                return {"breakdown": self.output or f"exit status {status}"}
+            if printed.seek(0, os.SEEK_END) > LISTING_BYTES:
+                return {"breakdown": f"It printed more than {LISTING_BYTES >> 20} MB."}
+            printed.seek(0)
+            return {"listing": printed.read().decode("utf-8-sig", errors="replace")}
 
     def run(self, command: Sequence[str], stdout: IO[bytes] | None = None, seconds: float | None = None) -> int:
         self._output.truncate(self._output.seek(0))

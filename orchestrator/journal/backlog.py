@@ -54,3 +54,5 @@ class Backlog:
     touched: dict[str, tuple[str, ...]] = field(default_factory=dict)  # paths, by unfinished task
     rescued: dict[str, list[str]] = field(default_factory=dict)  # refs, until the tasks that they are for get done
     conflicts: Counter[str] = field(default_factory=Counter)  # by path, those that went back to an agent
+    listings: dict[str, ev.LinesListed] = field(default_factory=dict)  # by command
+    pilot: tuple[str, ...] | None = None  # the only tasks that this run starts

@@ -46,7 +46,8 @@ class State:
 
     @property
     def tests_passing(self) -> int:
-        return sum(not ids.is_command(test) and test not in self.tests.quarantined for test in self.tests.passing)
+        held = sum(not ids.is_command(test) and test not in self.tests.quarantined for test in self.tests.passing)
+        return held + self.tests.clean_files
 
     @property
     def are_clocks_stopped(self) -> bool:

@@ -75,6 +75,14 @@ def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> lis
     unchecked = [
         task for task in tasks if task.origin is Origin.LISTED and not (task.verify or task.tests or task.marked_done)
     ]
+    if (
+        any(not (each.verify or each.tests) for each in config.each)
+        and config.unverified != "accept"
+        and not config.evaluator
+    ):
+        found.append(
+            "an `each` has no `verify`, so the goal cannot be achieved. Give it one, or set `unverified: accept`."
+        )
     if unchecked and config.unverified != "accept" and not config.evaluator:
         found.append(
             f"{counted(len(unchecked), 'task')} without `verify` will stay unverified, so the goal cannot be achieved. "
@@ -89,10 +97,10 @@ def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> lis
                 f"`prices.{model}` has no `cache_read`, so cached input is metered at the full `input` price. "
                 "That can be many times what it costs."
             )
-    is_to_be_planned = has_planner(config) and not tasks
+    is_to_be_planned = has_planner(config) and not (tasks or config.each)
     if not (config.tests or config.hidden.tests or is_to_be_planned):
         found.append("there are no `tests`, so the gate cannot catch a regression.")
-    if not (tasks or config.goal.verify or conditions(config) or is_to_be_planned):
+    if not (tasks or config.each or config.goal.verify or conditions(config) or is_to_be_planned):
         ends = "as soon as the tests pass" if config.tests else "only at a limit"
         found.append(f"with no task list and no `goal.verify`, the run ends {ends}.")
     return found

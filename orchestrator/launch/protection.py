@@ -1,12 +1,18 @@
 """Which files a project's settings keep agents from changing."""
 
+import re
 from collections.abc import Sequence
 
 from orchestrator.config.hidden import HiddenFile
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.schema import Config
 from orchestrator.errors import SetupError
-from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection
+from orchestrator.rules.checkers import Checkers
+from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection, folded
+from test_harness.config import parse_suites
+
+_NAMED = re.compile(r"[\w./-]+\.(?:toml|ini|cfg|conf|json|ya?ml|xml|sh)")  # settings, or a script
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
 
 
 def protection_for(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
@@ -18,4 +24,14 @@ def protection_for(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
     if unknown := lifted - set(obeyed):
         raise SetupError(f"{CONFIG_FILE}: unprotected: {min(unknown)} is not one of {', '.join(obeyed)}.")
     sealed, built = ([name for name in names if name not in lifted] for names in (OBEYED, built))
-    return Protection((*always, *built), config.protected, [file.path for file in hidden], sealed)
+    return Protection(
+        (*always, *built), config.protected, [file.path for file in hidden], sealed, (), _checkers(config)
+    )
+
+
+def _checkers(config: Config) -> Checkers:
+    suites = [suite for suite in parse_suites(list(config.tests)) if suite.is_diagnostics]
+    words = (word.removeprefix("./") for suite in suites for word in re.split(r"""[\s='"]+""", suite.run))
+    named = (folded(word) for word in words if _NAMED.fullmatch(word) and not word.endswith(_MANIFESTS))
+    allowed = ("",) if config.suppressions is True else config.suppressions or ()
+    return Checkers(tuple(glob for suite in suites for glob in suite.files), tuple(named), allowed)

@@ -1,20 +1,17 @@
 """Brings the team's work into the user's repository, as a clean history."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from filelock import FileLock
 
 from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.errors import SetupError, SwarmError
-from orchestrator.journal.events import Claimed, LandingRequested, PushLanded, Released, TaskDone
-from orchestrator.journal.state import State
-from orchestrator.journal.store import read_events, read_state
+from orchestrator.journal.store import read_state
 from orchestrator.launch.catch_up import catch_up
 from orchestrator.project import Project
 from orchestrator.terminal import say
 from orchestrator.text import counted, last_lines, one_line
-from orchestrator.upstream.publishing import PUBLISHED, Landing, Publisher
+from orchestrator.upstream.publishing import PUBLISHED, Publisher, landings_of
 from orchestrator.upstream.repository import Repository
 
 
@@ -33,7 +30,7 @@ def prepare(project: Project) -> Publication:
         raise SetupError("nothing has landed yet, so there is nothing to publish. See `swarm status`.")
     with FileLock(project.state / "publishing.lock"):
         rewrites = [merge.result for merge in state.git.user_merges if merge.is_rewrite]
-        publisher = Publisher(Repository(project.upstream), state.git.base, _landings(project, state), rewrites)
+        publisher = Publisher(Repository(project.upstream), state.git.base, landings_of(state), rewrites)
         head = publisher.extend(state.git.tip)
     return Publication(state.git.branch, state.git.base, state.git.tip, head)
 
@@ -74,32 +71,6 @@ def _write_branch(checkout: Checkout, result: Publication, upstream: str, branch
         raise SetupError(
             f"{branch} cannot be moved. If it is checked out, switch away, or `git merge {head[:12]}`.\n{problem}"
         )
-
-
-def _landings(project: Project, state: State) -> dict[str, Landing]:
-    """A push is for the tasks that it finished or, if it finished none, for those that its session held."""
-    found: dict[str, Landing] = {}
-    bases: dict[str, str] = {}
-    held: defaultdict[int, list[str]] = defaultdict(list)
-    latest: dict[int, tuple[str, list[str]]] = {}  # each session's last push, and what that has finished
-    for _, event in read_events(project.journal, kinds=(Claimed, Released, LandingRequested, PushLanded, TaskDone)):
-        match event:
-            case Claimed(task, number) if task not in held[number]:
-                held[number].append(task)
-            case Released(task, number):
-                held[number].remove(task)
-            case LandingRequested(commit=commit, base=base) if base:
-                bases[commit] = base
-            case PushLanded(number, commit, subject) if number in state.team.sessions:
-                agent, base = state.team.sessions[number].agent, bases.get(commit, "")
-                found[commit] = Landing(agent, number, subject, tuple(held[number]), base, event.tried)
-                latest[number] = (commit, [])
-            case TaskDone(task, number) if number in latest:
-                held[number].remove(task)
-                commit, finished = latest[number]
-                finished.append(task)
-                found[commit] = replace(found[commit], tasks=tuple(finished))
-    return found
 
 
 def _fails(checkout: Checkout, *arguments: str) -> str | None:

@@ -13,6 +13,7 @@ from orchestrator.launch.backends import backend_for
 from orchestrator.launch.live_view import watch_run
 from orchestrator.launch.messages import introduce, sum_up
 from orchestrator.launch.notifier import Notifier
+from orchestrator.launch.pilot import pilot_lines
 from orchestrator.launch.stopping import stoppable
 from orchestrator.launch.user_files import UserFiles
 from orchestrator.project import Project
@@ -20,6 +21,7 @@ from orchestrator.rules.run_end import PLAN_WAITS
 from orchestrator.sandbox.choose import choose_kind
 from orchestrator.supervisor.run_spec import RunSpec, StartingPoint
 from orchestrator.terminal import Say
+from orchestrator.upstream.repository import Repository
 
 
 def run_team(
@@ -30,6 +32,7 @@ def run_team(
     is_resumed: bool = False,
     state: State | None = None,
     say: Say | None = None,
+    pilot: int = 0,
 ) -> State:
     """One that `is_resumed` was not asked for just now, so it keeps its size and its pause, and takes in no commit.
 
@@ -38,6 +41,8 @@ def run_team(
     project, tell = Project.at(checkout.root), say or terminal.say
     state = state or read_state(project.journal)
     resumed = state.run if is_resumed else None
+    if resumed and state.backlog.pilot is not None:  # nobody has asked for the whole job
+        pilot = sum(not state.is_done(task) for task in state.backlog.pilot) or 1
     files = UserFiles(checkout, state, resumed.agents if resumed else agents)
     settings = files.settings(state)
     config = settings.config
@@ -61,7 +66,17 @@ def run_team(
                 is_resumed and state.team.is_paused,
             )
             run_spec = RunSpec(
-                project, source, settings, files, backend, label, tell, files, files.hidden, is_paused=is_paused
+                project,
+                source,
+                settings,
+                files,
+                backend,
+                label,
+                tell,
+                files,
+                files.hidden,
+                is_paused=is_paused,
+                pilot=pilot,
             )
             introduce(run_spec, checkout, files.listed)
             state = watch_run(run_spec, is_quiet=say is not None, listener=notifier.hear, state=state)
@@ -72,6 +87,8 @@ def run_team(
             checkout.fetch_shared(source.branch)
         if not (accepts_plans and _plan_waits(state)):
             notifier.send("approval" if _plan_waits(state) else "ended", state.goal.reason, state)
+    if pilot and state.backlog.pilot:
+        tell("\n".join(pilot_lines(state, files.settings(state).config, Repository(project.upstream))))
     if not _plan_waits(state):
         sum_up(state, label, tell)
     return state

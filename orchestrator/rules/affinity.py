@@ -72,7 +72,8 @@ def in_turn(
 
 def _files(state: State, task: Task) -> set[str]:
     """Those that its text names, and those that pushes for it have changed."""
-    return {*_named_in(task.title), *_named_in(task.details), *state.backlog.touched.get(task.id, ())}
+    named = task.files or (*_named_in(task.title), *_named_in(task.details))
+    return {*named, *state.backlog.touched.get(task.id, ())}
 
 
 @lru_cache(maxsize=_CACHED)

@@ -24,11 +24,8 @@ _STEADY_HIDDEN = Task("flaky-hidden", "Steady the hidden tests", _UNSEEN, tests=
 
 def failure_tasks(state: State, report: SuiteReport) -> tuple[Task, ...]:
     """A task for each cause, leaving out the tests that an unfinished task already answers for."""
-    if not state.tests.failing:
+    if not state.tests.failing or (spoken_for := tests_spoken_for(state)) is None:
         return ()
-    planned = [task for task in state.backlog.unfinished.values() if not task.is_from_the_gate]
-    if any(task.origin is Origin.LISTED and not task.tests for task in planned):
-        return ()  # Any failing test might be that task's, so the rest waits until it is done.
 
     # A claimed task keeps its tests while any fails, even if half a fix has changed the reason.
     held = [
@@ -38,7 +35,7 @@ def failure_tasks(state: State, report: SuiteReport) -> tuple[Task, ...]:
     ]
     tasks = {task.id: task for task in held if state.tests.failing.intersection(task.tests)}
     taken = {test for task in tasks.values() for test in task.tests}
-    spoken_for = Patterns(pattern for task in planned for pattern in task.tests)
+    taken |= {*state.tests.faulty_files, *(result.id for result in report.results if result.is_explained)}
     taken |= {result.id for result in report.results if result.status == "failed" and result.is_among(spoken_for)}
     free = {test for test in state.tests.failing - taken if test not in spoken_for}
     for cause in report.causes:
@@ -50,6 +47,14 @@ def failure_tasks(state: State, report: SuiteReport) -> tuple[Task, ...]:
     if any(ids.is_a(ids.HIDDEN, test) for test in free):
         tasks[_FIX_HIDDEN.id] = _FIX_HIDDEN
     return tuple(sorted(tasks.values(), key=lambda task: (-len(task.tests), task.id)))
+
+
+def tests_spoken_for(state: State) -> Patterns | None:
+    """By unfinished tasks. None while a listed one names no tests, since any failing test might be that task's."""
+    planned = [task for task in state.backlog.unfinished.values() if not task.is_from_the_gate]
+    if any(task.origin is Origin.LISTED and not task.tests for task in planned):
+        return None
+    return Patterns(pattern for task in planned for pattern in task.tests)
 
 
 def flaky_tasks(state: State) -> tuple[Task, ...]:

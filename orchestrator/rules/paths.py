@@ -3,11 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from orchestrator.config import gitignore
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.proposal import PROPOSAL_FILE
+from orchestrator.rules.checkers import Checkers
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 
 # Whatever the user approves. A commit in the state folders would plant the harness's cached answers, or overwrite the
@@ -31,6 +32,7 @@ class Protection:
     hidden: Collection[str] = ()  # the paths at which the hidden suites' files are laid
     sealed: Sequence[str] = ()  # patterns of files that may not be created either
     opened: Collection[str] = ()  # exact files that are exempt, for one push
+    checkers: Checkers = field(default_factory=Checkers)
 
     def but_for(self, paths: Collection[str]) -> "Protection":
         return replace(self, opened=paths) if paths else self

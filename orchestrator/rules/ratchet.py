@@ -15,6 +15,23 @@ BY_THE_USER = "`retired` names them"
 
 
 @dataclass(frozen=True, slots=True)
+class Complaint:
+    """One diagnostic."""
+
+    line: int
+    column: int
+    message: str
+    mark: str  # stays the same when the line shifts
+
+
+@dataclass(frozen=True, slots=True)
+class CheckedFile:
+    diagnostics: tuple[Complaint, ...] = ()
+    is_cut_short: bool = False
+    depth: int = 0  # the longest chain of files that import it
+
+
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     id: str
     status: Literal["passed", "failed", "skipped"]
@@ -24,6 +41,8 @@ class CaseResult:
     aliases: tuple[str, ...] = ()  # other ids that select it
     fingerprint: str | None = None  # of a parametrized test's arguments
     usage: str | None = None  # the CPU time and the load, if it timed out
+    check: CheckedFile | None = None  # if it stands for a file, of which a checker or a compiler may have spoken
+    is_explained: bool = False  # by the diagnostics of its suite's files
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -75,6 +94,7 @@ class SuiteReport:
     timing: Timing = Timing()
     suite_divisible: float = 0  # the part of `seconds` that shards could share
     merged: MergedFiles | None = None  # by a job that resolves conflicts
+    listing: str = ""  # what a job's command printed
 
     @property
     def by_id(self) -> dict[str, CaseResult]:
@@ -82,6 +102,11 @@ class SuiteReport:
         results = {result.id: result for result in self.results}
         kept = {test: result for test, result in results.items() if test not in self.renamed}
         return kept | {old: results[new] for old, new in self.renamed.items() if new is not None and new in results}
+
+    @property
+    def tests(self) -> list[CaseResult]:
+        """Without the checked files, which are held to their counts and not one by one."""
+        return [result for result in self.results if not result.check]
 
     @property
     def passed(self) -> set[str]:
@@ -127,7 +152,7 @@ def regressions(required: Collection[str], report: SuiteReport, quarantined: Con
 
 def new_failures(state: State, report: SuiteReport) -> dict[str, str]:
     """Failing tests that the branch has never seen. They block nothing, but explain why others vanished."""
-    failures = (result for result in report.results if _failed(result) and not ids.is_command(result.id))
+    failures = (result for result in report.tests if _failed(result) and not ids.is_command(result.id))
     records = (state.tests.passing, state.tests.failing, state.tests.retired, set(report.renamed.values()))
     return {
         result.id: result.reason or "failed"
@@ -157,7 +182,7 @@ def measured(
     state: State, report: SuiteReport, retired: Patterns, values: Mapping[str, float], newer: Collection[str] = ()
 ) -> Measured:
     """The whole suite's results as a change. The `newer` tests have been seen on a later tree, and are left alone."""
-    results = [r for r in report.results if not is_retired(r, retired) and r.id not in newer]
+    results = [r for r in report.tests if not is_retired(r, retired) and r.id not in newer]
     quarantined = {report.renamed.get(test, test) for test in state.tests.quarantined}
     passing = {
         result.id: result.file or ""
@@ -165,11 +190,12 @@ def measured(
         if result.status == "passed" or (_failed(result) and result.id in quarantined)
     }
     failing = {r.id for r in results if _failed(r) and r.id not in passing and not ids.is_command(r.id)}
+    files = state.tests.faulty_files
     return Measured(
         seconds=report.seconds,
         passing={test: file for test, file in passing.items() if state.tests.passing.get(test) != file},
         failing=tuple(sorted(failing - state.tests.failing)),
-        gone=tuple(sorted({*state.tests.passing, *state.tests.failing} - {*passing, *failing, *newer})),
+        gone=tuple(sorted({*state.tests.passing, *state.tests.failing} - {*passing, *failing, *newer, *files})),
         values=dict(values),
         fingerprints={
             r.id: r.fingerprint

@@ -5,11 +5,12 @@ from orchestrator.journal.events import GoalState, RunEnded
 from orchestrator.journal.state import State
 from orchestrator.roles import PLANNER
 from orchestrator.rules import duties, goal, reviews
-from orchestrator.rules.schedule import is_ready
+from orchestrator.rules.schedule import is_beyond_the_pilot, is_ready
 from orchestrator.text import counted, dollars, one_line
 
 SPARE_FAILURES = 5
 
+PILOT_OVER = RunEnded(GoalState.STOPPED, "the pilot is over. `swarm run` does the rest.")
 PLAN_WAITS = RunEnded(GoalState.STOPPED, "the plan waits for you. `swarm plan` shows it; `swarm approve` or `deny` it.")
 
 
@@ -57,6 +58,8 @@ def conclusion(state: State, config: Config) -> RunEnded | None:
         return RunEnded(GoalState.UNMET, _obstacle(state, config)) if state.planning.is_requested else PLAN_WAITS
     if reviews.due_check(state, config) or any(task in state.backlog.unfinished for task in state.questions.held_up):
         return None
+    if any(is_beyond_the_pilot(state, name) for name in state.backlog.unfinished):
+        return PILOT_OVER
     return RunEnded(GoalState.UNMET, _obstacle(state, config))
 
 

@@ -4,7 +4,8 @@ import configparser
 import json
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 from orchestrator.rules.paths import folded
 
@@ -19,6 +20,7 @@ _SETTINGS = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+_SECTIONS = ("tool.pytest", "pytest", "tool:pytest", "jest", "mocha", "ava")
 _IN_A_FOLDER = ("/config.toml", "/nextest.toml", "/__init__.py")  # one for each folder named above
 
 
@@ -40,19 +42,26 @@ def changes_settings(path: str, contents: Callable[[], tuple[bytes, bytes]]) -> 
     found = _SETTINGS.fullmatch(folded(path))
     if not found or not found["shared"]:
         return bool(found)
-    before, after = (_section(found["shared"], content) for content in contents())
-    return before != after
+    return changes_sections(found["shared"], _SECTIONS, *contents())
 
 
-def _section(name: str, content: bytes) -> object:
+def changes_sections(name: str, sections: Sequence[str], before: bytes, after: bytes) -> bool:
+    """A section of TOML or JSON is a dotted path. One of an INI file includes those such as `mypy-tests.*`."""
+    old, new = (_sections(name, sections, content) for content in (before, after))
+    return old != new and (bool(before) or new != {"lints": {"workspace": True}})  # as a new crate inherits them
+
+
+def _sections(name: str, sections: Sequence[str], content: bytes) -> object:
     try:
         text = content.decode("utf-8-sig")
-        if name == "pyproject.toml":
-            return tomllib.loads(text).get("tool", {}).get("pytest")
-        if name == "package.json":
-            return {key: value for key, value in json.loads(text or "{}").items() if key in ("jest", "mocha", "ava")}
+        if name.endswith((".toml", ".json")):
+            document = tomllib.loads(text) if name.endswith(".toml") else json.loads(text or "{}")
+            found = {
+                path: reduce(lambda table, key: table.get(key, {}), path.split("."), document) for path in sections
+            }
+            return {path: value for path, value in found.items() if value != {}}
         parser = configparser.RawConfigParser()
         parser.read_string(text)
-        return {key: dict(parser[key]) for key in ("pytest", "tool:pytest") if key in parser}
+        return {key: dict(parser[key]) for key in parser if re.split("[-.]", key)[0] in sections}
     except (ValueError, AttributeError, RecursionError, configparser.Error):
-        return content  # a runner's own parser may be more forgiving
+        return content  # a tool's own parser may be more forgiving

@@ -31,7 +31,12 @@ def ranks(tasks: Mapping[str, Task]) -> dict[str, Rank]:
 def is_ready(state: State, task: Task) -> bool:
     taken = state.is_done(task.id) or task.id in state.backlog.claims or task.id in state.backlog.blocked
     is_untried = task.origin is Origin.CHECK and task.id not in state.backlog.failed_checks
-    return not (taken or is_untried or task.id in state.questions.held_up or waits_for(state, task))
+    is_held = task.id in state.questions.held_up or is_beyond_the_pilot(state, task.id)
+    return not (taken or is_untried or is_held or waits_for(state, task))
+
+
+def is_beyond_the_pilot(state: State, name: str) -> bool:
+    return state.backlog.pilot is not None and name not in state.backlog.pilot and name not in state.backlog.checks
 
 
 def has_planner(config: Config) -> bool:
@@ -41,7 +46,7 @@ def has_planner(config: Config) -> bool:
 
 def names_own_work(state: State, config: Config) -> bool:
     """With no task list, no planner and no other task left to do, agents choose for themselves."""
-    if state.backlog.unfinished or has_planner(config):
+    if state.backlog.unfinished or has_planner(config) or state.backlog.pilot is not None:
         return False
     return all(task.origin is not Origin.LISTED for task in state.backlog.tasks.values())
 
@@ -78,6 +83,8 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
         return f"{task_id} is already done"
     if unlanded := [name for name in state.team.sessions[session].after if not state.is_done(name)]:
         return f"you build on {unlanded[0]}, and can take no other task until that has landed"
+    if is_beyond_the_pilot(state, task_id):
+        return f"this run is a pilot, and {task_id} is not part of it"
     if task_id in state.backlog.blocked:
         return f"{task_id} is blocked: {state.backlog.blocked[task_id]}"
     if task_id in state.questions.held_up:

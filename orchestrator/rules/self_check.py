@@ -1,12 +1,12 @@
 """What `task check` runs in an agent's own checkout, and its verdict by the gate's rules, as far as they apply."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from orchestrator import ids
 from orchestrator.journal.state import State
-from orchestrator.rules import refusals, renames, verdicts
-from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.rules import diagnostics, refusals, renames, verdicts
+from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.tasks import Task
 from orchestrator.text import counted, last_lines, one_line
 from test_harness.sampling import DEFAULT_PERCENT, SLOW_SECONDS
@@ -22,6 +22,7 @@ class WorkingCopy:
     arrived: Collection[str]  # paths that the branch has changed, and the agent has not pulled
     failed_at_start: Collection[str]  # tests, on the branch as the session began
     retires: Sequence[str]
+    edits: diagnostics.Edits = field(default_factory=diagnostics.Edits)
 
 
 def tests_to_run(state: State, tasks: Sequence[Task], edited: Collection[str], turn: int) -> list[str] | None:
@@ -47,6 +48,8 @@ def verdict(
         return False, [f"ERROR {last_lines(report.breakdown, 12)}"]
     report = renames.with_retired(renames.follow(state.tests, report, asked), state.tests, retired)
     required = [test for test in _required(state, asked, checkout, report) if test not in retired]
+    counts = _counts(state, checkout, report)
+    required, report = [*required, *(r.id for r in counts)], replace(report, results=(*report.results, *counts))
     visible = [replace(task, tests=tuple(t for t in task.tests if not ids.is_reserved(t))) for task in tasks]
     failure = verdicts.failure(state, required, visible, report, checkout.retires)
 
@@ -54,11 +57,22 @@ def verdict(
     judged = {*failure.lost, *failure.clues, *(test for tests in failure.unfinished.values() for test in tests)}
     rest = [result for result in report.results if result.status == "failed" and result.id not in judged]
     known = {*state.tests.failing, *state.tests.passing, *checkout.failed_at_start}
-    others = [result.id for result in rest if result.id in known and result.id not in own]
-    new = {result.id: result.reason or "failed" for result in rest if result.id not in known or result.id in own}
+    mine = [r for r in rest if not (r.check or r.is_explained) and (r.id not in known or r.id in own)]
+    new = {result.id: result.reason or "failed" for result in mine}
+    others = [result.id for result in rest if result.id not in new and result.id not in own]
     lines = refusals.errors(failure) + error_lines(new.items())
     lines += [f"Not yours: {counted(len(others), 'failing test')}, such as {one_line(others[0])}."] if others else []
     return not (failure or new), [*lines, _totals(tasks, asked, failure, len(new), report)]
+
+
+def _counts(state: State, checkout: WorkingCopy, report: SuiteReport) -> list[CaseResult]:
+    """Of the failures. A checkout that is behind still has what others have mended, so its own edits alone count."""
+    edits, suites = checkout.edits, state.tests.diagnostics
+    if checkout.arrived:
+        own = set(edits.changed).difference(checkout.arrived)
+        report = replace(report, results=tuple(r for r in report.results if r.check and r.file in own))
+    judged = (diagnostics.judged(suite, suites[suite], report, Patterns(), lambda: edits) for suite in suites)
+    return [result for result in judged if result.status == "failed"]
 
 
 def _required(state: State, asked: Collection[str] | None, checkout: WorkingCopy, report: SuiteReport) -> list[str]:

@@ -18,7 +18,7 @@ _RANDOM = re.compile(r"\d{4}|\d[a-zA-Z]+\d|\d[.:]\d\d")
 
 def suspects(known: RatchetRecord, report: SuiteReport) -> list[str]:
     """A few of the new ids whose names look as if they could vary, with failures first."""
-    new = (r for r in report.results if r.status != "skipped" and _is_new(known, r.id))
+    new = (r for r in report.tests if r.status != "skipped" and _is_new(known, r.id))
     odd = sorted((r.status, r.id) for r in new if "::" in r.id and _RANDOM.search(r.id.rpartition("::")[2]))
     return [test for _, test in odd[: renames.FEW_TESTS]]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from orchestrator import ids
 from orchestrator.journal.events import TaskDone
 from orchestrator.journal.state import State
+from orchestrator.rules.diagnostic_tasks import left_of
 from orchestrator.rules.ratchet import CaseResult, SuiteReport, new_failures, regressions
 from orchestrator.tasks import Origin, Task
 from test_harness.selection import Patterns
@@ -60,10 +61,16 @@ def failure(
         return GateFailure(breakdown=report.breakdown)
     lost, retired = regressions(required, report, state.tests.quarantined), Patterns(retires)
     outputs = {task.id: report.failed_checks.get(ids.id_of(ids.VERIFY, task.id)) for task in finishing}
+
+    def left(task: Task) -> dict[str, str]:
+        if task.origin is Origin.DIAGNOSTICS:
+            return left_of(state, task, finishing, report)
+        return _not_passing(state, task, report, retired)
+
     return GateFailure(
         broken={test: reason for test, reason in lost.broken.items() if not _is_echo(test, reason, lost.broken)},
         missing=lost.missing,
-        unfinished={task.id: tests for task in finishing if (tests := _not_passing(state, task, report, retired))},
+        unfinished={task.id: tests for task in finishing if (tests := left(task))},
         unverified={task: output for task, output in outputs.items() if output},
         clues=new_failures(state, report) if lost.missing else {},
     )

@@ -8,11 +8,13 @@ from orchestrator.errors import Refusal
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.rules import plans, ratchet, self_check, verdicts
+from orchestrator.rules.diagnostics import Edits
 from orchestrator.rules.ratchet import SuiteReport
 from orchestrator.settings import Settings
 from orchestrator.tasks import NOTES_FOLDER, Task
 from orchestrator.text import one_line
 from orchestrator.upstream.repository import Repository
+from test_harness.config import parse_suites
 
 
 class CheckApi:
@@ -29,6 +31,7 @@ class CheckApi:
         tasks, self._turn = self._tasks(), self._turn + 1
         self._asked = self_check.tests_to_run(self._state, tasks, edited, self._turn)
         named = [pattern for task in tasks for pattern in verdicts.tests_of(task).patterns]
+        named += [suite.name for suite in parse_suites(list(self._settings.config.tests)) if suite.is_diagnostics]
         return {
             "has_suites": bool(self._settings.config.tests),
             "tests": self._asked,
@@ -47,7 +50,9 @@ class CheckApi:
             names = one_line(", ".join(forbidden), 300)
             raise Refusal(f"only the user may change {names}. Undo that, or `task ask --change PATH` if it is wrong.")
         arrived = await asyncio.to_thread(self._changed_since, base)
-        checkout = self_check.WorkingCopy(edited, arrived, failed_at_start, retires)
+        ran = {result.file for result in report.results}
+        edits = Edits(edited, [p for p, is_new in edited.items() if is_new], [p for p in edited if p not in ran])
+        checkout = self_check.WorkingCopy(edited, arrived, failed_at_start, retires, edits)
         retired = ratchet.retirable(state, retires, settings.protection)
         is_ready, lines = self_check.verdict(state, self._tasks(), self._asked, retired, checkout, report)
         return {"is_ready": is_ready, "text": "\n".join(lines)}

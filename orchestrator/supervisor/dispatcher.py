@@ -126,7 +126,8 @@ class Dispatcher:
         ready = (task for task in self.ready_tasks() if task.id not in backlog.to_mend)
         yield from (task.id for task in affinity.in_turn(state, ready, self._ranks, CHOICES))
         for name in self._ranks if backlog.requests else ():
-            if name not in backlog.to_mend and self._bases.may_start(backlog.tasks[name]):
+            is_new = name not in backlog.to_mend and not schedule.is_beyond_the_pilot(state, name)
+            if is_new and self._bases.may_start(backlog.tasks[name]):
                 yield name
 
     def _offers(self) -> list[_Offer]:

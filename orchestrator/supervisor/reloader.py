@@ -6,6 +6,7 @@ from orchestrator.journal.events import EditRead, Reconfigured, Scaled, TasksLis
 from orchestrator.journal.store import Journal
 from orchestrator.rules.spellings import as_known
 from orchestrator.settings import Settings
+from orchestrator.supervisor.each_tasks import EachTasks
 from orchestrator.supervisor.run_spec import RunSpec
 from orchestrator.tasks import SMOKE, Origin, Task
 from orchestrator.upstream.repository import Repository
@@ -15,13 +16,19 @@ _MEND = "The project's smoke check fails, and all other work waits for it. Mend 
 
 class Reloader:
     def __init__(
-        self, run_spec: RunSpec, settings: Settings, journal: Journal, repository: Repository, hosts: HostProxy
+        self,
+        run_spec: RunSpec,
+        settings: Settings,
+        journal: Journal,
+        repository: Repository,
+        hosts: HostProxy,
+        each: EachTasks | None = None,
     ) -> None:
         self._settings, self._journal, self._state = settings, journal, journal.state
-        self._repository, self._hosts = repository, hosts
+        self._repository, self._hosts, self._each = repository, hosts, each
         self._files, self._workload, self._written = run_spec.files, run_spec.workload, run_spec.settings
         self._calls_models = bool(run_spec.settings.providers)
-        self._listed: tuple[tuple[Task, ...], str | None] | None = None
+        self._listed: object = None
 
     def follow(self) -> None:
         state, settings = self._state, self._settings
@@ -37,9 +44,10 @@ class Reloader:
         self.list_tasks()
 
     def list_tasks(self) -> None:
-        listed = (self._workload.tasks(self._state, self._repository), self._settings.config.smoke)
+        written, smoke = self._workload.tasks(self._state, self._repository), self._settings.config.smoke
+        listed = (written, made := self._each.tasks if self._each else (), smoke)
         if listed != self._listed or not self._state.backlog.is_listed:
-            tasks, smoke = as_known(self._state, listed[0]), listed[1]
+            tasks = (*as_known(self._state, written), *made)
             mend = Task(SMOKE, "Mend the project, so that it starts", _MEND, verify=smoke, origin=Origin.CHECK)
             self._journal.record(TasksListed((mend, *tasks) if smoke else tasks))
         self._listed = listed

@@ -56,3 +56,4 @@ class RunSpec:
     gate_settings: Settings | None = None  # if they are not the sessions'
     calls: Mapping[str, Handler] = field(default_factory=dict)  # further ones, for one of swarm's own scripts
     is_paused: bool = False  # at the start
+    pilot: int = 0  # how many tasks to do, if not all

@@ -109,6 +109,7 @@ class SessionStarter:
             "SWARM_ROLE": record.role,
             "SWARM_DUTY": record.duty,
             "SWARM_TASK": record.subject or "",
+            "SWARM_FILES": "\n".join(task.files if task else ()),
             "SWARM_RESCUE": "".join(state.rescues_for(record.task or record.duty)[-1:]),
         }
         if self._takes_checkpoints and not record.is_review:

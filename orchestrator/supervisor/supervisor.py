@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator import debug_log
-from orchestrator.concurrency import at_most, task_group
+from orchestrator.concurrency import at_most, task_group, until_either
 from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
 from orchestrator.door.host_proxy import HostProxy
@@ -24,12 +24,12 @@ from orchestrator.errors import SetupError, SwarmError
 from orchestrator.gate.gate import Gate
 from orchestrator.gate.own_files import OwnCommit
 from orchestrator.gate.runner import Runner
-from orchestrator.journal.events import MARKS, NOTES, GoalState, RunEnded, RunStarted, TeamPaused
+from orchestrator.journal.events import MARKS, NOTES, GoalState, PilotStarted, RunEnded, RunStarted, TeamPaused
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
-from orchestrator.rules import goal
+from orchestrator.rules import goal, pilot
 from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
 from orchestrator.sandbox.contract import SOCKET_NAME, SandboxError
 from orchestrator.supervisor import dispatcher as dispatching
@@ -39,6 +39,7 @@ from orchestrator.supervisor.auto_notes import SUBJECT, NotePages
 from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
+from orchestrator.supervisor.each_tasks import EachTasks
 from orchestrator.supervisor.gate_workers import GateWorkers
 from orchestrator.supervisor.push_api import PushApi
 from orchestrator.supervisor.queue_keeper import QueueKeeper
@@ -79,7 +80,9 @@ class Supervisor:
             self._reloader.list_tasks()
             self._admit_the_user()
             await self._recover()
-            self._journal.record(_start_of(self._run_spec), *[TeamPaused()] * self._run_spec.is_paused)
+            await self._expand_each()
+            limits = [TeamPaused()] * self._run_spec.is_paused + [PilotStarted(())] * bool(self._run_spec.pilot)
+            self._journal.record(_start_of(self._run_spec), *limits)
             await self._queue_keeper.resubmit()
             await self._work()
             await self._wind_down()
@@ -125,7 +128,9 @@ class Supervisor:
         self._dispatcher = dispatcher = dispatching.Dispatcher(settings, journal, writer, project.logs)
         self._queue_keeper = QueueKeeper(settings, journal, writer, self._gate, dispatcher)
         self._rescuer = Rescuer(settings, journal, writer, sandboxes)
-        self._reloader = Reloader(run_spec, settings, journal, writer.repository, hosts)
+        stack.push_async_callback(runner.close)
+        self._each = EachTasks(settings, journal, writer.repository, runner) if run_spec.files else None
+        self._reloader = Reloader(run_spec, settings, journal, writer.repository, hosts, self._each)
         self._pages = NotePages(settings, journal)
         self._disks = DiskMonitor(settings, journal, backend, project.state, sandboxes.oversized)
         pushes = PushApi(settings, journal, writer, self._gate, takes_checkpoints=backend.loses_disks)
@@ -186,6 +191,8 @@ class Supervisor:
                 raise journal.failure
             await self._dispatcher.release_ended()
             self._reloader.follow()
+            await self._expand_each()
+            self._choose_the_pilot()
             now, config = time.monotonic(), self._settings.config
             if not goal.is_achieved(state, config):
                 last_unachieved = now
@@ -196,6 +203,17 @@ class Supervisor:
                 async with self._writer.transaction():  # a landing that is under way may yet bring tasks
                     self._stop(conclusion(state, self._settings.config))
             await at_most(0 if self._ending else 0.5, change.wait())
+
+    async def _expand_each(self) -> None:
+        if self._each and self._each.is_stale:
+            await until_either(self._each.refresh(), self._is_hurried.wait())
+            self._reloader.list_tasks()
+
+    def _choose_the_pilot(self) -> None:
+        if pilot.is_due(self._state):
+            sizes = self._writer.repository.file_sizes(self._state.git.tip)
+            if tasks := pilot.representative(self._state, self._run_spec.pilot, sizes):
+                self._journal.record(PilotStarted(tasks))
 
     async def _wind_down(self) -> None:
         if self._gateway:

@@ -141,7 +141,8 @@ class TaskApi:
         for path in files:
             if folded(path) == folded(self._settings.config.tasks) or folded(path).partition("/")[0] in NEVER_OPENED:
                 raise Refusal(f"no agent may change {one_line(path)}. Ask in words, or with --drop or --verify.")
-            if not self._settings.protection.covers(path) and folder_ruled_by(path) is None:
+            protection = self._settings.protection
+            if not (protection.covers(path) or protection.checkers.globs) and folder_ruled_by(path) is None:
                 raise Refusal(f"{one_line(path)} is not protected. Give a file's path from the top of the repository.")
         self._asked += 1
         check = verify and within_limit(verify)

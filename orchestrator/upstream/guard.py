@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 
 from orchestrator.rules.paths import Protection, folded, is_within
-from orchestrator.rules.runner_settings import changes_settings, folder_ruled_by, folder_ruled_through
-from orchestrator.text import one_line
+from orchestrator.rules.runner_settings import changes_sections, changes_settings, folder_ruled_by, folder_ruled_through
+from orchestrator.text import counted, one_line
 from orchestrator.upstream.repository import Change, Repository
+from orchestrator.upstream.suppressions import new_suppressions
 
 _REMEDY = "only the user may change it. Undo that change, and push again. If it is wrong, `task ask --change PATH`."
+_NO_CURE = "Mend the code instead, and push again. Where the tool is wrong, `task ask --change PATH`."
 _LINK = "120000"
 
 
@@ -19,8 +21,12 @@ def trespass(repository: Repository, protection: Protection, work: Iterable[Chan
     """Why an agent may not make these changes to the commit `onto`, if it may not."""
     guard = _Guard(repository, protection, onto)
     changes = [change for change in work if change.path not in protection.opened and not change.in_lock_folder]
-    checks = (guard.by_its_name, guard.by_a_link, guard.by_another_spelling)
-    return next((problem for check in checks for change in changes if (problem := check(change))), None)
+    checks = (guard.by_its_name, guard.by_a_link, guard.by_another_spelling, guard.by_ignoring)
+    if problem := next((problem for check in checks for change in changes if (problem := check(change))), None):
+        return problem
+    if new := [one for one in new_suppressions(repository, protection, changes) if not protection.checkers.allows(one)]:
+        return "\n".join([f"this adds {counted(len(new), 'suppression')}. {_NO_CURE}", *map(str, new[:10])])
+    return None
 
 
 class _Guard:
@@ -57,9 +63,20 @@ class _Guard:
                 )
         return None
 
+    def by_ignoring(self, change: Change) -> str | None:
+        checkers, folder = self._protection.checkers, change.path.removesuffix(".gitignore")
+        if not checkers.globs or posixpath.basename(change.path) != ".gitignore":
+            return None
+        hidden = checkers.newly_ignored(folder, *self._contents(change), list(self._files))
+        return hidden and f"{one_line(change.path)} would hide {one_line(hidden)} from the checker. {_NO_CURE}"
+
     def _problem(self, name: str, change: Change) -> str | None:
         if self._protection.forbids(name, is_new=change.before is None):
             return "is protected"
+        checkers, file = self._protection.checkers, folded(name)
+        sections = checkers.sections_in(file)
+        if checkers.is_setting(file) or (sections and changes_sections(file, sections, *self._contents(change))):
+            return "holds a checker's settings, so that is protected"
         if change.mode == _LINK:
             is_change = self._is_near(folder_ruled_through(name))
         else:
@@ -67,7 +84,8 @@ class _Guard:
         return "sets how protected tests are run, so that is protected too" if is_change else None
 
     def _is_guarded(self, path: str, is_new: bool = False) -> bool:
-        return self._protection.forbids(path, is_new) or self._is_near(folder_ruled_through(path))
+        is_setting = self._protection.checkers.is_setting(folded(path))
+        return is_setting or self._protection.forbids(path, is_new) or self._is_near(folder_ruled_through(path))
 
     def _is_near(self, folder: str | None) -> bool:
         return folder is not None and self._protection.reaches(folder)

@@ -1,9 +1,10 @@
 """Writes the branch anew as one commit for each landed push, with no lock traffic. The result only ever grows."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from orchestrator.journal.state import State
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.text import printable
 from orchestrator.upstream.queued_work import as_in, merge_own
@@ -67,17 +68,13 @@ class Publisher:
         return self._head
 
     def _add_landing(self, commit: str, time: str, onto: str, pushes: list[str]) -> None:
-        """A batch is taken apart in the order in which the gate merged it. Its last tree is the one that was tested."""
-        repository, tested = self._repository, self._code_of(commit)
-        for pushed in pushes:
+        tested = self._code_of(commit)
+        for pushed, before, after in taken_apart(
+            self._repository, commit, onto, {p: self._landings[p] for p in pushes}
+        ):
             landing = self._landings[pushed]
-            message = self._message(onto, pushed, landing.base)
-            if pushed != pushes[-1]:
-                merge = merge_own(repository, onto, pushed, landing.base)
-                # No ref holds the gate's merge, so a `git gc` may have taken it.
-                resolved = landing.tried if landing.tried and repository.kind_of(landing.tried) else commit
-                onto = repository.commit(as_in(repository, merge, resolved), [onto, pushed], "Take a batch apart")
-            layout = tested if pushed == pushes[-1] else self._code_of(onto)
+            message = message_of(self._repository, before, pushed, landing.base)
+            layout = tested if after == commit else self._code_of(after)
             trailers = [*(f"{TASK_TRAILER}: {task}" for task in landing.tasks), f"{SESSION_TRAILER}: {landing.session}"]
             trailers += [f"{SOURCE_TRAILER}: {commit}"] if layout == tested else []
             self._add(layout, "\n".join([message or landing.subject, "", *trailers]), time, _identity(landing.agent))
@@ -91,7 +88,7 @@ class Publisher:
         theirs, line = merged[0], repository.git("rev-list", "--first-parent", f"{self._base}..{commit}^").split()
         if line and repository.contains(theirs, line[-1]):
             author = repository.git("log", "-1", "--format=%an <%ae>", theirs)
-            self._add(layout, (self._message(f"{commit}^", theirs) or message.strip()) + trailer, time, author)
+            self._add(layout, (message_of(repository, f"{commit}^", theirs) or message.strip()) + trailer, time, author)
         elif (self._head == self._base or repository.contains(theirs, self._head)) and self._code_of(theirs) == layout:
             self._head, self._layout = theirs, replace(repository.split(theirs), locks={})
         else:
@@ -112,14 +109,40 @@ class Publisher:
             self._head = self._repository.git("hash-object", "-t", "commit", "-w", "--stdin", input=text)
             self._layout = layout
 
-    def _message(self, onto: str, pushed: str, base: str = "") -> str:
-        """Those of its commits that hold work, oldest first, without any line that could pass for swarm's trailers."""
-        options = ("--no-merges", "--full-history", "--reverse", "-z", "--format=%cn%n%B", f"-{_MAX_MESSAGES}")
-        span = (f"{onto}..{pushed}", f"^{base or onto}")
-        log = self._repository.git.raw("--no-literal-pathspecs", "log", *options, *span, "--", _NO_LOCKS)
-        entries = (entry.partition("\n") for entry in log.decode(errors="replace").split("\0"))
-        written = (printable(text) for committer, _, text in entries if committer != "swarm")
-        return "\n\n".join(filter(None, (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", text).strip() for text in written)))
+
+def landings_of(state: State) -> dict[str, Landing]:
+    """By the pushed commit."""
+    sessions = state.team.sessions
+    return {
+        pushed: Landing(sessions[push.session].agent, push.session, push.subject, work.tasks, work.base, push.tried)
+        for pushed, work in state.git.pushes.items()
+        if (push := work.push).session in sessions
+    }
+
+
+def taken_apart(
+    repository: Repository, commit: str, onto: str, pushes: Mapping[str, Landing]
+) -> Iterator[tuple[str, str, str]]:
+    """Each push of a landing with the code before and after it, in the order in which the gate merged them."""
+    for position, (pushed, landing) in enumerate(pushes.items(), 1):
+        after = commit
+        if position < len(pushes):
+            merge = merge_own(repository, onto, pushed, landing.base)
+            # No ref holds the gate's merge, so a `git gc` may have taken it.
+            resolved = landing.tried if landing.tried and repository.kind_of(landing.tried) else commit
+            after = repository.commit(as_in(repository, merge, resolved), [onto, pushed], "Take a batch apart")
+        yield pushed, onto, after
+        onto = after
+
+
+def message_of(repository: Repository, onto: str, pushed: str, base: str = "") -> str:
+    """Those of its commits that hold work, oldest first, without any line that could pass for swarm's trailers."""
+    options = ("--no-merges", "--full-history", "--reverse", "-z", "--format=%cn%n%B", f"-{_MAX_MESSAGES}")
+    span = (f"{onto}..{pushed}", f"^{base or onto}")
+    log = repository.git.raw("--no-literal-pathspecs", "log", *options, *span, "--", _NO_LOCKS)
+    entries = (entry.partition("\n") for entry in log.decode(errors="replace").split("\0"))
+    written = (printable(text) for committer, _, text in entries if committer != "swarm")
+    return "\n\n".join(filter(None, (re.sub(r"(?im)^swarm-[\w-]+\s*:.*\n?", "", text).strip() for text in written)))
 
 
 def on_the_teams_terms(repository: Repository, commit: str, tip: str) -> str:

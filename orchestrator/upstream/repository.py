@@ -1,11 +1,12 @@
 """Reads and builds objects in the upstream. Nothing here checks out a file or moves the branch."""
 
+import io
 import os
 import re
 import shlex
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -122,9 +123,24 @@ class Repository:
         header, _, rest = self.git.raw("cat-file", "--batch", input=os.fsencode(f"{commit}:{path}\n")).partition(b"\n")
         return rest[:-1] if re.fullmatch(rb"\w+ blob \d+", header) else None
 
+    def blobs(self, names: Iterable[str]) -> dict[str, bytes]:
+        """By their ids, in one call."""
+        wanted, found = "".join(f"{name}\n" for name in dict.fromkeys(names)), {}
+        stream = io.BytesIO(self.git.raw("cat-file", "--batch", input=wanted.encode()) if wanted else b"")
+        for name, *header in map(bytes.split, iter(stream.readline, b"")):
+            if header != [b"missing"]:
+                found[name.decode()] = stream.read(int(header[1]) + 1)[:-1]
+        return found
+
     def entries(self, tree: str) -> Entries:
         lines = self.git("ls-tree", "-z", tree).split("\0")[:-1]
         return {name: entry for entry, name in (line.split("\t", 1) for line in lines)}
+
+    def file_sizes(self, commit: str) -> dict[str, int]:
+        """Of its plain files, by path. One whose name is not UTF-8 is left out, as no task could name it."""
+        rows = (row.split("\t", 1) for row in self.git("ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1])
+        plain = ((path, entry) for entry, path in rows if entry.startswith("100"))
+        return {path: int(entry.split()[3]) for path, entry in plain if not re.search("[\udc80-\udcff]", path)}
 
     def changes(self, old: str, new: str, *options: str) -> list[Change]:
         fields = self.git("diff-tree", "-r", "-z", "--no-renames", old, new, *options).split("\0")[:-1]

@@ -1,6 +1,7 @@
 """Puts an event into words."""
 
 from orchestrator.journal import events as ev
+from orchestrator.journal.ratchet import DiagnosticCounts
 from orchestrator.journal.state import State
 from orchestrator.text import counted, duration
 from orchestrator.views.overview import fallbacks, question, waiting
@@ -45,6 +46,11 @@ def event_text(event: ev.Event, state: State) -> tuple[int | None, str, str] | N
             return None, "blocked", f"{task}: {reason}"
         case ev.Measured() if state.tests_passing or state.tests.failing:
             return None, "tests", f"{state.tests_passing} pass, {len(state.tests.failing)} fail"
+        case ev.DiagnosticsCounted(suite):
+            counts = [abs(n) for n in state.tests.diagnostics.get(suite, DiagnosticCounts()).by_path.values() if n]
+            return None, "checked", f"{suite}: {counted(sum(counts), 'diagnostic')} in {counted(len(counts), 'file')}"
+        case ev.PilotStarted(tasks):
+            return None, "pilot", ", ".join(tasks)
         case ev.Verified(commit, audited) if audited:
             return None, "verified", f"{commit[:7]}, by the whole suite"
         case ev.Quarantined(flaky):

@@ -104,6 +104,7 @@ class Report:
     gate_seconds: GateSeconds = field(default_factory=GateSeconds)
     conflicts: Conflicts = field(default_factory=Conflicts)
     tests_not_run: list[str] = field(default_factory=list)  # files that agents landed
+    suppressions: list[str] = field(default_factory=list)  # that agents landed, with the user's leave
 
 
 def report(state: State, running: bool, now: float) -> Report:
@@ -145,6 +146,7 @@ def report(state: State, running: bool, now: float) -> Report:
         gate_seconds=GateSeconds(**{part: round(spent, 1) for part, spent in vars(state.gate.seconds).items()}),
         conflicts=conflicts(state),
         tests_not_run=not_run(state.tests, sorted(state.tests.new_files)),
+        suppressions=list(state.tests.suppressions),
     )
 
 

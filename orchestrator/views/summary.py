@@ -49,6 +49,7 @@ def sections(report: Report) -> list[ReportSection]:
         ReportSection("Evidence", list(_evidence(report))),
         ReportSection("Left", [f"{left.task}: {left.why}" for left in report.left]),
         ReportSection("Changes of scope, which you approved", report.scope_changes),
+        ReportSection("New suppressions, which you allowed", report.suppressions),
         ReportSection("Blind spots of the tests", report.blind_spots),
         ReportSection("New tests that no suite runs", report.tests_not_run),
         ReportSection("Flaky tests", [f"{test}: {reason}" for test, reason in tests.quarantined.items()]),

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from orchestrator.journal import events as ev
-from orchestrator.journal.branch import UserMerge
+from orchestrator.journal.branch import LandedWork, UserMerge
 from orchestrator.journal.effects.tests import reset_tests
 from orchestrator.journal.events import GoalState, Outcome
 from orchestrator.journal.outages import Outage
@@ -63,9 +63,16 @@ def apply_to_run(state: State, event: ev.Event) -> None:
             if isinstance(event, ev.PushLanded):
                 state.git.landings += 1
                 state.git.recent_landings.append(event)
+                held = tuple(claim.task for claim in state.claims_of(event.session))
+                base = request.base if (request := state.backlog.requests.get(event.commit)) else ""
+                state.git.pushes[event.commit] = LandedWork(event, state.git.tip, base, held)
             state.git.code_version, state.goal.failures = state.git.code_version + 1, None
-        case ev.Planned() | ev.TaskDone():
+        case ev.Planned():
             state.goal.is_new = False
+        case ev.TaskDone(task, number):
+            state.goal.is_new = False
+            if (session := state.team.sessions.get(number)) and (work := state.git.pushes.get(session.landed or "")):
+                work.finished += (task,)
         case ev.GoalChecked(failures):
             state.goal.failures = failures
 
@@ -84,6 +91,8 @@ def apply_to_progress(state: State, event: ev.Event) -> None:
             is_progress = task in state.backlog.tasks and state.backlog.tasks[task].origin is Origin.LISTED
         case ev.Measured(passing=passing) | ev.Sighted(passing=passing):
             is_progress = any(test not in state.tests.passing for test in passing)
+        case ev.DiagnosticsCounted(suite, counts, gone) if before := state.tests.diagnostics.get(suite):
+            is_progress = any(counts.get(path, 0) < before.by_path.get(path, 0) for path in (*counts, *gone))
         case ev.SessionEnded(number, outcome):
             session, is_progress = state.team.sessions[number], False
             is_open = session.handed_over is not None and bool(session.queued or session.withdrawn)

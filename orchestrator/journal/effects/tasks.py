@@ -19,10 +19,13 @@ def apply_to_tasks(state: State, event: ev.Event) -> None:
         case ev.TaskAdded(task):
             set_tasks(state, [*state.backlog.tasks.values(), task])
         case ev.FailuresAssigned(tasks):
-            state.backlog.gates_tasks = current = tuple(task.id for task in tasks)
-            state.backlog.done |= {id: True for id, task in state.backlog.tasks.items() if task.is_from_the_gate}
-            state.backlog.done = {id: verified for id, verified in state.backlog.done.items() if id not in current}
-            set_tasks(state, [*(task for task in state.backlog.tasks.values() if task.id not in current), *tasks])
+            _reassign(state, tasks, [id for id, task in state.backlog.tasks.items() if task.is_from_the_gate])
+        case ev.FailuresReassigned(tasks, closed):
+            _reassign(state, tasks, closed)
+        case ev.LinesListed(command):
+            state.backlog.listings[command] = event
+        case ev.PilotStarted(tasks):
+            state.backlog.pilot = tasks
         case ev.Claimed(task):
             state.backlog.claims[task] = event
             for names in (state.backlog.task_ids, state.backlog.spellings):
@@ -43,6 +46,7 @@ def apply_to_tasks(state: State, event: ev.Event) -> None:
             state.backlog.failed_checks.add(task)
             state.handover(task).refusal = failure
         case ev.RunStarted() | ev.UserPushed():
+            state.backlog.pilot = None if isinstance(event, ev.RunStarted) else state.backlog.pilot
             state.backlog.failed_checks = state.backlog.failed_checks & state.backlog.claims.keys()
         case ev.TaskReopened(task, reason, counts_as_try):
             for record in (state.backlog.done, state.reviews.waiting, state.reviews.passed):
@@ -67,6 +71,14 @@ def forget(state: State, name: str) -> None:
         state.backlog.rescued[ref].remove(name)
         if not state.backlog.rescued[ref]:
             del state.backlog.rescued[ref]
+
+
+def _reassign(state: State, tasks: Sequence[Task], closed: Sequence[str]) -> None:
+    backlog, new = state.backlog, {task.id: task for task in tasks}
+    backlog.done = {id: is_verified for id, is_verified in backlog.done.items() if id not in new}
+    backlog.done |= {id: True for id in closed if id not in new}
+    set_tasks(state, [*(task for task in backlog.tasks.values() if task.id not in new), *tasks])
+    backlog.gates_tasks = tuple(id for id, task in backlog.unfinished.items() if task.is_from_the_gate)
 
 
 def _fail(state: State, task: str, lesson: str) -> None:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from orchestrator import ids
 from orchestrator.journal import events as ev
+from orchestrator.journal.ratchet import DiagnosticCounts
 from orchestrator.journal.state import State
 
 Push = TypeVar("Push", bound=ev.Provisional)
@@ -18,6 +19,8 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             update_tests(state, passing, failing, gone)
             state.tests.values |= values
             state.tests.fingerprints |= event.fingerprints
+        case ev.DiagnosticsCounted():
+            _count(state, event)
         case ev.Sighted(passing, gone):
             update_tests(state, passing, (), gone)
             state.tests.last_passes |= dict.fromkeys(passing, state.git.tip)
@@ -33,6 +36,7 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
         case ev.PushLanded(new_tests=added, removed_tests=removed):
             state.tests.new_files.update(added)
             state.tests.new_files.difference_update(removed)
+            state.tests.suppressions += event.suppressions
         case ev.Sampled():
             state.tests.unaudited.append(event)
             state.tests.unchecked.append(event)
@@ -59,6 +63,15 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.reverts.append(event)
             state.tests.unaudited = [_without(push, tried) for push in state.tests.unaudited]
             state.tests.unchecked = [_without(push, tried) for push in state.tests.unchecked]
+
+
+def _count(state: State, event: ev.DiagnosticsCounted) -> None:
+    tests, gone = state.tests, set(event.gone)
+    before = tests.diagnostics.pop(event.suite, DiagnosticCounts()).by_path
+    if counts := {path: count for path, count in before.items() if path not in gone} | event.counts:
+        tests.diagnostics[event.suite] = DiagnosticCounts(counts, event.is_stopped)
+    tests.failing.difference_update(ids.of_file(event.suite, path) for path in (*gone, *event.counts))
+    tests.failing.update(ids.of_file(event.suite, path) for path, count in event.counts.items() if count)
 
 
 def _without(push: Push, reverted: str) -> Push:

@@ -79,6 +79,9 @@ from orchestrator.journal.events.tasks import (
     ClaimRefused,
     Escalated,
     FailuresAssigned,
+    FailuresReassigned,
+    LinesListed,
+    PilotStarted,
     Released,
     TaskAdded,
     TaskBlocked,
@@ -88,8 +91,10 @@ from orchestrator.journal.events.tasks import (
     TasksListed,
 )
 from orchestrator.journal.events.tests import (
+    CUT_SHORT,
     ColdChecked,
     ColdCheckFailed,
+    DiagnosticsCounted,
     Doubted,
     LandedWarm,
     Measured,
@@ -130,6 +135,7 @@ def stored_name(kind: type) -> str:
 
 
 __all__ = [
+    "CUT_SHORT",
     "MARKS",
     "NOTES",
     "PATHS_KEPT",
@@ -143,6 +149,7 @@ __all__ = [
     "Claimed",
     "ColdCheckFailed",
     "ColdChecked",
+    "DiagnosticsCounted",
     "DiskFreed",
     "DiskLow",
     "Doubted",
@@ -151,6 +158,7 @@ __all__ = [
     "Escalated",
     "Event",
     "FailuresAssigned",
+    "FailuresReassigned",
     "FirstEdited",
     "GateRunAdvanced",
     "GateRunEnded",
@@ -165,6 +173,7 @@ __all__ = [
     "JournalCaughtUp",
     "LandedWarm",
     "LandingRequested",
+    "LinesListed",
     "Measured",
     "NoteKind",
     "NoteRevoked",
@@ -173,6 +182,7 @@ __all__ = [
     "OutageStarted",
     "Outcome",
     "OwnFilesWithheld",
+    "PilotStarted",
     "PlanRequested",
     "Planned",
     "Probing",

@@ -57,6 +57,7 @@ class PushLanded:
     removed_tests: tuple[str, ...] = ()
     resolved: dict[str, str] = field(default_factory=dict, hash=False)  # the paths that conflicted, and how
     tried: str = ""  # the gate's merge, if there were any
+    suppressions: tuple[str, ...] = ()  # that it adds, each with its place
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,30 @@ class FailuresAssigned:
 
 
 @dataclass(frozen=True)
+class FailuresReassigned:
+    """The same as a change, since a migration has thousands: the new or rewritten tasks, and those that close."""
+
+    tasks: tuple[Task, ...]
+    closed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LinesListed:
+    """What the command of an `each` printed on a commit of the user's."""
+
+    command: str
+    commit: str
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PilotStarted:
+    """Until the run ends, only these tasks start."""
+
+    tasks: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Claimed:
     task: str
     session: int
@@ -87,6 +111,9 @@ TaskEvent = (
     TasksListed
     | TaskAdded
     | FailuresAssigned
+    | FailuresReassigned
+    | LinesListed
+    | PilotStarted
     | Claimed
     | ClaimRefused
     | Released

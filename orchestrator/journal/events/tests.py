@@ -15,6 +15,19 @@ class Measured:
     fingerprints: dict[str, str] = field(default_factory=dict)  # of parametrized tests' arguments
 
 
+CUT_SHORT = -1  # in place of a count, for a file on which the tool gave up
+
+
+@dataclass(frozen=True)
+class DiagnosticsCounted:
+    """How many diagnostics a suite's files have on the branch, as a change from the last count."""
+
+    suite: str
+    counts: dict[str, int] = field(default_factory=dict)  # by path
+    gone: tuple[str, ...] = ()
+    is_stopped: bool = False  # the tool did not get to its end, so there may be more
+
+
 @dataclass(frozen=True)
 class Sighted:
     """What is known of a few tests, without a run of the whole suite."""
@@ -101,6 +114,7 @@ class Retired:
 
 TestEvent = (
     Measured
+    | DiagnosticsCounted
     | Sighted
     | Sampled
     | LandedWarm

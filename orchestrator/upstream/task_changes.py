@@ -1,0 +1,45 @@
+"""What each landed push changed, apart from the others that landed with it."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from orchestrator.journal.state import State
+from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
+from orchestrator.text import printable
+from orchestrator.upstream.publishing import Landing, landings_of, taken_apart
+from orchestrator.upstream.repository import Repository
+
+MAX_DIFF_BYTES = 4 * 1024**2
+
+_CODE = (f":(exclude){LOCK_FOLDER}", f":(exclude){NOTES_FOLDER}")
+
+
+@dataclass(frozen=True)
+class PushChange:
+    pushed: str
+    landing: Landing
+    before: str
+    after: str
+
+
+def changes_of(repository: Repository, state: State, pushes: Collection[str]) -> Iterator[PushChange]:
+    """Of these pushed commits, oldest first."""
+    known = landings_of(state)
+    for commit in dict.fromkeys(work.landing for pushed, work in state.git.pushes.items() if pushed in pushes):
+        onto, *merged = repository.git("rev-parse", f"{commit}^@").split()
+        batch = {pushed: known[pushed] for pushed in merged if pushed in known}
+        for pushed, before, after in taken_apart(repository, commit, onto, batch):
+            if pushed in pushes:
+                yield PushChange(pushed, known[pushed], before, after)
+
+
+def diff(repository: Repository, before: str, after: str) -> str:
+    """Without swarm's own folders, and safe to show."""
+    options = ("-c", "core.quotePath=false", "--no-literal-pathspecs", "diff-tree", "-p", "-M")
+    text = repository.git.raw(*options, before, after, "--", *_CODE)
+    more = f"\n[{len(text) - MAX_DIFF_BYTES:,} more bytes]\n" if text[MAX_DIFF_BYTES:] else ""
+    return printable(text[:MAX_DIFF_BYTES].decode(errors="replace")) + more
+
+
+def diffs(repository: Repository, changes: Iterable[PushChange]) -> str:
+    return "".join(diff(repository, change.before, change.after) for change in changes)
