@@ -57,6 +57,7 @@ bench: .venv/installed-test
 	$(BIN)/python benchmarks/slow_suite.py
 	$(BIN)/python benchmarks/simulated_queue.py
 	$(BIN)/python benchmarks/conflicts.py
+	$(BIN)/python benchmarks/diagnostics.py
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
 	$(BIN)/python benchmarks/gateway.py

@@ -16,7 +16,11 @@ from orchestrator.launch.examples import SCRIPTED, lay_out
 from orchestrator.launch.team import run_team
 from orchestrator.terminal import say
 
-_TO_TRY_IT = {"interpreter": "python3 -m wisp demo.wisp", "webapp": "python3 server.py"}
+_TO_TRY_IT = {
+    "interpreter": "python3 -m wisp demo.wisp",
+    "webapp": "python3 server.py",
+    "port": "seq 100 | python3 new/total.py",
+}
 BROWSER = ("/usr/lib/chromium/chromium", "/usr/bin/chromedriver", "/usr/lib/python3/dist-packages/selenium")
 
 
@@ -26,7 +30,7 @@ BROWSER = ("/usr/lib/chromium/chromium", "/usr/bin/chromedriver", "/usr/lib/pyth
 @click.option("--example", type=click.Choice(list(_TO_TRY_IT)), default="interpreter", show_default=True)
 @agents_option
 def demo(folder: Path | None, agent: str, example: str, agents: int | None) -> None:
-    """Run a bundled example in FOLDER: a team builds a small language's interpreter, or a web application.
+    """Run a bundled example in FOLDER: a team builds an interpreter or a web application, or ports a program.
 
     Scripted agents apply recorded solutions, with no model and no key. With --agent claude or codex, a real model
     gets the same tasks, under a budget of $5.
