@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from statistics import median
 
 from orchestrator.concurrency import at_most, now, task_group, until_either
 from orchestrator.door.tokens import PushStatus, Verdict
@@ -213,7 +214,9 @@ class Gate:
         """Only where agents wait for their verdicts, and only for pushes that have not been tested yet."""
         state, config, line = self._state, self._settings.config, self.line()
         is_ready = self._runs or self._queue.runs or len(line) >= config.gate.batch or not _is_for_agents(line)
-        if is_ready or pace.seconds > config.gate.wait or batching.is_everyone_here(state, config):
+        if is_ready or batching.is_everyone_here(state, config):
+            return 0
+        if pace.seconds > batching.longest_wait(state, config, median(self._work_seconds)):
             return 0
         seconds = batching.patience(self._work_seconds, (state.tests.suite_seconds or 0) * config.gate.sample / 100)
         return max(0, max(self._first_arrival, self._runs.last_drop) + seconds - now())

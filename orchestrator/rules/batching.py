@@ -1,4 +1,4 @@
-"""Whether the gate should wait for more pushes before it starts a test run."""
+"""Whether an agent should wait for its verdict, and the gate for more pushes before it starts a test run."""
 
 from collections.abc import Sequence
 from statistics import median
@@ -10,6 +10,16 @@ from orchestrator.rules.schedule import is_ready
 
 PUSHES_REMEMBERED = 32
 SHORT_SESSION = 5  # in test runs
+BRIEF_WAIT = 10  # seconds, which cost less than a new session does after a refusal
+WAIT_SHARE = 0.1
+
+
+def longest_wait(state: State, config: Config, worked: float) -> float:
+    """For the verdict on so many seconds of work. A minute is much after a short task, if others are ready."""
+    gate, seconds = config.gate, max(BRIEF_WAIT, WAIT_SHARE * worked)
+    if "wait" in gate.model_fields_set or seconds >= gate.wait:
+        return gate.wait
+    return seconds if any(is_ready(state, task) for task in state.backlog.unfinished.values()) else gate.wait
 
 
 def patience(work_seconds: Sequence[float], suite_seconds: float) -> float:

@@ -1,6 +1,7 @@
 """One session's pushes whose verdicts it has yet to hear: how long it waits for them, and what it hands over."""
 
 import asyncio
+import time
 
 from orchestrator.door.tokens import PushStatus, Verdict
 from orchestrator.gate.gate import Gate
@@ -8,6 +9,7 @@ from orchestrator.journal.events import HandedOver
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
+from orchestrator.rules.batching import longest_wait
 from orchestrator.rules.queued_work import still_needed
 from orchestrator.settings import Settings
 from orchestrator.supervisor.push_history import EarlierPush
@@ -49,7 +51,7 @@ class Outbox:
         """Waits if the verdict is near, or is asked for again. Agent CLIs kill slow commands, so never for long."""
         wait, is_repeated = self._settings.config.gate.wait, push in self._unheard
         self._unheard += [] if is_repeated else [push]
-        if not push.verdict.done() and (is_repeated or self._gate.forecast(push.queued_as)[1] <= wait):
+        if not push.verdict.done() and (is_repeated or self._is_near(push)):
             await asyncio.wait([push.verdict], timeout=wait)
         if not push.verdict.done():
             return Verdict(PushStatus.QUEUED, self._queued(push))
@@ -69,6 +71,10 @@ class Outbox:
         if not (session.queued or any(push.is_refused for push in self._unheard)):
             return []
         return [HandedOver(session.number, self.tasks, is_refused)]
+
+    def _is_near(self, push: EarlierPush) -> bool:
+        worked = time.time() - self._session.started
+        return self._gate.forecast(push.queued_as)[1] <= longest_wait(self._state, self._settings.config, worked)
 
     def _queued(self, push: EarlierPush) -> str:
         session, (place, seconds) = self._session, self._gate.forecast(push.queued_as)

@@ -25,16 +25,18 @@ _NOTE = re.compile(r"(?:note|help|info|information|remark)\b|\s")
 _STOP = re.compile(
     r"Traceback \(most recent call last\):|panic: |thread '.*' panicked at |fatal error: |Killed$|Segmentation fault"
     r"|vet: |error: could not compile |g?make(?:\[\d+\])?: \*\*\* .*Stop\.$|ninja: build stopped"
-    r"|.*(?:errors prevented further checking|INTERNAL ERROR|internal compiler error|Skipping most remaining errors"
+    r"|\S.*(?:errors prevented further checking|INTERNAL ERROR|internal compiler error|Skipping most remaining errors"
     r"|only showing the first \d+|\berror TS1[01]\d\d:)"
 )
+#: Code that is quoted beside a gutter. It can hold any text, and is most of some tools' output.
+_QUOTED = re.compile(r"\n *\d* [|+-](?: .*)?(?=\n)")
 _LONGEST = 2000
 
 
 def read_text(text: str, reading: Reading) -> None:
     """Anything that looks like a diagnostic is taken. Only those whose path is a file of the project will count."""
     above, heading, folders = "", "", [""]
-    for line in text.split("\n"):
+    for line in filter(None, _QUOTED.sub("", text).split("\n")):
         line = line[:_LONGEST].rstrip()
         if not reading.stop and _STOP.match(line):
             reading.stop = line

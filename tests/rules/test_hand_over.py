@@ -3,6 +3,7 @@
 from orchestrator.config.schema import Config
 from orchestrator.journal import events as ev
 from orchestrator.journal.oversight import FIRST_PLAN
+from orchestrator.rules.batching import longest_wait
 from orchestrator.rules.queued_work import pushes_to_build_on, stranded
 from orchestrator.rules.run_end import must_stop_now
 from orchestrator.tasks import Task
@@ -76,3 +77,9 @@ def test_only_every_third_refusal_of_a_plan_that_was_handed_over_is_a_try():
     states = [state_after(*(event for n in range(count) for event in refused_plan(n + 1))) for count in range(1, 7)]
 
     assert [state.duties.tries[FIRST_PLAN] for state in states] == [0, 0, 1, 1, 1, 2]
+
+
+def test_a_short_session_waits_less_for_its_verdict_while_other_work_is_ready():
+    ready, taken = state_after(LISTED), state_after(LISTED, *handed_over(1, A))
+    assert [longest_wait(ready, config(), worked) for worked in (5, 300, 3600)] == [10, 30, 60]
+    assert longest_wait(taken, config(), 5) == longest_wait(ready, config(gate={"wait": "60s"}), 5) == 60
