@@ -23,8 +23,8 @@ install: .venv/installed
 test: .venv/installed-test
 	$(PYTEST) -n 4 -m 'not thorough and not cluster' $(ARGS)
 
-test-thorough: .venv/installed-test .venv/llama.cpp
-	PATH="$$PATH:$$PWD/.venv/llama.cpp/bin" $(PYTEST) -n 2 -m thorough $(ARGS)
+test-thorough: .venv/installed-test .venv/llama.cpp .venv/gitea
+	PATH="$$PATH:$$PWD/.venv/llama.cpp/bin:$$PWD/.venv/gitea/bin" $(PYTEST) -n 2 -m thorough $(ARGS)
 
 test-cluster: .venv/installed-test .venv/kubernetes
 	PATH="$$PATH:$$PWD/.venv/kubernetes/bin" $(PYTEST) -m cluster $(ARGS)
@@ -80,6 +80,11 @@ versions:
 .venv/llama.cpp: | $(BIN)/pip
 	if command -v micromamba >/dev/null; then \
 		micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge 'llama.cpp=9222=cpu*'; \
+	fi
+
+.venv/gitea: | $(BIN)/pip
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge 'gitea=1.25'; \
 	fi
 
 $(BIN)/pip: | versions
