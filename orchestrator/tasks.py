@@ -38,6 +38,7 @@ class Task:
     context: str = ""  # further text of the user's. Agents are shown it, but a change to it is no new work
     files: tuple[str, ...] = ()  # those that it is about, if it was made for them
     marks: tuple[str, ...] = ()  # of its diagnostics, if it has only some of its file's
+    former_id: str = ""  # what an issue was called before it went by its number. A journal that has that id keeps it
 
     @property
     def is_from_the_gate(self) -> bool:
@@ -45,12 +46,13 @@ class Task:
 
     def asks_the_same_as(self, other: "Task") -> bool:
         """Lists reuse ids such as US-001 for new work."""
-        return (self.title, self.details, self.verify, self.tests) == (
-            other.title,
-            other.details,
-            other.verify,
-            other.tests,
-        )
+        own, others = ((task.title, unticked(task.details), task.verify, task.tests) for task in (self, other))
+        return own == others
+
+
+def unticked(text: str) -> str:
+    """To tick a step of a task asks for nothing new."""
+    return re.sub(r"(?m)^([ \t>]*(?:[-*+]|\d+[.)]) ?)\[[xX✓✔✅~/-]?\]", r"\1[ ]", text) if "[" in text else text
 
 
 def task_key(name: str) -> str:

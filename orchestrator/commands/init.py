@@ -8,10 +8,12 @@ from orchestrator.agents.models import CHEAP_MODELS
 from orchestrator.checkout import Checkout
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.recognise import kind_of
+from orchestrator.config.task_list.files import lists_in
 from orchestrator.launch.template import AGENT_LINES, settings_text, task_file
 from orchestrator.shipped import shipped
 from orchestrator.tasks import LOCK_FOLDER
 from orchestrator.terminal import say
+from orchestrator.text import one_line
 
 _PAYING = {
     "claude": """To pay with an API key:     export ANTHROPIC_API_KEY=…
@@ -43,7 +45,11 @@ def init(agent: str) -> None:
             say(f"  wrote {name}")
         except FileExistsError:
             say(f"  kept  {name}")
-    say(f"Next: write your goal in {CONFIG_FILE}, list tasks in {task_file(root)}, commit, and run `swarm doctor`.")
+    if lists := lists_in(root):
+        others = f" Set `tasks` to use another: {one_line(', '.join(lists[1:]), 400)}." if lists[1:] else ""
+        say(f"Found the task list {lists[0]}.{others}")
+    tasks = "" if lists else f" list tasks in {task_file(root)},"
+    say(f"Next: write your goal in {CONFIG_FILE},{tasks} commit, and run `swarm doctor`.")
     if agent in CHEAP_MODELS:
         say('Or have the tasks written for you: swarm plan "what you want built"')
         say(f"\n{_PAYING[agent]}\nIt stays with swarm on this machine, and enters no sandbox.")

@@ -8,13 +8,15 @@ import yaml
 
 from orchestrator.agents.models import CHEAP_MODELS, DEFAULT_MODELS
 from orchestrator.config.recognise import Kind, services_of, suites_of, test_folders
+from orchestrator.config.task_list.files import lists_in
 
-_TASK_FILES = ("feature_list.json", "prd.json", "tasks.json")
 AGENT_LINES = {
     "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",
     "codex": f"model: {DEFAULT_MODELS['codex']}  # the key comes from $OPENAI_API_KEY",
     "command": "command: sh agent.sh  # run by sh in /workspace, with the prompt on stdin",
 }
+_RECORDS = '[{"description": "…", "verify": "a command that passes once it is done"}, …]'
+_CHECKLIST = "under a task, add a line such as: - verify: `a command that passes once it is done`"
 _OVERSIGHT = """
 planner: true  # writes the tasks if there are none, and more if they run out short of the goal
 evaluator: {{when: task}}  # a fresh session tries each finished task. Or `milestone`, or `end`, for fewer sessions
@@ -24,7 +26,7 @@ judge: {{model: {}}}  # decides whether the goal is met, once commands have no o
 
 
 def task_file(root: Path) -> str:
-    return next((name for name in _TASK_FILES if (root / name).is_file()), _TASK_FILES[0])
+    return next(iter(lists_in(root)), "feature_list.json")
 
 
 def settings_text(root: Path, kind: Kind | None, agent: str) -> str:
@@ -39,11 +41,11 @@ def settings_text(root: Path, kind: Kind | None, agent: str) -> str:
         base = (
             "dockerfile: {path: Dockerfile}  # add `target` if its last stage lacks the tools for building and testing"
         )
-    found = services_of(root)
+    tasks, found = task_file(root), services_of(root)
     services = textwrap.indent(yaml.safe_dump({"services": found}, sort_keys=False), "  ") if found else ""
     return f"""\
 goal: ""  # what the team is to achieve, in a sentence
-tasks: {task_file(root)}  # [{{"description": "…", "verify": "a command that passes once it is done"}}, …]
+{_line("tasks", tasks, "")}  # {_CHECKLIST if tasks.lower().endswith(".md") else _RECORDS}
 agents: 4
 
 agent:
@@ -65,4 +67,4 @@ budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes
 
 
 def _line(key: str, value: str | None, example: str) -> str:
-    return yaml.safe_dump({key: value}, width=10_000).strip() if value else f"# {key}: {example}"
+    return yaml.safe_dump({key: value}, width=10_000, allow_unicode=True).strip() if value else f"# {key}: {example}"

@@ -9,6 +9,7 @@ from orchestrator.config.load import CONFIG_FILE, load_config
 from orchestrator.config.prompts import read_prompts
 from orchestrator.config.schema import Config
 from orchestrator.config.task_list import MAX_BYTES, unlinked_tasks
+from orchestrator.config.task_list.files import current_tag, read_list
 from orchestrator.config.task_source import PolledTasks, joined
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
@@ -18,7 +19,7 @@ from orchestrator.launch.own_marks import OwnMarks
 from orchestrator.launch.settings import checked_hidden, settings_of, with_spec
 from orchestrator.roles import WORKER
 from orchestrator.rules.goal import in_force
-from orchestrator.rules.schedule import task_id_for
+from orchestrator.rules.spellings import known_id
 from orchestrator.settings import Settings
 from orchestrator.tasks import Task, task_key
 from orchestrator.upstream.repository import Repository
@@ -40,7 +41,7 @@ class UserFiles:
         self._marks = OwnMarks(checkout, self.written.tasks)
         self._prompts = read_prompts(self.written, lambda path: self._local[path])
         self._source = PolledTasks(self.written.task_source, checkout.root) if self.written.task_source else None
-        self.listed = self._with_the_sources(self._read_tasks(self._local[self.written.tasks]))
+        self.listed = self._with_the_sources(self._read_tasks(read_list(checkout.root, self.written.tasks)))
         self._settings: tuple[object, Settings] | None = None
         self._version: object = None
         self._stamps, self._unsettled = self._stamp(), (self._stamp(), 0.0)
@@ -112,8 +113,10 @@ class UserFiles:
         except SetupError as error:
             problems["prompts"] = str(error)
         try:
-            own = (task_id_for(state, task.id) for task in self.listed if task.id not in self._from_the_source)
-            if (found := content(path)) is None and any(name in state.backlog.unfinished for name in own):
+            own = (known_id(state, task) for task in self.listed if task.id not in self._from_the_source)
+            if (found := content(path)) is None:
+                read_list(checkout.root, path)  # which refuses a folder, or a link that leads nowhere
+            if found is None and any(name in state.backlog.unfinished for name in own):
                 raise SetupError(f"{path} is gone. To drop every task, leave `[]` in it.")
             tasks = self._marks.attribute(self._read_tasks(found), state, repository, is_local=path in self._local)
             self.listed = self._with_the_sources(tasks)
@@ -143,7 +146,7 @@ class UserFiles:
         path = self.written.tasks
         if content is None and path != Config.model_fields["tasks"].default and not self.written.planner:
             raise SetupError(f"{CONFIG_FILE}: tasks: there is no file {path}. Check the path.")
-        return () if content is None else unlinked_tasks(content, path)
+        return () if content is None else unlinked_tasks(content, path, current_tag(self._checkout.root, path))
 
     def _stamp(self) -> list[object]:
         stamps: list[object] = []

@@ -7,8 +7,8 @@ from orchestrator.config.schema import Config
 from orchestrator.journal.state import State
 from orchestrator.rules import goal
 from orchestrator.rules.reviews import unreviewed
-from orchestrator.rules.schedule import task_id_for
-from orchestrator.tasks import Task, task_key
+from orchestrator.rules.spellings import known_id
+from orchestrator.tasks import Origin, Task, task_key, unticked
 
 Wording = tuple[str, str, str | None, tuple[str, ...]]
 
@@ -24,7 +24,8 @@ class Mark:
 
 def wording(task: Task) -> Wording:
     """What it asks for, whatever the spelling of its id."""
-    return task_key(task.title) if task.title == task.id else task.title, task.details, task.verify, task.tests
+    title = task_key(task.title) if task.title == task.id else task.title
+    return title, unticked(task.details), task.verify, task.tests
 
 
 def attributed(
@@ -41,7 +42,7 @@ def attributed(
         if not task.marked_done or (mark := marks.get(task_key(task.id))) is None:
             return task
         is_current = mark.wording == wording(task)
-        if is_current and mark.is_copy and overrules(task_id_for(state, task.id), mark):
+        if is_current and mark.is_copy and overrules(known_id(state, task), mark):
             return task
         return replace(task, marked_done=False, marked_by_swarm=is_current)
 
@@ -56,7 +57,7 @@ def to_write(
     unsure.update(goal.unverified(state, config), unreviewed(state, config))
     done, undone = set(), set()
     for task in listed:
-        known = state.backlog.tasks.get(task_id_for(state, task.id))
+        known = state.backlog.tasks.get(known_id(state, task))
         if known is None or known.marked_done:
             continue
         as_listed = amended[0] if (amended := state.questions.amended.get(known.id)) else known
@@ -67,4 +68,13 @@ def to_write(
             undone.add(task.id)
         if is_done and known.id not in unsure:
             done.add(task.id)
-    return done, undone
+    return _without_open_groups(done, listed, undone), undone
+
+
+def _without_open_groups(done: set[str], listed: Sequence[Task], undone: set[str]) -> set[str]:
+    """An epic, or a task that only holds subtasks, is marked no sooner than they are."""
+    unmarked = {t.id for t in listed if t.id not in done and (not t.marked_done or t.id in undone)}
+    groups = [task for task in listed if task.origin is Origin.CHECK]
+    while more := {task.id for task in groups if unmarked.intersection(task.depends_on)} - unmarked:
+        unmarked |= more
+    return done - unmarked

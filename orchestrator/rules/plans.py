@@ -130,7 +130,7 @@ def _task_mistakes(state: State, config: Config, new: Sequence[Task]) -> Iterato
         yield f"{config.tasks} has no new task. If nothing more can be done, `task release --blocked -m WHY`."
     for task in own:
         if task.marked_done:
-            yield f"{task.id} is marked as passing. Every new task starts with `passes: false`."
+            yield f"{task.id} is marked as passing. Every new task starts open, as with `passes: false` or `- [ ]`."
         if not (task.verify or (config.evaluator and task.details)):
             yield f"{task.id} has no `verify` command" + (", and no `steps` to evaluate." if config.evaluator else ".")
         if (taken := state.backlog.task_ids.get(task_key(task.id))) and taken not in state.planning.unaccepted:

@@ -116,8 +116,9 @@ def mark_commits(
     except SetupError:  # a list that the user has broken is left as it is
         return []
     done, undone = to_write(state, config, listed, MarkHistory(config.tasks).at(repository, state.git.tip).marks)
-    cleared = mark_done(content, (), undone)
-    steps = ((UNMARK_SUBJECT, content, cleared), (MARK_SUBJECT, cleared, mark_done(cleared, {*done, *finishing})))
+    cleared = mark_done(content, (), undone, config.tasks)
+    marked = mark_done(cleared, {*done, *finishing}, name=config.tasks)
+    steps = ((UNMARK_SUBJECT, content, cleared), (MARK_SUBJECT, cleared, marked))
     return [(subject, after) for subject, before, after in steps if after != before]
 
 

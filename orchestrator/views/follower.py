@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.config.load import load_config
 from orchestrator.config.schema import TaskSourceSettings
 from orchestrator.config.task_list import unlinked_tasks
+from orchestrator.config.task_list.files import current_tag, read_list
 from orchestrator.config.task_source import PolledTasks, joined
 from orchestrator.journal.effects import apply
 from orchestrator.journal.events import GoalState, Interrupted, TasksListed
@@ -44,9 +45,10 @@ class Follower:
             return state
         config, state = in_force(load_config(self._root), state), read_state(self.project.journal)
         state.goal.intended = config.goal.outcome
-        file, source = self._root / config.tasks, self._polled(config.task_source)
-        if source or file.is_file():
-            listed = unlinked_tasks(file.read_bytes(), config.tasks) if file.is_file() else ()
+        content, source = read_list(self._root, config.tasks), self._polled(config.task_source)
+        if source or content is not None:
+            tag = current_tag(self._root, config.tasks)
+            listed = () if content is None else unlinked_tasks(content, config.tasks, tag)
             apply(state, TasksListed(joined(listed, config.tasks, source)), time.time())
         if source and source.problem:
             state.bad_edits[source.name] = source.problem

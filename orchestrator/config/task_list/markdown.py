@@ -1,0 +1,143 @@
+"""Finds the checkboxes in Markdown, each with its text, the boxes within it and the headings above it."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock, html_block
+from markdown_it.token import Token
+
+from orchestrator.config.task_list.fields import Mistake, clean, shared
+
+MAX_CHARACTERS = 2 * 1024**2
+MAX_NESTING = 100  # a list and its item count as one each
+TICKS = "xX✓✔✅"
+_MARK = rf"\[(?P<mark> ?[{TICKS}~/>!?-]?\ufe0f? ?)\](?!\(|\[\w*\]\(|:)(?P<optional>\\?\*(?=\s))?"
+_BOX = re.compile(rf"[\s>]*(?:#{{1,6}}\s+(?:-\s+)?|(?:[-*+]|\d{{1,9}}[.)])\s+){_MARK}\s*")
+_TIGHT_BOX = re.compile(rf"^([ \t]*[-*+])(?=\[[ {TICKS}]\] )")  # `-[ ] Task`, which is no list item as it stands
+
+
+@dataclass(eq=False)
+class Section:
+    """A heading, and the lines beneath it that belong to no task."""
+
+    title: str
+    level: int
+    lines: list[str] = field(default_factory=list)
+
+    @cached_property
+    def text(self) -> str:
+        return shared(clean(re.sub(r"\n{3,}", "\n\n", "\n".join(self.lines))))
+
+
+@dataclass(eq=False)
+class Box:
+    line: int
+    end: int  # the line after its last
+    span: tuple[int, int]  # of what is between its brackets, in the whole text
+    is_ticked: bool
+    is_optional: bool
+    title: str
+    body: int  # the line after its title
+    sections: tuple[Section, ...]
+    children: list["Box"] = field(default_factory=list)
+
+
+def has_checkbox(text: str) -> bool:
+    return any(map(_BOX.match, text.splitlines()))
+
+
+class Markdown:
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_CHARACTERS:
+            raise Mistake(f"the file is larger than {MAX_CHARACTERS >> 20} MB. Write so long a list as JSON.")
+        written = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", re.sub("[\xa0\u202f\u3000]", " ", text))
+        self._starts = [0, *accumulate(map(len, written))]
+        self.lines = [_TIGHT_BOX.sub(r"\1 ", line).rstrip() for line in written]
+        self._added = [len(_TIGHT_BOX.findall(line)) for line in written]
+        self.boxes: list[Box] = []
+        self.code: set[int] = set()  # the lines of fences and comments
+        self.prose: list[str] = []  # the other lines that belong to no task
+        self._read(_parser().parse("\n".join(self.lines) + "\n"))
+
+    def text(self, numbers: Sequence[int]) -> str:
+        return clean(textwrap.dedent("\n".join(self.lines[number] for number in numbers)))
+
+    def _read(self, tokens: list[Token]) -> None:
+        sections, done = [Section("", 0)], 0
+        within: list[Box] = []
+        box_levels: dict[Box, int] = {}  # of those that are headings, and so reach to the next heading
+        for index, token in enumerate(tokens):
+            if token.level >= MAX_NESTING - 1:
+                raise Mistake(f"its lists nest more than {MAX_NESTING // 2 - 1} deep. Flatten them.")
+            if token.type in ("fence", "html_block"):
+                self._note_code(token)
+            is_heading = token.type == "heading_open" and token.level == 0
+            if not token.map or not (is_heading or token.type == "list_item_open"):
+                continue
+            start, end = token.map
+            level = int(token.tag[1]) if is_heading else 7
+            while within and (within[-1].end <= start or box_levels.get(within[-1], 0) >= level):
+                closed = within.pop()
+                closed.end = min(closed.end, start)
+                done = max(done, closed.end)
+            found = _BOX.match(self.lines[start])
+            if not within and (found or is_heading):
+                self._add_prose(sections[-1], range(done, start))
+                done = start
+            if is_heading and not within:
+                sections = [section for section in sections if section.level < level]
+                sections += [] if found else [Section(tokens[index + 1].content, level)]
+            if found and not (within and within[-1].line == start):
+                box = self._box(found, start, len(self.lines) if is_heading else end, tokens[index + 1], sections)
+                (within[-1].children if within else self.boxes).append(box)
+                within.append(box)
+                box_levels |= {box: level} if is_heading else {}
+        self._add_prose(sections[-1], range(max([done, *(box.end for box in within)]), len(self.lines)))
+
+    def _box(self, found: re.Match[str], start: int, end: int, first: Token, sections: list[Section]) -> Box:
+        """Its title goes on to the end of the paragraph, or to a line such as `verify: …`."""
+        last = first.map[1] if first.map and first.type == "paragraph_open" else start + 1
+        body = next(
+            (n for n in range(start + 1, last) if re.match(r"[\s>*_]*\w[\w ]{0,24}[*_]*:", self.lines[n])), last
+        )
+        title = " ".join(" ".join([self.lines[start][found.end() :], *self.lines[start + 1 : body]]).split())
+        offset = self._starts[start] - self._added[start]
+        span = (offset + found.start("mark"), offset + found.end("mark"))
+        is_ticked = any(sign in TICKS for sign in found["mark"])
+        return Box(start, end, span, is_ticked, bool(found["optional"]), clean(title), body, tuple(sections))
+
+    def _add_prose(self, section: Section, numbers: range) -> None:
+        section.lines += (self.lines[n] for n in numbers if not re.fullmatch("[-*_]{3,}", self.lines[n]))
+        self.prose += (self.lines[number] for number in numbers if number not in self.code)
+
+    def _note_code(self, token: Token) -> None:
+        start, end = token.map or (0, 0)
+        self.code.update(range(start, end))
+        is_closed = (
+            "-->" in token.content if token.type == "html_block" else token.content.count("\n") < end - start - 1
+        )
+        if not is_closed and end >= len(self.lines) and has_checkbox(token.content):
+            raise Mistake(f"line {start + 1}: this code fence or comment never ends, and hides checkboxes. Close it.")
+
+
+def all_boxes(boxes: Sequence[Box]) -> Iterator[Box]:
+    for box in boxes:
+        yield box
+        yield from all_boxes(box.children)
+
+
+def _parser() -> MarkdownIt:
+    """Neither an indent nor a tag such as `<details>` hides a checkbox. Only a fence or a comment does."""
+
+    def comment(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        is_one = state.src.startswith("<!--", state.bMarks[start] + state.tShift[start])
+        return is_one and html_block(state, start, end, silent)
+
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).disable(["code", "reference", "inline", "text_join"])
+    parser.block.ruler.at("html_block", comment, {"alt": ["paragraph", "blockquote"]})
+    return parser
