@@ -67,7 +67,7 @@ def test_an_id_comes_from_the_description_and_never_from_the_position():
         ([{"id": "Parse-If"}, {"id": "parse_if"}], "`parse_if` is repeated (also spelled `Parse-If`)"),
         ([{"id": "a", "depends_on": ["b"]}], "`a` depends on `b`, which is not in the list"),
         ([{"id": "a", "deps": "b"}, {"id": "b", "deps": "c"}, {"id": "c", "deps": "a"}], "a → b → c → a"),
-        ([{"id": "a", "status": "cancelled"}], "does not say whether it is done"),
+        ([{"id": "a", "status": "so-so"}], "does not say whether it is done"),
         ([{"id": "a", "status": "done", "passes": False}], "disagree"),
         ([{"id": "a", "priority": "soonish"}], "is not understood"),
         ([{"id": "a", "verify": True}], "must be a shell command"),

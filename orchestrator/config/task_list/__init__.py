@@ -78,7 +78,7 @@ def mark_done(content: bytes, done: Collection[str], undone: Collection[str] = (
         """Tasks in YAML can share one mark, through an anchor."""
         with suppress(Mistake):
             after = _opened(source.edited(edit for task in tasks for edit in edits[task]), name).tasks
-            return all(task.marked_done in (before.get(task.id), wanted.get(task.id)) for task in after)
+            return all(t.marked_done in (before[t.id], wanted[t.id]) for t in after if t.id in before)
         return False
 
     safe = list(edits) if not edits or changes_no_other(edits) else [task for task in edits if changes_no_other([task])]
@@ -95,7 +95,7 @@ def _opened(source: Source, name: str, tag: str | None = None) -> Checklist | Re
     if suffix in (".yaml", ".yml"):
         return Records(YamlDocument(source), tag)
     if suffix in (".md", ".markdown") or has_checkbox(source.text):
-        return Checklist(source)
+        return Checklist(source, name)
     return Records(JsonDocument(source), tag)
 
 

@@ -46,6 +46,11 @@ class Item:
     needs: list[tuple[str, str]]  # its lines such as `depends_on: …`: the key, and the value
 
 
+def id_in(title: str) -> str:
+    found = _ID.match(_PARALLEL.sub("", title).lstrip())
+    return found[0] if found else ""
+
+
 def items_in(markdown: Markdown) -> list[Item]:
     items = list(_items(markdown, markdown.boxes, None))
     _tell_apart(items)
@@ -70,7 +75,7 @@ def _items(markdown: Markdown, boxes: Sequence[Box], parent: Item | None) -> Ite
 
 def _subtasks(box: Box) -> Iterator[Box]:
     for child in box.children:
-        yield from [child] if _ID.match(_PARALLEL.sub("", child.title).lstrip()) else _subtasks(child)
+        yield from [child] if id_in(child.title) else _subtasks(child)
 
 
 def _item(markdown: Markdown, box: Box, own: list[int], parent: Item | None) -> Item:
@@ -102,11 +107,11 @@ def _item(markdown: Markdown, box: Box, own: list[int], parent: Item | None) -> 
         priority=_priority(box, title, fields),
         verify=verify_of(fields.get("verify", [])),
         tests=tuple(fields.get("tests", ())),
-        marked_done=box.is_ticked,
+        marked_done=all(mark.is_ticked for mark in box.marks),
         milestone=fields.get("milestone", [None])[0],
         context=paragraphs([*notes, (about or "").strip(), *(section.text for section in reversed(box.sections))]),
     )
-    is_struck = not box.is_ticked and re.fullmatch(r"~~[^~]+~~.*", title if found else box.title)
+    is_struck = not task.marked_done and re.fullmatch(r"~~[^~]+~~.*", title if found else box.title)
     draft = Draft(task, shelved="cancelled" if is_struck else "", is_group=not details and not task.tests)
     is_numbered = bool(found and not found["named"])
     return Item(box, draft, parent, is_numbered, bool(written), bool(tags), needs)

@@ -19,11 +19,13 @@ _NAMES = rf"{_RANGE.pattern}(?:(?:,? and |, ?| ?[&+/] ?){_RANGE.pattern})*"
 _NEEDS = r"(?<!not )(?<!n't )\b(?i:depends? (?:up)?on|blocked by|requires?|after|deps|dependencies)\b:? (?i:tasks? )?"
 _IN_A_TASK = re.compile(rf"(?P<words>{_NEEDS})(?P<names>{_NAMES})")
 _IN_PROSE = re.compile(
-    rf"(?P<left>{_NAMES})\)? (?:(?P<needs>depends? on|requires?)|blocks?|before) (?:[\w ]{{1,40}}\()?(?P<right>{_NAMES})"
+    rf"(?P<left>{_NAMES})\)? (?:(?P<needs>depends? on|requires?)|blocks?|before) "
+    rf"(?:[\w ]{{1,40}}\()?(?P<right>{_NAMES})"
 )
 _PHASE = re.compile(r"\W*(?:\d+\W+)?(?:phase|stage|sprint|milestone|wave) ?(?:\d|[A-Z]\b|[IVX]+\b)", re.I)
 _STORY = re.compile(r"\b(?:User Story |US-?)(\d+)", re.I)
 _STORY_NEEDS = re.compile(rf"{_NEEDS}((?:(?:User Story |US)\d+(?:,? and |, |/| \+ )?)+)")
+_LONGEST_LINE = 2000  # characters of prose that are searched for dependencies
 _NOTHING = re.compile(r"(none|nothing|n/a|-|—|\[\])?\.?", re.I)
 
 
@@ -50,10 +52,10 @@ class Names:
 
 def link(items: Sequence[Item], prose: Sequence[str]) -> list[Draft]:
     """Gives the items their dependencies. Returns the further checks that this takes."""
-    names = Names(items)
+    names, order = Names(items), Order()
     unordered = {item for item in items if _state_needs(item, names)}
     for line in prose:
-        _follow_prose(line, names)
+        _follow_prose(line[:_LONGEST_LINE], names, order)
     for item in items:
         if item.parent and not item.box.is_optional:
             item.parent.draft.parts.append(item.draft.task.id)
@@ -61,14 +63,15 @@ def link(items: Sequence[Item], prose: Sequence[str]) -> list[Draft]:
             item.draft.implied += item.parent.draft.task.depends_on
     usual = [item for item in items if item.is_numbered or item not in unordered]
     is_numbered = 2 * sum(item.is_numbered for item in usual) >= len(usual)
-    return _Sequencer(unordered, is_numbered, prose).joints_for(_parts_first(items))
+    _Sequencer(order, unordered, is_numbered, prose).arrange(_parts_first(items))
+    return order.joints
 
 
 def _state_needs(item: Item, names: Names) -> bool:
     """Whether it lists all that it needs, and so need not wait for the task above it."""
-    task, needs, is_complete = item.draft.task, [], False
+    task, needs, is_complete = item.draft.task, list[str](), False
     for key, value in item.needs:
-        listed = [name.strip(" `*_[]") for name in value.split(",")]
+        listed = [name.strip(" `*_[]").removeprefix("Task ") for name in value.split(",")]
         if _NOTHING.fullmatch(value.strip("`*_")):
             is_complete = True
         elif all(name in names or _RANGE.fullmatch(name) for name in listed) or key == "depends_on":
@@ -80,7 +83,7 @@ def _state_needs(item: Item, names: Names) -> bool:
         is_explicit = found["words"].lower().startswith(("dep", "blocked"))
         if is_explicit and not found["names"][0].isdigit():
             unknown = (name for name in re.findall(NUMBERED, found["names"]) if name not in names)
-            needs += [*names.ids(found["names"]), *(() if task.marked_done or "-" in found["names"] else unknown)]
+            needs += [*names.ids(found["names"]), *(() if task.marked_done else unknown)]
         elif is_explicit or not found["names"][0].isdigit() or "task" in found["words"].lower():
             item.draft.implied += names.ids(found["names"])
     item.draft.task = replace(task, depends_on=tuple(name for name in needs if name != task.id))
@@ -91,13 +94,13 @@ def _in_range(text: str, names: Names) -> list[str]:
     return names.ids(text) if _RANGE.fullmatch(text) else []
 
 
-def _follow_prose(line: str, names: Names) -> None:
+def _follow_prose(line: str, names: Names, order: Order) -> None:
     """A line such as `T017 depends on T016`, or `T008 blocks T009`. Any task that a line names is told the line."""
     for found in _IN_PROSE.finditer(re.sub(r"[*`]", "", line)):
         if not (found["left"][0].isdigit() or found["right"][0].isdigit()):
             later, earlier = (found["left"], found["right"]) if found["needs"] else (found["right"], found["left"])
-            for item in names.items(later):
-                item.draft.implied += names.ids(earlier)
+            first = Frontier(tuple(item.draft for item in names.items(earlier)))
+            order.step([item.draft for item in names.items(later)], first)
     for item in dict.fromkeys(names.items(" , ".join(re.findall(rf"\b{NUMBERED}\b", line)))):
         if line.strip() not in (task := item.draft.task).context:
             item.draft.task = replace(task, context=paragraphs([task.context, shared(line.strip())]))
@@ -113,15 +116,15 @@ def _parts_first(items: Sequence[Item]) -> list[Item]:
 class _Sequencer:
     """Phases follow one another, but user stories go side by side. So do the tasks of a list with no numbers."""
 
-    def __init__(self, unordered: set[Item], is_numbered: bool, prose: Sequence[str]) -> None:
-        self._order, self._unordered, self._is_numbered = Order(), unordered, is_numbered
+    def __init__(self, order: Order, unordered: set[Item], is_numbered: bool, prose: Sequence[str]) -> None:
+        self._order, self._unordered, self._is_numbered = order, unordered, is_numbered
         self._stories_apart = any(re.search("independent|parallel", line, re.I) for line in prose)
         self._story_needs: dict[str, list[str]] = {}
         for line in (re.sub(r"[*`]", "", line) for line in prose):
             if (story := _STORY.search(line)) and (needs := _STORY_NEEDS.search(line, story.end())):
                 self._story_needs.setdefault(story[1], []).extend(_STORY.findall(needs[1]))
 
-    def joints_for(self, items: Sequence[Item]) -> list[Draft]:
+    def arrange(self, items: Sequence[Item]) -> None:
         base, stories = Order.START, dict[str, Frontier]()
         for phase, group in groupby(items, key=_phase_of):
             members = list(group)
@@ -132,7 +135,6 @@ class _Sequencer:
                 stories[story] = self._in_order(members, joined(earlier) if earlier else base)
             else:
                 base, stories = self._in_order(members, joined(list(stories.values()) or [base])), {}
-        return self._order.joints
 
     def _in_order(self, items: Sequence[Item], last: Frontier) -> Frontier:
         def step_of(item: Item) -> object:

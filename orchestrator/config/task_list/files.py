@@ -26,8 +26,9 @@ _LISTS = (
     "@fix_plan.md",
 )
 #: Names that other files have too, in any case of letters. They count only if they hold tasks.
-_MAYBE = ("tasks.md", "todo.md", "implementation_plan.md", "plan.md", "prd.md", "tasks.yaml", "tasks.yml", "prd.yaml")
-_MAYBE += ("issues.json", "issues.jsonl", "features.json", "feature_list.json", "prd.json", "tasks.json", "fix_plan.md")
+_MAYBE: tuple[str, ...] = ("tasks.md", "todo.md", "implementation_plan.md", "plan.md", "prd.md", "fix_plan.md")
+_MAYBE += ("tasks.yaml", "tasks.yml", "prd.yaml", "issues.json", "issues.jsonl", "features.json")
+_MAYBE += ("feature_list.json", "prd.json", "tasks.json")
 
 
 def lists_in(root: Path) -> list[str]:

@@ -28,17 +28,13 @@ class Found:
 def entries_in(document: object, tag: str | None) -> list[Found]:
     if isinstance(document, list):
         return list(_listed(document, Found()))
-    if isinstance(document, dict) and (key := _list_key(document)) is not None:
-        return list(_listed(document[key], Found(place=(key,))))
-    if isinstance(document, dict) and _is_tagged(document):
-        return [
-            found
-            for name in ([tag] if tag in document else document)
-            for found in _listed(
-                document[name]["tasks"], Found(place=(name, "tasks"), prefix="" if name == MAIN_TAG else f"{name}-")
-            )
-        ]
-    if nested := list(_in_groups(document, Found())):
+    fields = document if isinstance(document, dict) else {}
+    if _is_tagged(fields):
+        return [found for name in ([tag] if tag in fields else fields) for found in _under_tag(fields, str(name))]
+    if (key := _list_key(fields)) is not None:
+        return list(_listed(fields[key], Found(place=(key,))))
+    nested = list(_in_groups(fields, Found()))
+    if nested or any(plain(key) in LIST_KEYS and value in (None, {}) for key, value in fields.items()):
         return nested
     raise Mistake(
         'there is no list of tasks. Write [{"description": "…"}, …], '
@@ -46,17 +42,22 @@ def entries_in(document: object, tag: str | None) -> list[Found]:
     )
 
 
+def _under_tag(tags: dict[str, Any], name: str) -> Iterator[Found]:
+    return _listed(tags[name]["tasks"], Found(place=(name, "tasks"), prefix="" if name == MAIN_TAG else f"{name}-"))
+
+
 def _is_tagged(document: dict[Any, Any]) -> bool:
-    tags = document.values()
-    if not all(isinstance(tag, dict) and isinstance(tag.get("tasks"), list) for tag in tags):
+    if not all(
+        isinstance(k, str) and isinstance(v, dict) and isinstance(v.get("tasks"), list) for k, v in document.items()
+    ):
         return False
-    return MAIN_TAG in document or any("metadata" in tag or len(tag) == 1 for tag in tags)
+    return MAIN_TAG in document or any("metadata" in tag or len(tag) == 1 for tag in document.values())
 
 
 def _list_key(fields: dict[Any, Any]) -> str | None:
     named = {key: value for key, value in fields.items() if plain(key) in LIST_KEYS}
     lists = [key for key, value in named.items() if isinstance(value, list)] or [
-        key for key, value in named.items() if value is None or _is_by_id(value)
+        key for key, value in named.items() if value and _is_by_id(value)
     ]
     filled = [key for key in lists if fields[key]]
     if len(filled) > 1:

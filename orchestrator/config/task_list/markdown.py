@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
@@ -28,6 +28,7 @@ class Section:
     title: str
     level: int
     lines: list[str] = field(default_factory=list)
+    has_tasks: bool = False
 
     @cached_property
     def text(self) -> str:
@@ -38,7 +39,7 @@ class Section:
 class Box:
     line: int
     end: int  # the line after its last
-    span: tuple[int, int]  # of what is between its brackets, in the whole text
+    span: tuple[int, int] | None  # of what is between its brackets. A heading may have only those of its steps
     is_ticked: bool
     is_optional: bool
     title: str
@@ -46,13 +47,19 @@ class Box:
     sections: tuple[Section, ...]
     children: list["Box"] = field(default_factory=list)
 
+    @property
+    def marks(self) -> list["Box"]:
+        """The checkboxes that say whether it is done."""
+        return [self] if self.span else [mark for child in self.children for mark in child.marks]
+
 
 def has_checkbox(text: str) -> bool:
     return any(map(_BOX.match, text.splitlines()))
 
 
 class Markdown:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, id_in: Callable[[str], str]) -> None:
+        """`id_in` gives the id that an item or a heading starts with, as it is written."""
         if len(text) > MAX_CHARACTERS:
             raise Mistake(f"the file is larger than {MAX_CHARACTERS >> 20} MB. Write so long a list as JSON.")
         written = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", re.sub("[\xa0\u202f\u3000]", " ", text))
@@ -62,42 +69,60 @@ class Markdown:
         self.boxes: list[Box] = []
         self.code: set[int] = set()  # the lines of fences and comments
         self.prose: list[str] = []  # the other lines that belong to no task
-        self._read(_parser().parse("\n".join(self.lines) + "\n"))
+        tokens = _parser().parse("\n".join(self.lines) + "\n")
+        self._read(tokens, self._task_headings(tokens, id_in))
 
     def text(self, numbers: Sequence[int]) -> str:
         return clean(textwrap.dedent("\n".join(self.lines[number] for number in numbers)))
 
-    def _read(self, tokens: list[Token]) -> None:
+    def _task_headings(self, tokens: list[Token], id_in: Callable[[str], str]) -> set[int]:
+        """The lines of those such as `### US-001: Log in`, whose checkboxes are steps and have no ids."""
+        above: dict[int, int] = {}  # the line of each heading with an id that is still in force, by level
+        with_steps, with_tasks = set[int](), set[int]()
+        for index, token in enumerate(tokens):
+            if token.map and token.type == "heading_open" and token.level == 0:
+                above = {level: line for level, line in above.items() if level < int(token.tag[1])}
+                if id_in(tokens[index + 1].content).strip("*_`[")[:1].isalpha():
+                    with_tasks.update(above.values())
+                    above[int(token.tag[1])] = token.map[0]
+            elif token.map and token.type == "list_item_open" and (found := _BOX.match(self.lines[token.map[0]])):
+                (with_tasks if id_in(found.string[found.end() :]) else with_steps).update(above.values())
+        return with_steps - with_tasks
+
+    def _read(self, tokens: list[Token], task_headings: set[int]) -> None:
         sections, done = [Section("", 0)], 0
-        within: list[Box] = []
-        box_levels: dict[Box, int] = {}  # of those that are headings, and so reach to the next heading
+        within: list[tuple[Box, int]] = []  # each with its level, if it is a heading and so ends at the next one
         for index, token in enumerate(tokens):
             if token.level >= MAX_NESTING - 1:
                 raise Mistake(f"its lists nest more than {MAX_NESTING // 2 - 1} deep. Flatten them.")
             if token.type in ("fence", "html_block"):
                 self._note_code(token)
-            is_heading = token.type == "heading_open" and token.level == 0
-            if not token.map or not (is_heading or token.type == "list_item_open"):
+            level = int(token.tag[1]) if token.type == "heading_open" and token.level == 0 else 0
+            if not token.map or not (level or token.type == "list_item_open"):
                 continue
-            start, end = token.map
-            level = int(token.tag[1]) if is_heading else 7
-            while within and (within[-1].end <= start or box_levels.get(within[-1], 0) >= level):
-                closed = within.pop()
+            start, end = token.map[0], len(self.lines) if level else token.map[1]
+            while within and (within[-1][0].end <= start or 0 < level <= within[-1][1]):
+                closed, _ = within.pop()
                 closed.end = min(closed.end, start)
                 done = max(done, closed.end)
             found = _BOX.match(self.lines[start])
-            if not within and (found or is_heading):
+            is_box = bool(found) or start in task_headings
+            if not within and (is_box or level):
                 self._add_prose(sections[-1], range(done, start))
                 done = start
-            if is_heading and not within:
-                sections = [section for section in sections if section.level < level]
-                sections += [] if found else [Section(tokens[index + 1].content, level)]
-            if found and not (within and within[-1].line == start):
-                box = self._box(found, start, len(self.lines) if is_heading else end, tokens[index + 1], sections)
-                (within[-1].children if within else self.boxes).append(box)
-                within.append(box)
-                box_levels |= {box: level} if is_heading else {}
-        self._add_prose(sections[-1], range(max([done, *(box.end for box in within)]), len(self.lines)))
+            if level and not within:
+                sections = _left(sections, level) + ([] if is_box else [Section(tokens[index + 1].content, level)])
+            if found:
+                box = self._box(found, start, end, tokens[index + 1], sections)
+            elif is_box:
+                box = Box(start, end, None, False, False, tokens[index + 1].content, token.map[1], tuple(sections))
+            if is_box and not (within and within[-1][0].line == start):
+                (within[-1][0].children if within else self.boxes).append(box)
+                within.append((box, level))
+                for section in sections:
+                    section.has_tasks = True
+        self._add_prose(sections[-1], range(max([done, *(box.end for box, _ in within)]), len(self.lines)))
+        _left(sections, 1)
 
     def _box(self, found: re.Match[str], start: int, end: int, first: Token, sections: list[Section]) -> Box:
         """Its title goes on to the end of the paragraph, or to a line such as `verify: …`."""
@@ -123,6 +148,15 @@ class Markdown:
         )
         if not is_closed and end >= len(self.lines) and has_checkbox(token.content):
             raise Mistake(f"line {start + 1}: this code fence or comment never ends, and hides checkboxes. Close it.")
+
+
+def _left(sections: list[Section], level: int) -> list[Section]:
+    """Those that go on past a heading of this level. One that ends with no task is more text of the phase around it."""
+    kept = list(sections)
+    while kept[-1].level >= level:
+        if not (ended := kept.pop()).has_tasks and kept[-1].level > 1:
+            kept[-1].lines += ended.lines
+    return kept
 
 
 def all_boxes(boxes: Sequence[Box]) -> Iterator[Box]:

@@ -21,7 +21,12 @@ class Order:
     START = Frontier()
 
     def __init__(self) -> None:
-        self.joints: list[Draft] = []  # checks with nothing to run, where many tasks wait for many
+        self._joints: dict[str, Draft] = {}
+
+    @property
+    def joints(self) -> list[Draft]:
+        """Checks with nothing to run, which stand where many tasks wait for many."""
+        return list(self._joints.values())
 
     def step(self, drafts: Sequence[Draft], after: Frontier) -> Frontier:
         """The tasks go side by side, once those before them are done."""
@@ -35,8 +40,9 @@ class Order:
         needs = [draft.task.id for draft in (*after.behind, *after.last)]
         if len(drafts) * len(needs) > _EDGES_PER_TASK * (len(drafts) + len(needs)):
             first = drafts[0].task.id
-            joint = Task(id_from(f"before {first}"), f"Finish the tasks that come before {first}", origin=Origin.CHECK)
-            self.joints.append(Draft(joint, implied=needs))
+            name = id_from(f"before {first}, after {needs[0]} to {needs[-1]}")
+            joint = Task(name, f"Finish the tasks that come before {first}", origin=Origin.CHECK)
+            self._joints.setdefault(name, Draft(joint)).implied.extend(needs)
             needs = [joint.id]
         for draft in drafts:
             draft.implied += needs

@@ -58,29 +58,22 @@ class Records:
         return marks
 
     def _mark(self, found: Found, key: str, is_done: bool) -> str:
-        """The opposite of the word that it has or, for a word such as `in_progress`, the file's usual one."""
+        """A flag's opposite, or the usual status: `open` goes with `closed` in one file, and `done` in another."""
         usual = [written for written, _ in self._marks.get(key, Counter()).most_common()]
         is_flag = plain(key) not in words.STATUS_KEYS
         if found.entry.get(key) not in (None, ""):
             old = self._document.written(found.place, key)
         else:
             old = usual[0] if usual else "false" if is_flag else self._document.quoted("pending")
-        quote = old[0] if old[0] in "'\"" else ""
-        opposites = words.OPPOSITES if is_done else {done: open for open, done in words.OPPOSITES.items()}
         fitting = words.DONE_WORDS if is_done else words.UNSTARTED_WORDS | words.OPPOSITES.keys()
-        like = next((written for written in usual if status_word(written) in fitting), None)
-        if (new := opposites.get(status_word(old))) is None or (like and not is_flag and self._is_vague(old)):
-            if like:
-                return like
-            is_issue = self._is_tracker and "issuetype" in fields_of(found.entry)
-            new = (("open", "closed") if is_issue else ("pending", "done"))[is_done]
-            new = new if status_word(old) not in fitting else old.strip(quote)
-        word = old.strip(quote)
+        opposites = words.OPPOSITES if is_done else {done: other for other, done in words.OPPOSITES.items()}
+        new = opposites.get(status_word(old))
+        if (like := next((w for w in (old, *usual) if status_word(w) in fitting), None)) and not (is_flag and new):
+            return like
+        is_issue = "issuetype" in fields_of(found.entry)
+        new = new or (("open", "closed") if is_issue else ("pending", "done"))[is_done]
+        quote, word = old[0] if old[0] in "'\"" else "", old.strip("'\"")
         return quote + (new.upper() if word.isupper() else new.title() if word[:1].isupper() else new) + quote
-
-    def _is_vague(self, written: str) -> bool:
-        """`open` goes with `closed` in one file, and with `done` in another."""
-        return status_word(written) in ("open", "closed", "complete", "failed", "passed", "failing", "passing")
 
 
 def _name_by_numbers(drafts: Sequence[Draft]) -> None:
