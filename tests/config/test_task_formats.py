@@ -67,7 +67,7 @@ def test_of_beads_links_only_those_that_block_are_dependencies():
         bead("base"),
         bead("epic", ("blocks", "base"), issue_type="epic", description="All about loans"),
         bead("a", ("parent-child", "epic"), ("related", "b"), ("blocks", "gone"), design="Use a queue"),
-        bead("b", ("parent-child", "epic"), ("blocks", "a"), ("blocks", "external:x:y"), notes="Half done"),
+        bead("b", ("parent-child", "epic"), ("Blocks", "a"), ("blocks", "external:x:y"), notes="Half done"),
         bead("gone", status="tombstone"),
     ]
     tasks = read("".join(lines), "issues.jsonl")
@@ -88,7 +88,7 @@ def test_githubs_issues_go_by_their_numbers_and_milestones_by_their_dates():
     newer = {"id": "I_kwDOAbCdEf12", "number": 9, "title": "Export", "body": "As CSV", "state": "OPEN"}
     newer |= {"labels": [{"name": "low memory"}, {"name": "priority: high"}], "comments": [{"body": "With a header"}]}
     newer |= {"milestone": {"number": 1, "title": "v2", "dueOn": "2031-01-01"}}
-    older = {"number": 8, "title": "Export", "milestone": {"number": 2, "title": "v1", "dueOn": "2030-01-01"}}
+    older = {"number": "8", "title": "Export", "milestone": {"number": 2, "title": "v1", "dueOn": "2030-01-01"}}
     tasks = read([newer, older])
 
     assert needs(tasks) == {"9": "milestone-v1", "8": "", "milestone-v1": "8", "milestone-v2": "9 milestone-v1"}

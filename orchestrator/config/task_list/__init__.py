@@ -67,6 +67,8 @@ def link_tasks(tasks: Sequence[Task], name: str) -> tuple[Task, ...]:
 def mark_done(content: bytes, done: Collection[str], undone: Collection[str] = (), name: str = "") -> bytes:
     """The same bytes with some tasks marked and some no longer, each in the form that the file already uses."""
     asked = {task_key(task): is_done for names, is_done in ((done, True), (undone, False)) for task in names}
+    if not asked:
+        return content
     with _errors_in(name or "the task list"):
         source = Source.of(content)
         listing = _opened(source, name)

@@ -49,7 +49,7 @@ def draft_of(found: Found, is_tracker: bool) -> Draft:
     used = {id_key, *words.TITLE_KEYS, *words.STEP_KEYS, *remark_keys, *words.DEPENDENCY_KEYS, *map(plain, marks)}
     used |= {"verify", "tests", "body", *(() if isinstance(fields.get("milestone"), dict) else ("milestone",))}
     others = {key: value for key, value in entry.items() if plain(key) not in used or fields.get(plain(key)) != value}
-    links = [f"{kind}: {name}" for kind, name in relations if kind not in ("", "blocks", "parent-child")]
+    links = [f"{kind}: {name}" for kind, name in relations if kind not in ("", "blocks", "parentchild")]
     task = Task(
         id=task_id,
         title=titles[0] if titles else task_id,
@@ -62,14 +62,15 @@ def draft_of(found: Found, is_tracker: bool) -> Draft:
         milestone=name_in(fields.get("milestone", "")) or found.milestone or None,
         context=paragraphs([outline(fields.get("body")), outline(_long_first(others)), *links, found.context]),
     )
-    number = fields.get("number") if not own_id or _NODE_ID.fullmatch(own_id) else None
+    is_numbered = not own_id or _NODE_ID.fullmatch(own_id)
+    number = re.fullmatch(r"#?([0-9]{1,15})(\.0)?", str(fields.get("number")).strip()) if is_numbered else None
     return Draft(
         task,
         implied=[name for kind, name in relations if kind == "blocks"],
         shelved=shelved,
-        parent=next((name for kind, name in relations if kind == "parent-child"), None),
+        parent=next((name for kind, name in relations if kind == "parentchild"), None),
         is_group=fields.get("issuetype") == "epic",
-        number=number if type(number) is int and 0 <= number < 10**15 else None,
+        number=int(number[1]) if number else None,
     )
 
 
@@ -139,7 +140,7 @@ def _relations(value: object) -> Iterator[tuple[str, str]]:
         if name := next((text for key in keys if (text := text_of(fields, key))), None):
             kind = text_of(fields, "dependencytype") or text_of(fields, "type")
             is_typed = "dependsonid" in fields or "dependencytype" in fields or is_connection
-            yield (kind or "blocks") if is_typed else "", name
+            yield (status_word(kind) or "blocks") if is_typed else "", name
         else:
             yield from (("", text) for text in texts([item]))
 

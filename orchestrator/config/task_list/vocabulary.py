@@ -1,6 +1,8 @@
 """The keys and words that task lists use. All are compared as `plain` spells them."""
 
 import re
+import unicodedata
+from functools import lru_cache
 
 LIST_KEYS = ("features", "tasks", "userstories", "stories", "featurelist", "items", "todos", "issues")
 ID_KEYS = ("id", "taskid", "featureid", "storyid", "key", "slug")
@@ -32,9 +34,14 @@ PRIORITY_WORDS |= {"must": 1, "should": 2, "could": 3, "nice": 3, "optional": 4}
 
 def plain(key: object) -> str:
     """In lower case without `_`, `-` or spaces, so that `depends_on` also stands for `dependsOn`."""
-    return re.sub(r"[\s_-]", "", str(key)).lower()
+    return _plain(str(key))
+
+
+@lru_cache(maxsize=1024)
+def _plain(text: str) -> str:
+    return re.sub(r"[\s_-]", "", text).lower()
 
 
 def status_word(value: object) -> str:
     """`✅ Done` is `done`. A sign alone stays what it is."""
-    return re.sub(r"\W", "", plain(value)) or plain(value)
+    return re.sub(r"\W", "", plain(unicodedata.normalize("NFKC", str(value)))) or plain(value)
