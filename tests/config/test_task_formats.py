@@ -133,6 +133,14 @@ def test_tasks_may_stand_in_phases_in_a_mapping_and_under_milestones_that_are_a_
     assert "Lending" in mapped["a"].context
 
 
+def test_the_whole_file_may_be_a_mapping_of_tasks_and_a_flag_names_no_milestone():
+    tasks = read(
+        {"0": {"id": "a", "title": "Lend", "status": "ready_for_qa"}, "b": {"name": "Sell", "milestone": False}}
+    )
+
+    assert needs(tasks) == {"a": "", "b": ""} and tasks["b"].context == "milestone: false"
+
+
 #: A file's name and text, with the mark of task `a` while it is open and once it is done.
 FORMS = [
     ("t.md", "# É 😀\n\n- [X] B\n- [%s] A\n  - [ ] Step", " ", "X"),

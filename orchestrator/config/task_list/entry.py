@@ -45,9 +45,10 @@ def draft_of(found: Found, is_tracker: bool) -> Draft:
     steps = [f"- {step}" for key in words.STEP_KEYS for step in texts(fields.get(key, []))]
     remarks = [text for key in remark_keys for text in texts(fields.get(key, []))]
     relations = [each for key in words.DEPENDENCY_KEYS for each in _relations(fields.get(key, []))]
+    milestone = fields.get("milestone", "")
     marks, shelved = mark_keys(entry), _shelved(fields, is_tracker)
     used = {id_key, *words.TITLE_KEYS, *words.STEP_KEYS, *remark_keys, *words.DEPENDENCY_KEYS, *map(plain, marks)}
-    used |= {"verify", "tests", "body", *(() if isinstance(fields.get("milestone"), dict) else ("milestone",))}
+    used |= {"verify", "tests", "body", *(() if isinstance(milestone, dict | bool) else ("milestone",))}
     others = {key: value for key, value in entry.items() if plain(key) not in used or fields.get(plain(key)) != value}
     links = [f"{kind}: {name}" for kind, name in relations if kind not in ("", "blocks", "parentchild")]
     task = Task(
@@ -59,7 +60,7 @@ def draft_of(found: Found, is_tracker: bool) -> Draft:
         verify=verify_of(fields.get("verify", "")),
         tests=tuple(texts(fields.get("tests", []))),
         marked_done=not shelved and _is_done(entry, marks),
-        milestone=name_in(fields.get("milestone", "")) or found.milestone or None,
+        milestone=("" if isinstance(milestone, bool) else name_in(milestone)) or found.milestone or None,
         context=paragraphs([outline(fields.get("body")), outline(_long_first(others)), *links, found.context]),
     )
     is_numbered = not own_id or _NODE_ID.fullmatch(own_id)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from orchestrator.config.task_list.documents import Place
-from orchestrator.config.task_list.fields import Mistake, clean, name_in, outline, paragraphs, shared
-from orchestrator.config.task_list.vocabulary import LIST_KEYS, plain
+from orchestrator.config.task_list.fields import Mistake, clean, fields_of, name_in, outline, paragraphs, shared
+from orchestrator.config.task_list.vocabulary import LIST_KEYS, TITLE_KEYS, plain
 
 MAIN_TAG = "master"
 _GROUP_DEPTH = 6
@@ -36,6 +36,8 @@ def entries_in(document: object, tag: str | None) -> list[Found]:
     nested = list(_in_groups(fields, Found()))
     if nested or any(plain(key) in LIST_KEYS and value in (None, {}) for key, value in fields.items()):
         return nested
+    if fields and all(fields_of(entry).keys() & TITLE_KEYS for entry in fields.values()):
+        return list(_listed(fields, Found()))
     raise Mistake(
         'there is no list of tasks. Write [{"description": "…"}, …], '
         "at the top or under `features`, `tasks`, `stories` or `userStories`."

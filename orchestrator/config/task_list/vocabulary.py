@@ -20,6 +20,7 @@ UNSTARTED_WORDS = {"pending", "todo", "open", "new", "ready", "planned", "backlo
 OPEN_WORDS = {"false", "no", "0", "", "fail", "failed", "failing", "notimplemented", "notdone"} | UNSTARTED_WORDS
 OPEN_WORDS |= {"inprogress", "doing", "wip", "active", "started", "review", "inreview", "blocked"}
 OPEN_WORDS |= {"hooked", "partial", "testing", "reopened", "opened", "queued", "draft"}
+OPEN_WORDS |= {"readyforqa", "readyforreview", "readyfordev", "needsreview", "inqa", "qa", "untested", "waiting"}
 CANCELLED_WORDS = {"cancelled", "canceled", "tombstone", "wontfix", "wontdo", "dropped", "obsolete", "duplicate"}
 CANCELLED_WORDS |= {"skipped", "removed", "deleted", "deprecated", "superseded"}
 DEFERRED_WORDS = {"deferred", "postponed", "onhold", "pinned", "icebox"}
