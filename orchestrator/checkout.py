@@ -131,6 +131,11 @@ class Checkout:
         options = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules")
         self.git.fetch(*options, REMOTE, f"refs/heads/{branch}", with_exceptions=False)
 
+    def forget_shared(self) -> None:
+        """Removes that copy, for a job that is put away with its own."""
+        for ref in self.git.for_each_ref("--format=%(refname)", f"refs/remotes/{REMOTE}/").splitlines():
+            self.git.update_ref("--no-deref", "-d", ref)
+
     def set_shared_aside(self, branch: str) -> str | None:
         """Keeps that copy from the next fetch, if no branch of the user's has it. Returns its new name."""
         ref = f"refs/remotes/{REMOTE}/{branch}"

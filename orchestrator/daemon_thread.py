@@ -33,6 +33,7 @@ def _serve(jobs: SimpleQueue[_Job | None]) -> None:
 
 def _settle(call: Callable[[], T], future: Future[T]) -> None:
     try:
-        future.set_result(call())
+        if future.set_running_or_notify_cancel():
+            future.set_result(call())
     except BaseException as error:
         future.set_exception(error)

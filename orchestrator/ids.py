@@ -3,6 +3,7 @@
 VERIFY = "@verify"  # a finished task's command
 MEASURE = "@measure"  # a numeric ratchet
 DIAGNOSTICS = "@diagnostics"  # that no file of a suite has more than it had
+IN_FILE = "@file"  # in place of a pattern that a push retires: the tests of a file that a colleague has changed
 HIDDEN = "@hidden"  # a test of a hidden suite
 
 

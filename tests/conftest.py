@@ -16,6 +16,8 @@ from orchestrator.sandbox import bubblewrap, engine
 from orchestrator.sandbox.choose import sweep
 from tests.support.cluster.control_plane import PROGRAMS
 from tests.support.cluster.whole import Cluster, Deployment
+from tests.support.gitea import PROGRAM as GITEA
+from tests.support.gitea import GiteaServer
 from tests.support.images import Images
 from tests.support.standin import StandIn
 from tests.support.team import Team
@@ -122,4 +124,13 @@ def images():
 @pytest.fixture
 def standin():
     with StandIn() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gitea(tmp_path_factory):
+    """Its pages are short, so that every list has several."""
+    if not shutil.which(GITEA):
+        unavailable(f"{GITEA} not found: run `make test-thorough` with micromamba")
+    with GiteaServer(tmp_path_factory.mktemp("gitea"), page_size=2) as server:
         yield server

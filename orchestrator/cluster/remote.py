@@ -79,6 +79,11 @@ class Remote:
         self.ask("unpack", input=upload.model_dump_json().encode())
         self.add_remote(upload.branch)
 
+    @property
+    def upload_pack(self) -> str:
+        """With this, `git fetch` reaches a repository in the Pod by its path there."""
+        return f"{shlex.join(self._exec())} git upload-pack"
+
     def add_remote(self, branch: str) -> None:
         self._checkout.add_remote(Project.at(ROOT).upstream, branch, shlex.join(self._exec()))
 

@@ -21,12 +21,14 @@ GROUPS = {
     "Run": ("plan", "run", "stop"),
     "Watch": ("status", "watch", "logs", "events", "search", "report"),
     "Steer": ("steer", "goal", "note", "approve", "deny", "pause", "resume", "scale"),
-    "Finish": ("publish", "clean"),
+    "Tasks": ("tasks", "add", "retry", "drop", "diff", "revert", "take"),
+    "Finish": ("publish", "new", "jobs", "clean"),
     "Other": ("shell", "cluster", "completion"),
 }
 # Each with its module.
 COMMANDS = {name: name for names in GROUPS.values() for name in names}
 COMMANDS |= dict.fromkeys(GROUPS["Steer"], "steering") | dict.fromkeys(("note", "search"), "notes")
+COMMANDS |= dict.fromkeys(GROUPS["Tasks"], "tasks") | {"new": "jobs"}
 ALWAYS_HERE = ("init", "cluster", "demo", "completion")
 
 _log = logging.getLogger(__name__)

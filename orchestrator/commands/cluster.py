@@ -64,9 +64,10 @@ def prepare(repository: str, folder: Path, push: bool, supervisor_base: str) -> 
     try:
         with closing(engine.connect()) as client:
             base = base_image(checkout, config) or PLAIN_BASE
+            extras = [*config.clouds, *([config.forge.kind] if config.forge else [])]
             images = {
                 "sandbox": ensure_image(client, base, toolkit(), clis_of(config), say).tag,
-                "supervisor": deployment.supervisor_image(client, supervisor_base, say, config.clouds),
+                "supervisor": deployment.supervisor_image(client, supervisor_base, say, extras),
             }
             tags = {part: deployment.named(client, image, repository, part) for part, image in images.items()}
     except DockerException as error:
@@ -87,6 +88,7 @@ def keys() -> None:
     endpoints = [endpoint for choices in checked_endpoints(config)[0].values() for endpoint in choices]
     names = {name for endpoint in endpoints for name in endpoint.provider.variables if name in os.environ}
     names |= {login.variable for login in read_logins(config.sandbox.credentials)}
+    names |= {config.forge.token_env} & os.environ.keys() if config.forge else set()
     remote = Remote(checkout, config.sandbox.kubernetes)
     patch = {"stringData": {name: os.environ[name] for name in names}}
     command = [*remote.kubectl, "patch", "secret", SECRET, "--type=merge", "--patch-file=/dev/stdin"]

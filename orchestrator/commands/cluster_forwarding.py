@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import click
+from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from orchestrator import debug_log
 from orchestrator.checkout import REMOTE, Checkout
@@ -17,9 +19,10 @@ from orchestrator.cluster.upload import Upload
 from orchestrator.commands import report
 from orchestrator.config.schema import Config
 from orchestrator.errors import STOPPED_SHORT, SetupError
-from orchestrator.launch import publish
+from orchestrator.launch import publish, publish_for_review
 from orchestrator.launch.settings import checked_hidden
 from orchestrator.project import Project
+from orchestrator.remote.delivery import Delivery
 from orchestrator.terminal import say
 
 INTERRUPTED = 130
@@ -32,6 +35,7 @@ def words_of(command: click.Command, values: Values) -> Iterator[str]:
     yield str(command.name)
     if debug_log.is_on():
         yield "--debug"
+    dashes = ["--"]
     for parameter in sorted(command.params, key=lambda parameter: isinstance(parameter, click.Argument)):
         value = values[str(parameter.name)]
         given = value if isinstance(value, tuple) else () if value is None or value is False else (value,)
@@ -39,7 +43,8 @@ def words_of(command: click.Command, values: Values) -> Iterator[str]:
             flag = max(parameter.opts, key=len)
             yield from (flag if one is True else f"{flag}={one}" for one in given)
         elif given:
-            yield from ("--", *map(str, given))
+            yield from (*dashes, *map(str, given))
+            dashes = []
 
 
 class Forwarder:
@@ -50,7 +55,8 @@ class Forwarder:
     def forward(self, command: click.Command, values: Values) -> int:
         ways: dict[str | None, Callable[[click.Command, Values], int]] = {
             **dict.fromkeys(("run", "plan"), self._run),
-            **dict.fromkeys(("doctor", "rehearse", "shell"), self._trial),
+            **dict.fromkeys(("doctor", "rehearse", "shell", "take"), self._trial),
+            **dict.fromkeys(("add", "retry", "drop", "tasks"), self._trial),
             "stop": self._stop,
             "watch": self._watch,
             "note": self._note,
@@ -78,7 +84,7 @@ class Forwarder:
 
     def _trial(self, command: click.Command, values: Values) -> int:
         self.send()
-        if command.name != "shell":
+        if command.name not in ("shell", "take"):
             return self._plain(command, values)
         return self._remote.attend("become", *words_of(command, values), has_input=True, is_terminal=is_terminal())
 
@@ -119,11 +125,14 @@ class Forwarder:
 
     def _report(self, command: click.Command, values: Values) -> int:
         report.check_options(values["html"], values["compare"], values["runs"])
+        job = [f"--job={values['job']}"] if values["job"] else []
         if values["compare"]:
-            report.side_by_side(values["runs"], values["as_json"], lambda: json.loads(self._ask("report", "--json")))
+            report.side_by_side(
+                values["runs"], values["as_json"], lambda: json.loads(self._ask("report", "--json", *job))
+            )
             return 0
         if html := values["html"]:
-            self._ask("report", f"--html={(there := self._remote.ask('keep', 'report.html').decode().strip())}")
+            self._ask("report", *job, f"--html={(there := self._remote.ask('keep', 'report.html').decode().strip())}")
             html.write_bytes(self._remote.download(there))
             if not values["as_json"]:
                 say(f"Wrote {html}.")
@@ -132,10 +141,19 @@ class Forwarder:
 
     def _publish(self, command: click.Command, values: Values) -> int:
         publish.check_options(self._checkout, values["branch"], values["remote"])
-        result = self._result()
+        if onto := values["onto"]:
+            self._remote.push(f"{publish_for_review.commit_of(self._checkout, onto)}:refs/swarm/onto")
+        job = [f"--job={values['job']}"] if values["job"] else []
+        way = [f"--upload-pack={self._remote.upload_pack}"]
+        if onto or values["per_task"] or values["pr"]:
+            wish = publish_for_review.wish_of(self._checkout, onto, values["branch"], values["per_task"], values["pr"])
+            found = json.loads(self._ask("publish", "--only-prepare", f"--target={to_json(wish).decode()}", *job))
+            delivery = TypeAdapter(Delivery).validate_python(found["delivery"])
+            return publish_for_review.take_home(self._checkout, delivery, found["upstream"], values["remote"], way)
+        result = self._result(*job)
         self._remote.add_remote(result.branch)
-        publish.take_home(self._checkout, result, REMOTE, values["branch"], values["remote"])
-        return 0
+        publish.take_home(self._checkout, result, result.upstream or REMOTE, values["branch"], values["remote"], way)
+        return publish.merge(self._checkout, result.head) if values["merges"] else 0
 
     def _clean(self, command: click.Command, values: Values) -> int:
         if values["everything"] and not values["force"]:
@@ -148,8 +166,8 @@ class Forwarder:
             self._checkout.remove_remote(Project.at(ROOT).upstream)
         return status
 
-    def _result(self) -> publish.Publication:
-        return publish.Publication(**json.loads(self._ask("publish", "--only-prepare")))
+    def _result(self, *options: str) -> publish.Publication:
+        return publish.Publication(**json.loads(self._ask("publish", "--only-prepare", *options)))
 
     def _ask(self, *arguments: str) -> bytes:
         return self._remote.ask("become", *arguments)

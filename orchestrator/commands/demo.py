@@ -51,8 +51,8 @@ def demo(folder: Path | None, agent: str, example: str, agents: int | None) -> N
     state = run_team(checkout, agents, is_scripted=agent == SCRIPTED)
     there = f"cd {shlex.quote(os.path.relpath(folder))}"
     if state.goal.state is not GoalState.ACHIEVED:
-        say(f"\nThe same command resumes. To look at the work so far:\n  {there} && git pull {REMOTE} main")
+        say(f"\nThe same command resumes. To look at the work so far:\n  {there} && swarm tasks")
         sys.exit(STOPPED_SHORT)
     if checkout.git.pull("--ff-only", REMOTE, "main", with_exceptions=False, with_extended_output=True)[0]:
-        there += f" && git pull --no-rebase {REMOTE} main"
+        there += " && swarm publish --merge"
     say(f"\nNow run what they built:\n  {there} && {_TO_TRY_IT[example]}")

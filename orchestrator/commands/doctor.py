@@ -11,6 +11,7 @@ from orchestrator.doctor.checks import check_project
 from orchestrator.doctor.findings import Findings
 from orchestrator.doctor.models import call_each_model, exact_cost
 from orchestrator.errors import SetupError
+from orchestrator.launch.scripted import interruptible
 from orchestrator.terminal import say
 from orchestrator.text import counted
 
@@ -25,7 +26,7 @@ def doctor(is_live: bool = False) -> None:
       swarm doctor --live    # tries your keys and models too, for a fraction of a cent
     """
     checkout, findings, spent = Checkout(Path.cwd()), Findings(), "nothing was spent"
-    with findings.check(CONFIG_FILE):
+    with interruptible("The check"), findings.check(CONFIG_FILE):
         config = load_config(checkout.root)
         findings.add(
             "ok", CONFIG_FILE, f"{counted(config.agents, 'agent')}, {counted(len(config.tests), 'test suite')}"

@@ -49,7 +49,7 @@ def init(agent: str) -> None:
         others = f" Set `tasks` to use another: {one_line(', '.join(lists[1:]), 400)}." if lists[1:] else ""
         say(f"Found the task list {lists[0]}.{others}")
     tasks = "" if lists else f" list tasks in {task_file(root)},"
-    say(f"Next: write your goal in {CONFIG_FILE},{tasks} commit, and run `swarm doctor`.")
+    say(f"Next: write your goal in {CONFIG_FILE},{tasks} and run `swarm doctor`. You need not commit these.")
     if agent in CHEAP_MODELS:
         say('Or have the tasks written for you: swarm plan "what you want built"')
         say(f"\n{_PAYING[agent]}\nIt stays with swarm on this machine, and enters no sandbox.")

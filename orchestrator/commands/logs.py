@@ -8,10 +8,12 @@ from pathlib import Path
 import click
 
 from orchestrator.checkout import Checkout
+from orchestrator.commands.options import job_option
 from orchestrator.errors import SetupError
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.project import Project
+from orchestrator.project.jobs import job_named
 from orchestrator.tasks import task_key
 from orchestrator.terminal import say
 from orchestrator.text import one_line, printable
@@ -24,7 +26,8 @@ from orchestrator.views.origins import sessions_behind
 @click.option(
     "-f", "--follow", is_flag=True, help="Keep printing until the run ends. Alone, it starts with who is at work."
 )
-def logs(which: str | None, follow: bool) -> None:
+@job_option
+def logs(which: str | None, follow: bool, job: str | None = None) -> None:
     """Print what agents said, ran and got.
 
     WHICH is an agent, a role, a session's number, a task or a commit: an agent's own, a landing, or a published one.
@@ -34,7 +37,7 @@ def logs(which: str | None, follow: bool) -> None:
       swarm logs agent-03
       swarm logs $(git log -1 --format=%h -- src/parser.rs)
     """
-    follower = Follower(Checkout(Path.cwd()).root)
+    follower = Follower(root := Checkout(Path.cwd()).root, job_named(root, job))
     project, state = follower.project, follower.look()
     is_meant = _selection(project, state, which) if which else lambda session: True
     offsets: dict[int, int] = {}  # of the logs that may yet grow

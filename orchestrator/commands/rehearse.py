@@ -11,7 +11,7 @@ from orchestrator.config.schema import Hidden
 from orchestrator.errors import STOPPED_SHORT
 from orchestrator.journal.store import read_state
 from orchestrator.launch.live_view import watch_run
-from orchestrator.launch.scripted import checked_backend, scratch_project, scripted_run
+from orchestrator.launch.scripted import checked_backend, interruptible, scratch_project, scripted_run, to_its_end
 from orchestrator.launch.settings import with_agents
 from orchestrator.launch.user_files import UserFiles
 from orchestrator.project import Project
@@ -43,7 +43,7 @@ def rehearse(last: int, agents: int | None) -> None:
     checkout.check_usable(config)
     history = read_history(checkout, last)
     workload = ReplayWorkload(checkout.root, history, say)
-    with scratch_project(checkout.root, "rehearsal") as project:
+    with interruptible("The rehearsal"), scratch_project(checkout.root, "rehearsal") as project:
         source = StartingPoint(checkout.root, checkout.branch(), history.base)
         run_spec = scripted_run(
             project,
@@ -55,12 +55,11 @@ def rehearse(last: int, agents: int | None) -> None:
         )
         replayed, kind = counted(len(history.commits), "commit"), run_spec.backend.kind
         say(f"Replaying {replayed} with {counted(config.agents, 'scripted agent')} ({kind}). Logs: {project.logs}")
-        state = watch_run(run_spec, listener=workload.hear)
+        state = to_its_end(watch_run(run_spec, listener=workload.hear))
         changes = Repository(project.upstream).changes(history.head, state.git.tip)
     if differing := [change.path for change in changes if not change.in_lock_folder]:
-        say(
-            f"\nThe rehearsal stopped {counted(len(differing), 'file')} short of the original tree: {state.goal.reason}"
-        )
+        why = state.goal.reason.replace(" `swarm run` tries again.", "")
+        say(f"\nThe rehearsal stopped {counted(len(differing), 'file')} short of the original tree: {why}")
         sys.exit(STOPPED_SHORT)
     say(f"\nThe rehearsal ended on the original tree, in {duration(state.seconds)} (scripted agents, no model).")
     say(f"{replayed}, {state.git.landings} landings, {workload.retried} retried, {workload.joined} joined to the next.")

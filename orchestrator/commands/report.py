@@ -10,7 +10,9 @@ import click
 from pydantic_core import to_jsonable_python
 
 from orchestrator.checkout import Checkout
+from orchestrator.commands.options import job_option
 from orchestrator.errors import SetupError
+from orchestrator.project.jobs import job_named
 from orchestrator.terminal import say
 from orchestrator.text import one_line
 from orchestrator.views import summary
@@ -20,6 +22,7 @@ from orchestrator.views.report import report as report_of
 from orchestrator.web.report import as_html
 
 LINES_SHOWN = 10
+TASKS_SHOWN = 100
 MAX_BYTES = 256 * 1024**2
 
 
@@ -28,7 +31,8 @@ MAX_BYTES = 256 * 1024**2
 @click.option("--html", type=click.Path(dir_okay=False, path_type=Path), help="Write one self-contained page.")
 @click.option("--compare", is_flag=True, help="Set RUNS side by side, or one of them beside this project's.")
 @click.argument("runs", nargs=-1, type=click.Path(exists=True, path_type=Path))
-def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ...]) -> None:
+@job_option
+def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ...], job: str | None = None) -> None:
     """Say what the run came to: the evidence, what is left and why, the cost, and where the time went.
 
     Each of RUNS is a project's folder, or a file saved from --json.
@@ -40,11 +44,11 @@ def report(as_json: bool, html: Path | None, compare: bool, runs: tuple[Path, ..
     """
     check_options(html, compare, runs)
     if compare:
-        side_by_side(runs, as_json, lambda: to_jsonable_python(_of(Checkout(Path.cwd()).root)))
+        side_by_side(runs, as_json, lambda: to_jsonable_python(_of(Checkout(Path.cwd()).root, job)))
         return
-    found = _of(root := Checkout(Path.cwd()).root)
+    found = _of(root := Checkout(Path.cwd()).root, job)
     if html:
-        html.write_text(as_html(found, root), "utf-8")
+        html.write_text(as_html(found, root, job_named(root, job)), "utf-8")
     if as_json:
         click.echo(json.dumps(to_jsonable_python(found), indent=2))
     elif html:
@@ -58,8 +62,8 @@ def check_options(html: Path | None, compare: bool, runs: tuple[Path, ...]) -> N
         raise click.UsageError("RUNS go with --compare, which needs one or more, and has no --html.")
 
 
-def _of(root: Path) -> Report:
-    follower = Follower(root)
+def _of(root: Path, job: str | None = None) -> Report:
+    follower = Follower(root, job_named(root, job))
     if not (state := follower.look()).run:
         raise SetupError(f"there has been no run in {root}. `swarm run` starts one.")
     return report_of(state, follower.is_running, time.time())
@@ -69,8 +73,9 @@ def _lines(found: Report) -> list[str]:
     lines = [f"Goal: {one_line(found.goal.outcome)}"] if found.goal.outcome else []
     lines += [summary.headline(found), f"Agents: {found.agents} ({found.agent})"]
     for section in summary.sections(found):
-        more = [f"and {len(section.lines) - LINES_SHOWN} more, in --json"] if section.lines[LINES_SHOWN:] else []
-        lines += ["", section.title, *(f"  {one_line(line, 400)}" for line in (*section.lines[:LINES_SHOWN], *more))]
+        shown = TASKS_SHOWN if section.title == summary.TASKS else LINES_SHOWN
+        more = [f"and {len(section.lines) - shown} more, in --json"] if section.lines[shown:] else []
+        lines += ["", section.title, *(f"  {one_line(line, 400)}" for line in (*section.lines[:shown], *more))]
     return lines
 
 

@@ -1,13 +1,12 @@
 """`swarm run`."""
 
-import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
-from orchestrator.checkout import REMOTE, Checkout
+from orchestrator.checkout import Checkout
 from orchestrator.commands.plan_approval import consider_plan
 from orchestrator.config.load import load_config
 from orchestrator.config.schema import MAX_AGENTS
@@ -63,6 +62,5 @@ def run_to_the_end(
         say("Stopped before the team started. `swarm run` resumes.")
         sys.exit(STOPPED_SHORT)
     if state.git.tip != state.git.base and not state.planning.unaccepted:
-        branch = shlex.quote(state.git.branch)
-        say(f"To get the work: `swarm publish`, or with its lock traffic, git pull {REMOTE} {branch}")
+        say("To get the work: `swarm publish`. For review, add `--onto BRANCH`, `--per-task` or `--pr`.")
     sys.exit(0 if state.goal.state is GoalState.ACHIEVED else STOPPED_SHORT)

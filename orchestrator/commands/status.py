@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from orchestrator.commands.options import job_option
 from orchestrator.inside.door import Refused, call_at
 from orchestrator.project import Project
 from orchestrator.project.work_tree import out_of_shields
@@ -16,7 +17,8 @@ from orchestrator.terminal import say
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def status(as_json: bool) -> None:
+@job_option
+def status(as_json: bool, job: str | None = None) -> None:
     """Show how far the run has come: before, during or after it.
 
     \b
@@ -32,8 +34,8 @@ def status(as_json: bool) -> None:
     )
     project = Project.at(Path(top.stdout.removesuffix("\n")))
     project.check_format()
-    quick = None if top.returncode else _from_the_supervisor(project, as_json) or _remembered(project, as_json)
-    say(quick or _worked_out(as_json))
+    quick = None if top.returncode or job else _from_the_supervisor(project, as_json) or _remembered(project, as_json)
+    say(quick or _worked_out(as_json, job))
 
 
 def _from_the_supervisor(project: Project, as_json: bool) -> str | None:
@@ -53,15 +55,16 @@ def _remembered(project: Project, as_json: bool) -> str | None:
     return None
 
 
-def _worked_out(as_json: bool) -> str:
+def _worked_out(as_json: bool, job: str | None) -> str:
     from orchestrator.checkout import Checkout
     from orchestrator.launch.catch_up import catch_up
+    from orchestrator.project.jobs import job_named
     from orchestrator.views.follower import Follower
     from orchestrator.views.overview import overview
     from orchestrator.views.status import remember, rendered
 
     catch_up(Project.at(root := Checkout(Path.cwd()).root))
-    follower = Follower(root)
+    follower = Follower(root, job_named(root, job))
     if (state := follower.look_ahead()).run and not follower.is_running:
         remember(follower.project, state, follower.last_event)
     return rendered(overview(state, follower.is_running, time.time()), as_json)

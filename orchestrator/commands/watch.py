@@ -11,7 +11,6 @@ from rich.live import Live
 
 from orchestrator.checkout import Checkout
 from orchestrator.config.load import load_config
-from orchestrator.launch import control
 from orchestrator.project import Project
 from orchestrator.terminal import say
 from orchestrator.views.follower import Follower
@@ -33,10 +32,11 @@ def watch(web: bool, port: int) -> None:
     """
     root = Checkout(Path.cwd()).root
     if web or port:
+        from orchestrator.launch.tasks import order
         from orchestrator.web.server import serve  # it brings an HTTP server along
 
         load_config(root)
-        serve(root, port, partial(control.control, Project.at(root)), say)
+        serve(root, port, partial(order, Checkout(root)), say)
         return
     project, console = Project.at(root), Console(highlight=False)
     follower = Follower(root)

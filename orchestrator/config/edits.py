@@ -7,7 +7,7 @@ from orchestrator.config.schema import Config
 from orchestrator.config.values import Section
 
 # Sandboxes, the door and the gate are built on these.
-FIXED = ("tasks", "task_source", "hidden", "without", "gate.enabled", "gate.max_push", "gate.reruns")
+FIXED = ("tasks", "task_source", "follow", "forge", "hidden", "without", "gate.enabled", "gate.max_push", "gate.reruns")
 FIXED_IN_SANDBOX = ("kind", "options", "kubernetes", "image", "dockerfile", "services", "memory", "processes", "relay")
 
 S = TypeVar("S", bound=Section)

@@ -30,6 +30,7 @@ class ForgeSettings(Section):
     token_env: Variable = Field("", validate_default=True)
     issues: Annotated[ForgeIssues | None, short_for("label")] = None
     every: Seconds = 60
+    open_pull_requests: bool = False  # for each task as it is done, without `swarm publish --pr`
 
     @field_validator("url", mode="before")
     @classmethod

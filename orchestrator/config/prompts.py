@@ -18,6 +18,6 @@ def read_prompts(config: Config, content: Callable[[str], bytes | None]) -> dict
         if (found := content(path) if path else None) is None:
             if role.prompt or (is_worker and path != Config.model_fields["prompt"].default):
                 raise SetupError(f"{CONFIG_FILE}: prompt: there is no file {path}. Check the path.")
-            found = shipped(path or f"prompts/{name}.md").read_bytes()
+            found = shipped(path or f"prompts/{name.replace(' ', '-')}.md").read_bytes()
         prompts[name] = read_prose(found, path or name, "Move the detail into files that it points to.")
     return prompts

@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainVal
 
 from orchestrator.config.each import Each
 from orchestrator.config.endpoint import EndpointSettings, Fallbacks
+from orchestrator.config.follow import Follow
+from orchestrator.config.forge import ForgeSettings
 from orchestrator.config.merge import MergeSettings
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.values import (
@@ -27,7 +29,7 @@ from orchestrator.config.values import (
     short_for,
 )
 from orchestrator.plugins import AGENTS, TASK_SOURCES
-from orchestrator.roles import BUILT_IN_ROLES, EVALUATOR, JUDGE, PLANNER, STRONGER, WORKER
+from orchestrator.roles import BUILT_IN_ROLES, CODE_REVIEWER, EVALUATOR, JUDGE, PLANNER, STRONGER, WORKER
 
 MAX_AGENTS = 1000
 
@@ -124,6 +126,13 @@ class Role(EndpointSettings):
 class Evaluator(Role):
     when: Literal["task", "milestone", "end"] = "task"
     criteria: dict[Text, Annotated[float, Field(ge=0, le=10)]] = {}  # the least score, out of 10
+
+
+class CodeReview(Role):
+    """The keys of a role are for `by: agent`."""
+
+    by: Literal["user", "agent"] = "user"
+    paths: PathPatterns = ()  # none for all
 
 
 class TeamRole(Role):
@@ -284,6 +293,7 @@ class Config(Section):
     planner: Annotated[Role | None, BeforeValidator(on_or_off)] = None
     evaluator: Annotated[Evaluator | None, BeforeValidator(on_or_off)] = None
     judge: Annotated[Role | None, BeforeValidator(on_or_off)] = None
+    review: Annotated[CodeReview | None, short_for("by"), BeforeValidator(on_or_off)] = None
     stronger: Role | None = None
     roles: Annotated[dict[Annotated[str, AfterValidator(_role_name)], TeamRole], BeforeValidator(_roles)] = {}
     briefing: Annotated[Briefing, BeforeValidator(lambda on: {"enabled": on} if isinstance(on, bool) else on)] = (
@@ -293,6 +303,8 @@ class Config(Section):
     questions: bool = True
     notify: Annotated[Notify | None, short_for("run")] = None
     smoke: Text | None = None
+    follow: Annotated[Follow | None, short_for("ref")] = None
+    forge: ForgeSettings | None = None
     sandbox: SandboxSettings = SandboxSettings()
     tests: tuple[JsonValue, ...] = ()  # checked and run by the harness
     hidden: Hidden = Hidden()
@@ -314,6 +326,7 @@ class Config(Section):
     def team(self) -> dict[str, Role]:
         """Every role that is switched on, by name."""
         named = {PLANNER: self.planner, EVALUATOR: self.evaluator, JUDGE: self.judge, STRONGER: self.stronger}
+        named[CODE_REVIEWER] = self.review if self.review and self.review.by == "agent" else None
         return {WORKER: Role(), **{name: role for name, role in named.items() if role}, **self.roles}
 
     @property

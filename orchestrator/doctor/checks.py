@@ -11,6 +11,8 @@ from orchestrator.config.secrets import Login, read_logins
 from orchestrator.doctor.findings import Findings
 from orchestrator.doctor.sandbox_trial import try_session
 from orchestrator.door import outbound
+from orchestrator.errors import SetupError
+from orchestrator.forge import open_forge
 from orchestrator.journal.events import HostRefused
 from orchestrator.journal.store import read_events, read_state
 from orchestrator.launch.messages import warnings
@@ -21,6 +23,7 @@ from orchestrator.launch.user_files import UserFiles
 from orchestrator.project import Project
 from orchestrator.rules.goal import in_force
 from orchestrator.supervisor.run_spec import StartingPoint
+from orchestrator.text import counted
 
 
 def check_project(checkout: Checkout, config: Config, findings: Findings, is_live: bool) -> None:
@@ -41,6 +44,15 @@ def check_project(checkout: Checkout, config: Config, findings: Findings, is_liv
     with findings.check("packages"):
         for login in read_logins(config.sandbox.credentials):
             findings.add(*asyncio.run(_try_login(login)))
+    with findings.check("forge"):
+        if forge := config.forge:
+            client, label = open_forge(forge), forge.issues and forge.issues.label
+            client.pull_request(checkout.branch())
+            labelled = f", with {counted(len(client.issues(label)), 'open issue')} labelled {label}" if label else ""
+            findings.add("ok", "forge", f"{forge.url}/{forge.repo} takes ${forge.token_env}{labelled}")
+    with findings.check("follow"):
+        if config.follow and not config.forge and config.follow.remote not in checkout.git.remote().splitlines():
+            raise SetupError(f"there is no remote called {config.follow.remote}. See `git remote`.")
     with findings.check("repository"):
         checkout.check_usable(config)
         source = StartingPoint(checkout.root, checkout.branch(), checkout.head())

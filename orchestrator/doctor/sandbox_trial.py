@@ -16,7 +16,7 @@ from orchestrator.journal.store import read_events
 from orchestrator.launch.backends import packages_of
 from orchestrator.launch.footprint import CLI_MEMORY, Footprint
 from orchestrator.launch.live_view import watch_run
-from orchestrator.launch.scripted import OneTask, checked_backend, scripted_run
+from orchestrator.launch.scripted import OneTask, checked_backend, scripted_run, to_its_end
 from orchestrator.launch.settings import mcp_servers_of, with_agents
 from orchestrator.project import Project
 from orchestrator.rules import measures
@@ -66,7 +66,7 @@ def try_session(
     alone = with_agents(config, 1).model_copy(update={"gate": gate, "sandbox": sandbox})
     run_spec = scripted_run(project, source, alone, OneTask(_PROBE), backend, command)
     say("Running the set-up and the tests, in the gate and then as an agent")
-    state = watch_run(replace(run_spec, calls=handlers_for(Holder.DOCTOR, measurer)), is_quiet=True)
+    state = to_its_end(watch_run(replace(run_spec, calls=handlers_for(Holder.DOCTOR, measurer)), is_quiet=True))
     log = "".join(file.read_text(errors="replace") for file in project.logs.glob("*.log"))
     findings.add("ok", "sandbox", kind + "".join(f", with {name}" for name in config.sandbox.services))
     if kind == "kubernetes" and config.sandbox.kubernetes.require_policy:  # or no Pod would have been given work

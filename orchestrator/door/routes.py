@@ -20,7 +20,7 @@ class Holder(Flag):
     GATE_TESTS = auto()  # the code under test in it
     USER = auto()  # the user's own commands
     DOCTOR = auto()  # beside WORKER, for the script of `swarm doctor`
-    SHELL = auto()  # and for that of `swarm shell`
+    SHELL = auto()  # and for that of `swarm shell` and `take`
 
     SESSION = WORKER | REVIEWER
 
@@ -88,6 +88,15 @@ CALLS = (
     Route("/call/note",           Holder.USER,     "ControlApi.note"),
     Route("/call/revoke",         Holder.USER,     "ControlApi.revoke"),
     Route("/call/answer",         Holder.USER,     "ControlApi.answer"),
+    Route("/call/add",            Holder.USER,     "TaskControl.add"),
+    Route("/call/drop",           Holder.USER,     "TaskControl.drop"),
+    Route("/call/retry",          Holder.USER,     "TaskControl.retry"),
+    Route("/call/published",      Holder.USER,     "TaskControl.note_published", Traffic.PROGRESS),
+    Route("/call/revert",         Holder.USER,     "Errands.revert"),
+    Route("/call/take",           Holder.USER,     "Errands.take"),
+    Route("/call/type",           Holder.USER,     "Errands.type"),
+    Route("/call/look",           Holder.USER,     "Errands.look"),
+    Route("/call/finish",         Holder.USER,     "Supervisor.finish"),
     Route("/call/land",           Holder.USER,     "Supervisor.land"),
     Route("/call/stop",           Holder.USER,     "Supervisor.stop"),
     Route("/call/search",         Holder.USER,     "Supervisor.search"),
@@ -97,6 +106,10 @@ CALLS = (
     Route("/call/terminal_read",  Holder.SHELL,    "TerminalApi.read"),
     Route("/call/terminal_write", Holder.SHELL,    "TerminalApi.write"),
     Route("/call/terminal_close", Holder.SHELL,    "TerminalApi.close"),
+    Route("/call/terminal_open",  Holder.SHELL,    "TerminalRelay.open"),
+    Route("/call/terminal_read",  Holder.SHELL,    "TerminalRelay.read"),
+    Route("/call/terminal_write", Holder.SHELL,    "TerminalRelay.write"),
+    Route("/call/terminal_close", Holder.SHELL,    "TerminalRelay.close"),
 )
 # fmt: on
 

@@ -228,6 +228,9 @@ class GitHubForge(BaseForge):
     def update_pull_request(self, number: int, base: str, title: str, body: str) -> None:
         self._api.write(_Pull, "PATCH", f"{self._repo}/pulls/{number}", {"base": base, "title": title, "body": body})
 
+    def close_pull_request(self, number: int) -> None:
+        self._api.write(_Pull, "PATCH", f"{self._repo}/pulls/{number}", {"state": "closed"})
+
     def _comments(self, pull: PullRequest) -> Iterator[Feedback]:
         path = f"{self._repo}/pulls/{pull.number}"
         for post in self._api.each(_Post, f"{self._repo}/issues/{pull.number}/comments", _PAGE):

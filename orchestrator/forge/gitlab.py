@@ -177,6 +177,9 @@ class GitLabForge(BaseForge):
         fields = {"target_branch": base, "title": title, "description": body}
         self._api.write(_MergeRequest, "PUT", f"{self._project}/merge_requests/{number}", fields)
 
+    def close_pull_request(self, number: int) -> None:
+        self._api.write(_MergeRequest, "PUT", f"{self._project}/merge_requests/{number}", {"state_event": "close"})
+
     def _comments(self, pull: PullRequest) -> Iterator[Feedback]:
         for note in self._api.each(_Note, f"{self._project}/merge_requests/{pull.number}/notes", _OLDEST_FIRST):
             if note.is_comment and not note.resolved:

@@ -82,6 +82,8 @@ class Forge(Protocol):
 
     def update_pull_request(self, number: int, base: str, title: str, body: str) -> None: ...
 
+    def close_pull_request(self, number: int) -> None: ...
+
     def feedback(self, pull: PullRequest) -> list[Feedback]:
         """Unresolved comments and reviews by anyone, and the checks whose latest result on the head is a failure."""
 

@@ -30,7 +30,7 @@ class Baseline:
 
     @property
     def _retired(self) -> Patterns:
-        return _patterns(self._settings.config.retired)
+        return _patterns(self._settings.config.retired, self._state.user.tests_set_aside)
 
     async def confirm(
         self, report: SuiteReport, run: Callable[[Scope], Awaitable[SuiteReport]]

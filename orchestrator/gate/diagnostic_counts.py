@@ -17,7 +17,8 @@ class BranchCounts:
     """As a run begins. Landings lower them meanwhile, which says nothing against an older commit."""
 
     def __init__(self, state: State, repository: Repository | None, retired: Sequence[str], is_afresh: bool) -> None:
-        self._repository, self._retired, self._tip = repository, retired, state.git.tip
+        self._repository, self._tip = repository, state.git.tip
+        self._retired = Patterns(retired, state.user.tests_set_aside)
         self._counts = {} if is_afresh else dict(state.tests.diagnostics)
         self._held = {ids.name_in(test) for test in state.tests.passing if ids.is_a(ids.DIAGNOSTICS, test)}
 
@@ -30,7 +31,7 @@ class BranchCounts:
         asked = sorted(suite for suite in suites if tests is None or diagnostics.id_of(suite) in tests)
         if report.breakdown or not asked:
             return report
-        edits, retired = cache(lambda: self._edits(commit)), Patterns(self._retired)
+        edits, retired = cache(lambda: self._edits(commit)), self._retired
         verdicts = (diagnostics.judged(suite, self._counts.get(suite), report, retired, edits) for suite in asked)
         return replace(report, results=(*report.results, *await asyncio.to_thread(list, verdicts)))
 

@@ -19,6 +19,7 @@ from orchestrator.gate.landing import land, pushes_landed
 from orchestrator.gate.measurement import Measurement
 from orchestrator.gate.merger import Merger
 from orchestrator.gate.own_files import DueCommits, OwnFiles
+from orchestrator.gate.reverter import Reverter
 from orchestrator.gate.runner import JobRunner
 from orchestrator.gate.runs_in_flight import RunsInFlight
 from orchestrator.gate.shortcuts import Shortcuts
@@ -64,6 +65,7 @@ class Gate:
         self.own_files = OwnFiles(journal, writer, cold, cold_runs, own_commits)
         self.user_pushes = UserPushes(state, writer)
         self._cold_check = ColdCheck(settings, journal, cold_runs, parts(cold)[2], self.measurement, self.own_files)
+        self.reverter = Reverter(settings, journal, writer, self._tester, self._round)
         self._shortcuts = Shortcuts(state, workers)
         blame = Blame(journal, self._stack_tester, triage)
         self._tools = RunTools(
@@ -81,15 +83,27 @@ class Gate:
     def submit(self, request: LandingRequest, paths: Sequence[str] = ()) -> asyncio.Future[Verdict]:
         """Pushing the same thing again joins the request that is already waiting."""
         if request not in self._verdicts:
-            if not _is_for_agents(self.line()):
-                self._first_arrival = now()
-            self._verdicts[request], self._queue.waiting[request] = asyncio.get_running_loop().create_future(), 0
+            self._verdicts[request] = asyncio.get_running_loop().create_future()
+            if request.commit not in self._state.reviews.pushes:
+                self._line_up(request)
             if request.is_own:
                 self._journal.wake()
             else:
                 self._work_seconds.append(time.time() - self._state.team.sessions[request.session].started)
                 self._journal.record(ev.PushQueued(request.session, request.commit, tuple(paths)))
         return self._verdicts[request]
+
+    def admit(self, commit: str) -> None:
+        """A push whose review has passed."""
+        for request in self._verdicts.keys() - self._queue.waiting.keys():
+            if request.commit == commit:
+                self._line_up(request)
+                self._journal.wake()
+
+    def _line_up(self, request: LandingRequest) -> None:
+        if not _is_for_agents(self.line()):
+            self._first_arrival = now()
+        self._queue.waiting[request] = 0
 
     async def land_notes(self, subject: str, files: Mapping[str, bytes]) -> Verdict:
         """They go through the tests with the next stack, and never hold one up."""

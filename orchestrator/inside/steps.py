@@ -40,7 +40,7 @@ def claim() -> None:
     brief = door.call("next", door=os.environ["SWARM_DOOR"])
     workspace.check_out(os.environ["SWARM_BRANCH"], brief["commit"])
     if brief["is_review"]:
-        workspace.forget_claims(os.environ["SWARM_BRANCH"])
+        workspace.forget_claims(os.environ["SWARM_BRANCH"], brief["before"])
     workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])
     environment = brief["environment"] | network.environment(brief["token"], brief["surroundings"])
     environment |= {"SWARM_TOKEN": brief["token"], "HARNESS_CONFIG": own_file("harness.json")}

@@ -30,6 +30,7 @@ MANIFESTS = (
     ),
     *("*.lock", "*.lockb", "*.lockfile", "*-lock.json", "*-lock.yaml", "*.lock.json", "pylock*.toml"),
 )
+_NOTES = ("PROGRESS", "DECISIONS")
 MAX_FILES_NAMED = 500
 MAX_PACK_FILES = 150
 MAX_LOOSE_SAMPLE = 27
@@ -168,19 +169,21 @@ def leave_out_locks() -> None:
         git("update-ref", "HEAD", git("commit-tree", git("write-tree"), "-p", "HEAD", "-m", "Leave out the locks"))
 
 
-def forget_claims(branch: str) -> None:
-    """Leave a reviewer the code alone: what agents say of it is in the notes, the locks and the commit messages."""
-    git(
-        "rm",
-        "-r",
-        "--quiet",
-        "--ignore-unmatch",
-        "--",
-        "current_tasks",
-        "agent_notes/PROGRESS.md",
-        "agent_notes/DECISIONS.md",
-    )
-    commit = git("commit-tree", git("write-tree"), "-m", "The code under review")
+def forget_claims(branch: str, before: str | None = None) -> None:
+    """Leave a reviewer the code alone: what agents say of it is in the notes, the locks and the commit messages.
+
+    The code `before` a change under review becomes the only parent.
+    """
+    words = ("-r", "--quiet", "--ignore-unmatch", "--", "current_tasks", *(f"agent_notes/{n}.md" for n in _NOTES))
+    parent: tuple[str, ...] = ()
+    if before:
+        index = ".git/before"
+        git("fetch", "--quiet", "--no-tags", "origin", before)
+        git("read-tree", before, index=index)
+        git("rm", "--cached", "--force", *words, index=index)
+        parent = ("-p", git("commit-tree", git("write-tree", index=index), "-m", "Before the change"))
+    git("rm", *words)
+    commit = git("commit-tree", git("write-tree"), *parent, "-m", "The code under review")
     for ref in (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"):
         git("update-ref", ref, commit)
     for trace in (".git/logs", ".git/FETCH_HEAD", own_file("commit")):

@@ -27,6 +27,7 @@ class LandedWork:
     base: str  # the queued work that it was built on, if any
     held: tuple[str, ...]  # its session's tasks at the time
     finished: tuple[str, ...] = ()
+    is_reverted: bool = False
 
     @property
     def tasks(self) -> tuple[str, ...]:

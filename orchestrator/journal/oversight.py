@@ -10,6 +10,7 @@ from orchestrator.tasks import Task
 FIRST_PLAN = "plan:first"
 FURTHER_PLAN = "plan:further"
 SPLIT = "plan:split:"
+PUSH_REVIEW = "review:push:"
 
 
 @dataclass
@@ -37,11 +38,23 @@ class Planning:
 
 
 @dataclass
+class PushReview:
+    awaited: ev.ReviewAwaited
+    is_approved: bool | None = None
+    findings: str = ""
+    is_asked: bool = False  # of the user
+
+
+@dataclass
 class Reviews:
     waiting: dict[str, int] = field(default_factory=dict)  # done tasks, each with the session that looks at it, or 0
     passed: dict[str, int] = field(default_factory=dict)  # by the evaluator's session
     verdicts: dict[int, ev.Reviewed] = field(default_factory=dict)  # by session
     judgement: ev.Reviewed | None = None
+    pushes: dict[str, PushReview] = field(default_factory=dict)  # queued ones, by commit
+
+    def is_pending(self, commit: str) -> bool:
+        return commit in self.pushes and self.pushes[commit].is_approved is None
 
 
 @dataclass

@@ -14,8 +14,10 @@ from orchestrator.journal.memory import Memory
 from orchestrator.journal.outages import Outages, is_quota_wait
 from orchestrator.journal.oversight import Duties, Planning, Questions, Reviews
 from orchestrator.journal.ratchet import RatchetRecord
+from orchestrator.journal.remote import RemoteState
 from orchestrator.journal.spending import Spending
 from orchestrator.journal.team import Session, TeamState
+from orchestrator.journal.user import UserDecisions
 from orchestrator.tasks import Task
 
 
@@ -43,6 +45,8 @@ class State:
     reviews: Reviews = field(default_factory=Reviews)
     questions: Questions = field(default_factory=Questions)
     history: History = field(default_factory=History)
+    user: UserDecisions = field(default_factory=UserDecisions)
+    remote: RemoteState = field(default_factory=RemoteState)
 
     @property
     def tests_passing(self) -> int:
@@ -53,8 +57,12 @@ class State:
     def are_clocks_stopped(self) -> bool:
         return bool(self.team.is_paused or self.team.disk_low or is_quota_wait(self.outages.blocking_the_team()))
 
+    @property
+    def is_errand(self) -> bool:
+        return bool(self.run and self.run.is_errand)
+
     def seconds_at(self, time: float) -> float:
-        is_running = self.goal.state is GoalState.PURSUING and not self.are_clocks_stopped
+        is_running = self.goal.state is GoalState.PURSUING and not (self.are_clocks_stopped or self.is_errand)
         return self.seconds + is_running * max(0, time - self.time)
 
     def is_done(self, task_id: str) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import closing, suppress
 from typing import get_args
 
-from orchestrator.checkout import REMOTE, Checkout
+from orchestrator.checkout import Checkout
 from orchestrator.config.load import load_config
 from orchestrator.config.sandbox import SandboxKind
 from orchestrator.errors import SetupError
@@ -12,6 +12,7 @@ from orchestrator.journal.state import State
 from orchestrator.journal.store import read_state
 from orchestrator.launch.catch_up import catch_up
 from orchestrator.project import Project, identity, work_tree
+from orchestrator.project.jobs import jobs_of
 from orchestrator.sandbox import engine
 from orchestrator.sandbox.choose import open_backend, sweep
 from orchestrator.sandbox.contract import ManagedBackend
@@ -30,7 +31,7 @@ def clean_up(checkout: Checkout, everything: bool, force: bool) -> set[str]:
     with project.locked():
         state = State() if force else read_state(project.journal)
         unsaved = {session.disk for session in state.team.sessions.values() if not session.saved}
-        if everything:
+        if everything and not force:
             _check_nothing_is_lost(checkout, state, unsaved)
         if state.team.has_lost_sessions:
             raise SetupError(
@@ -59,13 +60,14 @@ def _plugged_in(checkout: Checkout, project: Project) -> list[ManagedBackend]:
 
 
 def _check_nothing_is_lost(checkout: Checkout, state: State, unsaved: set[str]) -> None:
-    published = (
-        published_as(Repository(Project.at(checkout.root).upstream), state.git.tip) if state.git.landings else None
-    )
-    if state.git.landings and not any(checkout.has(commit) for commit in (state.git.tip, published) if commit):
-        problem = (
-            f"the team's work is only in .swarm/. Run `swarm publish` or `git pull {REMOTE} {state.git.branch}` first"
-        )
+    *earlier, present = jobs_of(checkout.root)
+    lost = [
+        number for number, job in enumerate(earlier, 1) if not _is_taken_home(checkout, job, read_state(job.journal))
+    ]
+    if not _is_taken_home(checkout, present, state):
+        problem = "the team's work is only in .swarm/. Run `swarm publish` first"
+    elif lost:
+        problem = f"the work of job {lost[0]} is only in .swarm/. Run `swarm publish --job {lost[0]}` first"
     elif unsaved:
         problem = "some workspaces hold unsaved work. `swarm run` saves it"
     elif state.backlog.rescued:
@@ -73,3 +75,20 @@ def _check_nothing_is_lost(checkout: Checkout, state: State, unsaved: set[str]) 
     else:
         return
     raise SetupError(f"nothing was removed: {problem}, or add --force to lose it.")
+
+
+def _is_taken_home(checkout: Checkout, job: Project, state: State) -> bool:
+    """As a whole, or as branches for review that the user has or the forge has merged."""
+    if not state.git.landings:
+        return True
+    if any(map(checkout.has, filter(None, (state.git.tip, published_as(Repository(job.upstream), state.git.tip))))):
+        return True
+    merged = {name for name, pull in state.remote.pull_requests.items() if pull.state == "merged"}
+    kept = (
+        one
+        for name, versions in state.remote.versions.items()
+        for one in versions
+        if name in merged or checkout.has(one.head)
+    )
+    wanted = {pushed for pushed, work in state.git.pushes.items() if work.push.changed and not work.is_reverted}
+    return bool(state.remote.versions) and wanted <= {pushed for one in kept for pushed in one.pushes}

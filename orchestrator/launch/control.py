@@ -5,6 +5,8 @@ import time
 from collections.abc import Awaitable
 from contextlib import closing, suppress
 
+from pydantic_core import to_jsonable_python
+
 from orchestrator.door.routes import Holder, handlers_for
 from orchestrator.errors import Refusal, SetupError, SwarmError
 from orchestrator.inside.door import CLOSED, Refused, call_at
@@ -12,19 +14,17 @@ from orchestrator.journal.store import Journal
 from orchestrator.launch.stopping import signal_the_run
 from orchestrator.project import Project, ProjectBusy
 from orchestrator.supervisor.control_api import ControlApi
+from orchestrator.supervisor.task_control import TaskControl
 
 
 def control(project: Project, name: str, **arguments: object) -> str:
-    """One of `ControlApi`."""
+    """One of `ControlApi` or `TaskControl`."""
     try:
         if not project.is_running():
             with suppress(ProjectBusy), project.locked(), closing(Journal(project.journal)) as journal:
-                return str(
-                    asyncio.run(
-                        _await(handlers_for(Holder.USER, ControlApi(journal, is_running=False))[name](**arguments))
-                    )
-                )
-        return str(call(project, name, **arguments))
+                apis = (ControlApi(journal, is_running=False), TaskControl(journal, is_running=False))
+                return str(asyncio.run(_await(handlers_for(Holder.USER, *apis)[name](**arguments))))
+        return str(call(project, name, **to_jsonable_python(arguments)))
     except Refusal as refusal:
         raise SetupError(str(refusal)) from None
 

@@ -100,7 +100,11 @@ def warnings(checkout: Checkout, config: Config, tasks: tuple[Task, ...]) -> lis
     is_to_be_planned = has_planner(config) and not (tasks or config.each)
     if not (config.tests or config.hidden.tests or is_to_be_planned):
         found.append("there are no `tests`, so the gate cannot catch a regression.")
-    if not (tasks or config.each or config.goal.verify or conditions(config) or is_to_be_planned):
+    if config.forge and config.forge.issues and config.unverified != "accept" and not config.evaluator:
+        found.append(
+            "an issue has no `verify`, so the goal cannot be achieved. Set `unverified: accept`, or an `evaluator`."
+        )
+    if not (tasks or config.each or config.forge or config.goal.verify or conditions(config) or is_to_be_planned):
         ends = "as soon as the tests pass" if config.tests else "only at a limit"
         found.append(f"with no task list and no `goal.verify`, the run ends {ends}.")
     return found

@@ -1,6 +1,7 @@
 """Runs with one of swarm's own scripts as the agent, in scratch state: for `doctor`, `rehearse` and `shell`."""
 
 import asyncio
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from orchestrator.checkout import Checkout
 from orchestrator.config.hidden import read_hidden
 from orchestrator.config.schema import Config, Goal, MemorySettings
 from orchestrator.config.secrets import read_logins
+from orchestrator.errors import STOPPED_SHORT
+from orchestrator.journal.events import GoalState
 from orchestrator.journal.state import State
 from orchestrator.launch.backends import backend_for
 from orchestrator.launch.secret_check import check_for_secrets
@@ -67,13 +70,29 @@ def scripted_run(
     agent = config.agent.model_copy(update={"cli": "command", "command": command, "api": None})
     budget = config.budget.model_copy(update={"sessions": 1_000_000, "hours": 24, "no_progress": 1_000_000})
     changes = {"agent": agent, "budget": budget, "goal": Goal(), "attempts": 1, "unverified": "accept", "roles": {}}
-    changes |= dict.fromkeys(("planner", "evaluator", "judge", "stronger", "smoke"))
+    changes |= dict.fromkeys(("planner", "evaluator", "judge", "stronger", "smoke", "review", "follow", "forge"))
     changes["gate"] = config.gate.model_copy(update={"build_on_queued": False})
     config = config.model_copy(update=changes | {"failure_tasks": False, "memory": MemorySettings(files=False)})
     settings = Settings(config, logins=read_logins(config.sandbox.credentials))
     return RunSpec(
         project, source, settings, workload, backend, "scripted, no model", say, hidden=read_hidden(source.root, config)
     )
+
+
+@contextmanager
+def interruptible(what: str) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(f"\n{what} was interrupted, and proves nothing. Run it again.")
+        sys.exit(STOPPED_SHORT)
+
+
+def to_its_end(state: State) -> State:
+    """What a trial leaves undone when it is stopped is no finding."""
+    if state.goal.state is GoalState.STOPPED:
+        raise KeyboardInterrupt
+    return state
 
 
 def checked_backend(project: Project, checkout: Checkout, config: Config, has_clis: bool = True) -> ManagedBackend:

@@ -20,6 +20,7 @@ def check_for_secrets(config: Config, servers: Mapping[str, McpServer]) -> None:
     variables = {name for agent in agents if (api := cli_for(agent).api) for name in secret_variables(agent, api)}
     variables |= {credential.secret_env for credential in sandbox.credentials}
     variables |= {s.env for s in sandbox.dockerfile.secrets.values() if s.env} if sandbox.dockerfile else set()
+    variables |= {config.forge.token_env} if config.forge else set()
     texts = {f"{CONFIG_FILE}: sandbox.env.{name}": value for name, value in sandbox.env.items()}
     texts |= {
         f"{CONFIG_FILE}: sandbox.{key}": repr(getattr(sandbox, key)) for key in ("dockerfile", "services", "setup")

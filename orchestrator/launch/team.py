@@ -59,7 +59,7 @@ def run_team(
     ):
         checkout.add_remote(project.upstream, source.branch)
         if not project.upstream.exists() and (earlier := checkout.set_shared_aside(source.branch)):
-            tell(f"Note: the earlier team's branch was deleted with .swarm/. To get its work back: git merge {earlier}")
+            tell(f"Note: the earlier team's branch went with .swarm/. For its work: git merge --squash {earlier}")
         try:
             backend, is_paused = (
                 backend_for(kind, project, checkout, config, say=tell),

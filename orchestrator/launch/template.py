@@ -17,6 +17,7 @@ AGENT_LINES = {
 }
 _RECORDS = '[{"description": "…", "verify": "a command that passes once it is done"}, …]'
 _CHECKLIST = "under a task, add a line such as: - verify: `a command that passes once it is done`"
+_CHECKER = '  # - {name: lint, run: ruff check, diagnostics: "**/*.py"}  # each file that it faults becomes work\n'
 _OVERSIGHT = """
 planner: true  # writes the tasks if there are none, and more if they run out short of the goal
 evaluator: {{when: task}}  # a fresh session tries each finished task. Or `milestone`, or `end`, for fewer sessions
@@ -59,7 +60,7 @@ sandbox:
 {services}  # credentials: [{{url: "https://pypi.example/simple", username: me, secret_env: INDEX_PASSWORD}}]
 
 tests:  # a push that breaks a passing test goes back to its agent
-{listed if suites else example}
+{listed if suites else example}{_CHECKER}
 protected: {json.dumps(test_folders(root))}  # agents may add files here, but not change or remove any
 
 budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes first. With a subscription, remove usd

@@ -34,6 +34,16 @@ class TerminalApi:
     async def open(self) -> dict[str, object]:
         if setup := self.log.partition("\n")[2].rstrip():
             click.echo(printable(setup), err=True)
+        self.attach()
+        return self.request
+
+    @property
+    def request(self) -> dict[str, object]:
+        term = os.environ.get("TERM", "xterm") if self._is_terminal else None
+        return {"command": self._command, "term": term, "size": tuple(shutil.get_terminal_size())}
+
+    def attach(self) -> None:
+        """From here on, all that the user types is for the sandbox."""
         loop = asyncio.get_running_loop()
         if self._is_terminal:
             self._stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
@@ -42,8 +52,6 @@ class TerminalApi:
                 signal.SIGWINCH, lambda: None if self._typed.full() else self._typed.put_nowait(b"")
             )
         threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
-        term = os.environ.get("TERM", "xterm") if self._is_terminal else None
-        return {"command": self._command, "term": term, "size": tuple(shutil.get_terminal_size())}
 
     async def read(self) -> dict[str, object] | None:
         chunks = [await self._typed.get()]

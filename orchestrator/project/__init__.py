@@ -13,6 +13,7 @@ from orchestrator.errors import SetupError
 from orchestrator.project import identity, work_tree
 
 FORMAT = 1  # of the state folder's layout. The journal in it has a number of its own
+NEXT_JOURNAL = "next-journal.db"  # that of a new job. While it is there, the old one is still being put away
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,10 @@ class Project:
             holder = f"another `swarm run` (pid {address.pid})" if address else "another swarm command"
             raise ProjectBusy(f"{holder} is using this project. See `swarm status`, or `swarm stop` it.") from None
         try:
+            from orchestrator.project.jobs import finish_putting_away
+
             self._settle(has_lock=True)
+            finish_putting_away(self)
             if not (self.state / "format").exists():
                 (self.state / "format").write_text(f"{FORMAT}\n")
             yield
@@ -111,6 +115,9 @@ class Project:
             with suppress(OSError, SetupError):  # it can still be read, and whoever needs more will say what is wrong
                 self.check_format()
                 self._settle(has_lock=False)
+                if (self.state / NEXT_JOURNAL).exists():
+                    with self.locked():  # which finishes a `swarm new` that was cut short
+                        pass
 
     def _settle(self, has_lock: bool) -> None:
         root, folder = self.state.parent, os.open(self.state, os.O_RDONLY)

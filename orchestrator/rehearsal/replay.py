@@ -71,7 +71,6 @@ class ReplayWorkload:
         following = next((later for later in self._steps[position + 1 :] if not state.is_done(later.id)), None)
         again = replace(step, tries=step.tries + 1)
         if not step.in_order and not (lost and not refusal.broken):
-            self.retried += 1
             self._tell(step, "fails so far, and is tried again after all older commits")
             self._steps[position] = replace(again, in_order=True)
         elif lost and not refusal.broken:
@@ -88,6 +87,7 @@ class ReplayWorkload:
             self._steps[position] = replace(again, retires=(*step.retires, *sorted(lost)))
         elif session not in self._refusals and step.mishaps < MAX_MISHAPS:
             self._steps[position] = replace(again, mishaps=step.mishaps + 1)
+        self.retried += self._steps[position] != step and self._steps[position].commits == step.commits
 
     def _tell(self, step: Step, news: str) -> None:
         self._say(f"Rehearsal: {step.commits[0].id[:7]} {news}.")

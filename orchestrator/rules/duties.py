@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from orchestrator.config.schema import Config
-from orchestrator.journal.oversight import FIRST_PLAN, FURTHER_PLAN, SPLIT
+from orchestrator.journal.oversight import FIRST_PLAN, FURTHER_PLAN, PUSH_REVIEW, SPLIT
 from orchestrator.journal.state import State
-from orchestrator.roles import EVALUATOR, JUDGE, PLANNER, REVIEWERS, STRONGER, WORKER
-from orchestrator.rules import goal, reviews
+from orchestrator.roles import CODE_REVIEWER, EVALUATOR, JUDGE, PLANNER, REVIEWERS, STRONGER, WORKER
+from orchestrator.rules import code_review, goal, reviews
 from orchestrator.rules.schedule import has_planner, names_own_work
 
 
@@ -16,6 +16,7 @@ class Duty:
     role: str
     name: str
     covers: tuple[str, ...] = ()
+    commit: str = ""  # that its session starts on, if that is not the tip
 
     @property
     def is_review(self) -> bool:
@@ -65,6 +66,10 @@ def _is_spent(state: State, config: Config, duty: Duty) -> bool:
 
 
 def _needed(state: State, config: Config) -> Iterator[Duty]:
+    for review in code_review.pending(state):
+        if code_review.is_for_an_agent(state, config, review):
+            push = review.awaited
+            yield Duty(CODE_REVIEWER, PUSH_REVIEW + push.commit, code_review.tasks_of(state, push), push.commit)
     if goal.awaits_a_plan(state):
         if state.planning.is_requested:
             yield Duty(PLANNER, FIRST_PLAN)

@@ -83,6 +83,7 @@ def sessions_allowed(state: State, config: Config) -> int:
     )
     if (
         is_over
+        or state.is_errand
         or state.team.disk_low
         or state.team.is_paused
         or not state.backlog.is_listed

@@ -58,6 +58,8 @@ def to_write(
     done, undone = set(), set()
     for task in listed:
         known = state.backlog.tasks.get(known_id(state, task))
+        if marks.get(task_key(task.id)) and state.user.has_reverted(known_id(state, task)):
+            undone.add(task.id)
         if known is None or known.marked_done:
             continue
         as_listed = amended[0] if (amended := state.questions.amended.get(known.id)) else known

@@ -64,7 +64,7 @@ class Queue:
         return (None, early) if early > 0 else (Plan(tuple(line)), None)
 
     def settle(self, request: LandingRequest, has_landed: bool) -> None:
-        del self.waiting[request]
+        self.waiting.pop(request, None)  # one that waits for a review is not there
         self.postponed.discard(request)
         self.limit, self.runs = None, 0
         if request in self.hanging:

@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.config.schema import Config
 from orchestrator.journal.events import LandingRequested
+from orchestrator.journal.oversight import PUSH_REVIEW
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.rules import goal
@@ -80,21 +81,43 @@ def rescued_session(state: State, ref: str) -> Session:
 def stranded(state: State, config: Config) -> Iterator[tuple[LandingRequested, str]]:
     """The queued pushes that cannot land in this run as it stands, each with the cause."""
     for request in state.backlog.requests.values():
-        for name in still_needed(state, request.after):
-            if obstacle := _obstacle(state, config, name, request):
-                yield request, f"it builds on {name}, which {obstacle}"
-                break
+        if cause := next(_causes(state, config, request), None):
+            yield request, cause
 
 
 def awaits_a_session(state: State, session: Session) -> bool:
-    """Whether its push waits for a task that nobody holds. It may be taking up the very place that task needs."""
+    """Whether its push waits for a review, or for a task that nobody holds. It may hold the very place those need."""
     needed = still_needed(state, session.after) if session.queued else ()
-    return any(name not in state.backlog.claims for name in needed)
+    return any(name not in state.backlog.claims for name in needed) or any(
+        map(state.reviews.is_pending, session.queued)
+    )
+
+
+def _causes(state: State, config: Config, request: LandingRequested) -> Iterator[str]:
+    session = state.team.sessions[request.session]
+    yield from (f"the user dropped {name}" for name in session.claimed if _is_dropped(state, name, session))
+    for name in still_needed(state, request.after):
+        if obstacle := _obstacle(state, config, name, request):
+            yield f"it builds on {name}, which {obstacle}"
+    if state.reviews.is_pending(request.commit):
+        newest = state.backlog.requests.get(session.queued[-1])
+        if newest and newest != request and set(newest.finishes) >= set(request.finishes):
+            yield "your next push takes its place"
+        is_begun = PUSH_REVIEW + request.commit in state.duties.latest or state.reviews.pushes[request.commit].is_asked
+        if state.reviews.pushes[request.commit].awaited.is_by_agent and not is_begun and _is_over(state, config):
+            yield "no more sessions may start, to review it"
+
+
+def _is_dropped(state: State, name: str, session: Session) -> bool:
+    claim = state.backlog.claims.get(name)
+    return name in state.user.dropped and claim is not None and claim.session == session.number
 
 
 def _is_free(state: State, task: Task) -> bool:
     backlog = state.backlog
-    if any(task.id in record for record in (backlog.claims, backlog.blocked, state.questions.held_up)):
+    if any(
+        task.id in record for record in (backlog.claims, backlog.blocked, state.questions.held_up, state.user.taken)
+    ):
         return False
     handover = backlog.handovers.get(task.id)
     return (
@@ -116,11 +139,14 @@ def _obstacle(state: State, config: Config, name: str, request: LandingRequested
         return "waits for the user's answer"
     if others := [other for other in waits_for(state, backlog.tasks[name]) if other not in request.after]:
         return f"now waits for {others[0]}"
-    is_over = (
+    is_over = _is_over(state, config) or state.is_errand or goal.awaits_a_plan(state)
+    return "is not done, and no more sessions may start" if is_over else None
+
+
+def _is_over(state: State, config: Config) -> bool:
+    return bool(
         state.spending.budget_spent
         or is_out_of_money(state, config)
         or state.team.fruitless >= config.budget.no_progress
         or len(state.team.sessions) >= config.budget.sessions
-        or goal.awaits_a_plan(state)
     )
-    return "is not done, and no more sessions may start" if is_over else None

@@ -171,7 +171,8 @@ def retirable(state: State, patterns: Sequence[str], protection: Protection) -> 
 
     if not (named := Patterns(patterns)):
         return set()
-    return {test for test, file in state.tests.passing.items() if test in named and not is_protected(test, file)}
+    files, passing = {ids.name_in(p) for p in patterns if ids.is_a(ids.IN_FILE, p)}, state.tests.passing.items()
+    return {test for test, file in passing if file in files or (test in named and not is_protected(test, file))}
 
 
 def is_retired(result: CaseResult, retired: Patterns) -> bool:

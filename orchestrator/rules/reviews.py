@@ -7,7 +7,7 @@ from orchestrator.errors import Refusal
 from orchestrator.journal import events as ev
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
-from orchestrator.roles import JUDGE
+from orchestrator.roles import CODE_REVIEWER, JUDGE
 from orchestrator.rules.schedule import task_id_for, waits_for
 from orchestrator.rules.session_end import after_a_try
 from orchestrator.tasks import Task
@@ -82,7 +82,7 @@ def verdict(
         raise Refusal("you have given your verdict. End the session.")
     if word not in ("PASS", "NEEDS_WORK"):
         raise Refusal(f"the verdict is PASS or NEEDS_WORK, not `{one_line(word, 40)}`.")
-    if session.role == JUDGE:
+    if session.role in (JUDGE, CODE_REVIEWER):
         return [ev.Reviewed(session.number, word == "PASS", findings, evidence=tuple(evidence))]
 
     short = _below_threshold(config.evaluator.criteria if config.evaluator else {}, scores)

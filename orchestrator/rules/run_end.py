@@ -5,12 +5,13 @@ from orchestrator.journal.events import GoalState, RunEnded
 from orchestrator.journal.state import State
 from orchestrator.roles import PLANNER
 from orchestrator.rules import duties, goal, reviews
-from orchestrator.rules.schedule import is_beyond_the_pilot, is_ready
+from orchestrator.rules.schedule import is_beyond_the_pilot, is_ready, lacks
 from orchestrator.text import counted, dollars, one_line
 
 SPARE_FAILURES = 5
 
 PILOT_OVER = RunEnded(GoalState.STOPPED, "the pilot is over. `swarm run` does the rest.")
+ERRAND_OVER = RunEnded(GoalState.STOPPED, "you have changed the work by hand. `swarm run` goes on.")
 PLAN_WAITS = RunEnded(GoalState.STOPPED, "the plan waits for you. `swarm plan` shows it; `swarm approve` or `deny` it.")
 
 
@@ -26,6 +27,12 @@ def must_stop_now(state: State, config: Config, seconds: float) -> RunEnded | No
             GoalState.UNMET, f"{state.team.failures_in_a_row} sessions in a row failed. {state.team.last_failure}"
         )
     return None
+
+
+def is_gate_idle(state: State) -> bool:
+    """No session is open, and no push is queued but those that wait for a review or for another task."""
+    waiting = (push for push in state.backlog.requests.values() if not state.reviews.is_pending(push.commit))
+    return not (state.team.open_sessions or any(all(map(state.is_done, push.after)) for push in waiting))
 
 
 def is_out_of_money(state: State, config: Config) -> bool:
@@ -65,7 +72,7 @@ def conclusion(state: State, config: Config) -> RunEnded | None:
 
 def achievement(state: State, config: Config) -> RunEnded:
     tasks = len(state.backlog.tasks) - len(state.backlog.checks)
-    dropped = sum(amended is None for _, amended in state.questions.amended.values())
+    dropped = sum(amended is None for _, amended in state.questions.amended.values()) + len(state.user.dropped)
     evidence = [
         f"{counted(tasks, 'task')} done" if tasks else "",
         f"{len(state.reviews.passed)} passed by the evaluator" if state.reviews.passed else "",
@@ -121,6 +128,9 @@ def _obstacle(state: State, config: Config) -> str:
     if blocked := [(task, why) for task, why in state.backlog.blocked.items() if task in state.backlog.unfinished]:
         task, why = blocked[0]
         return f"{counted(len(blocked), 'task')} blocked. `swarm run` tries again. The first is {task}: {why}"
+    for task, waiting in state.backlog.unfinished.items():
+        if missing := lacks(state, waiting):
+            return f"{task} needs {missing[0]}, which you reverted. `swarm drop {task}`, or `swarm retry {missing[0]}`."
     if failing := state.tests.failing:
         return f"{counted(len(failing), 'test')} failing, such as {min(failing)}. Add a task for them."
     if names := goal.unverified(state, config):
@@ -132,5 +142,6 @@ def _obstacle(state: State, config: Config) -> str:
         return f"the judge finds that the goal is not met. Add tasks for that, or a `planner`.\n{verdict.findings}"
     if state.goal.is_new and not state.goal.failures:
         return "the goal has changed, and no task is for the new one. Add some, or a `planner` or a `judge`."
-    failures = "\n".join(state.goal.failures or ())
+    if not (failures := "\n".join(state.goal.failures or ())):
+        return "there is no task left to do, and no test or listed task shows that the goal is met."
     return f"every task is done, but the goal's checks fail. Add tasks for them.\n{failures}"

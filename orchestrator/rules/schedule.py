@@ -31,7 +31,7 @@ def ranks(tasks: Mapping[str, Task]) -> dict[str, Rank]:
 def is_ready(state: State, task: Task) -> bool:
     taken = state.is_done(task.id) or task.id in state.backlog.claims or task.id in state.backlog.blocked
     is_untried = task.origin is Origin.CHECK and task.id not in state.backlog.failed_checks
-    is_held = task.id in state.questions.held_up or is_beyond_the_pilot(state, task.id)
+    is_held = task.id in state.questions.held_up or task.id in state.user.taken or is_beyond_the_pilot(state, task.id)
     return not (taken or is_untried or is_held or waits_for(state, task))
 
 
@@ -47,6 +47,8 @@ def has_planner(config: Config) -> bool:
 def names_own_work(state: State, config: Config) -> bool:
     """With no task list, no planner and no other task left to do, agents choose for themselves."""
     if state.backlog.unfinished or has_planner(config) or state.backlog.pilot is not None:
+        return False
+    if state.user.dropped or config.forge:  # the user says what is to be done
         return False
     return all(task.origin is not Origin.LISTED for task in state.backlog.tasks.values())
 
@@ -83,6 +85,8 @@ def claim_problem(state: State, session: int, task_id: str) -> str | None:
         return f"{task_id} is already done"
     if unlanded := [name for name in state.team.sessions[session].after if not state.is_done(name)]:
         return f"you build on {unlanded[0]}, and can take no other task until that has landed"
+    if task_id in state.user.dropped or task_id in state.user.taken:
+        return f"the user has {'dropped' if task_id in state.user.dropped else 'taken'} {task_id}"
     if is_beyond_the_pilot(state, task_id):
         return f"this run is a pilot, and {task_id} is not part of it"
     if task_id in state.backlog.blocked:
@@ -101,11 +105,17 @@ def statuses(state: State) -> dict[str, Status]:
     found: dict[str, Status] = dict.fromkeys(state.backlog.tasks, "done")
     found.update((name, "open") for name in state.backlog.unfinished)
     for task in (
-        _prerequisites_first(state.backlog.unfinished) if state.backlog.blocked else state.backlog.unfinished.values()
+        _prerequisites_first(state.backlog.unfinished)
+        if state.backlog.blocked or state.user.dropped
+        else state.backlog.unfinished.values()
     ):
         if task.id in state.backlog.claims:
             found[task.id] = "claimed"
-        elif task.id in state.backlog.blocked or any(found.get(name) == "blocked" for name in task.depends_on):
+        elif (
+            task.id in state.backlog.blocked
+            or any(found.get(name) == "blocked" for name in task.depends_on)
+            or lacks(state, task)
+        ):
             found[task.id] = "blocked"
     for check in set(state.backlog.checks) - state.backlog.failed_checks:  # it is work only once it has failed
         del found[check]
@@ -120,7 +130,12 @@ def waits_for(state: State, task: Task) -> list[str]:
     needed = [name for name in prerequisites(task, state.planning.parts) if name in backlog.unfinished]
     if (handover := backlog.handovers.get(task.id)) and handover.merged:
         needed += [name for name in handover.merged if name in backlog.claims and name not in needed]
-    return needed
+    return needed + lacks(state, task) if state.user.dropped else needed
+
+
+def lacks(state: State, task: Task) -> list[str]:
+    """Its prerequisites that the user has reverted. An agent on it would only do them again."""
+    return [] if task.origin is Origin.CHECK else list(filter(state.user.has_reverted, task.depends_on))
 
 
 def _prerequisites_first(tasks: Mapping[str, Task]) -> list[Task]:

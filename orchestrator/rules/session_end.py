@@ -4,6 +4,7 @@ from orchestrator.config.schema import Config
 from orchestrator.journal.events import Escalated, Event, Outcome, Released, TaskBlocked
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
+from orchestrator.roles import PERSON
 from orchestrator.text import one_line
 
 MAX_PAUSE = 60.0
@@ -36,7 +37,7 @@ def release_all(state: State, config: Config, session: Session) -> list[Event]:
     how = "ended without finishing it" if session.outcome is Outcome.FINISHED else f"ended as {session.outcome}"
     reason = f"{session.holder} {how}" + (f": {session.detail}" if session.detail else ".")
     counts = not (session.outcome and (session.outcome.is_imposed or session.outcome in _NOT_THE_TASKS_FAULT))
-    counts = counts and not state.spending.budget_spent  # it was told to stop
+    counts = counts and session.role != PERSON and not state.spending.budget_spent  # or it was told to stop
     events = []
     for claim in state.claims_of(session.number):
         if claim.task in (session.handed_over or ()):
@@ -54,6 +55,16 @@ def _release_handed_over(state: State, config: Config, session: Session, task: s
     if handover.is_a_failed_try:
         return release(state, config, task, f"{reason} again: {one_line(handover.refusal or '', 400)}")
     return release(state, config, task, f"{reason}.", False)
+
+
+def recall(state: State, session: Session) -> str | None:
+    """Why the session has to end now, if the user has dropped or taken a task that it holds."""
+    for task in (
+        (claim.task for claim in state.claims_of(session.number)) if state.user.dropped or state.user.taken else ()
+    ):
+        if task in state.user.dropped or task in state.user.taken:
+            return f"the user {'dropped' if task in state.user.dropped else 'took'} {task}"
+    return None
 
 
 def pause_after(failures_in_a_row: int) -> float:

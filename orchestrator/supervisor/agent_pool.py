@@ -39,6 +39,7 @@ class AgentPool:
                 self._members.pop(name).life.result()
             self._resize()
             self._call_reviewers()
+            self._seat_the_user()
             await change.wait()
 
     def dismiss(self) -> list[asyncio.Task[None]]:
@@ -47,8 +48,8 @@ class AgentPool:
         return [member.life for member in self._members.values()]
 
     def _resize(self) -> None:
-        staying = [m.slot for m in self._members.values() if not (m.slot.duty or m.slot.leaving.is_set())]
-        if (surplus := len(staying) - self._settings.config.agents) > 0:
+        staying = [m.slot for m in self._members.values() if not (m.slot.is_for_one_session or m.slot.leaving.is_set())]
+        if (surplus := len(staying) - (0 if self._state.is_errand else self._settings.config.agents)) > 0:
             since = {session.agent: session.started for session in self._state.team.open_sessions.values()}
             # The idle go first, and then those who have least in their heads.
             for slot in sorted(staying, key=lambda slot: (since.get(slot.agent, inf), slot.number), reverse=True)[
@@ -61,7 +62,7 @@ class AgentPool:
 
     def _call_reviewers(self) -> None:
         state, config = self._state, self._settings.config
-        if not (config.evaluator or config.judge):
+        if not (config.evaluator or config.judge or config.review):
             return
         called = {member.slot.duty.name for member in self._members.values() if member.slot.duty}
         reviews = [duty for duty in duties.due(state, config) if duty.is_review and goal.may_start(state, duty.role)]
@@ -69,6 +70,11 @@ class AgentPool:
             if duty.name not in called:
                 slot = self._vacant("review", duty)
                 self._start(slot, self._runner.review_once(slot))
+
+    def _seat_the_user(self) -> None:
+        for task in self._state.user.taken - {member.slot.task for member in self._members.values()}:
+            (slot := self._vacant("user")).task = task
+            self._start(slot, self._runner.work(slot))
 
     def _vacant(self, kind: str, duty: duties.Duty | None = None) -> AgentSlot:
         number = next(number for number in count(1) if f"{kind}-{number:02}" not in self._members)

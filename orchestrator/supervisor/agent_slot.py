@@ -36,6 +36,11 @@ class AgentSlot:
     duty: Duty | None = None  # the one review that it is for
     leaving: asyncio.Event = field(default_factory=asyncio.Event)
     false_starts: int = 0
+    task: str | None = None  # the one that the user has taken
+
+    @property
+    def is_for_one_session(self) -> bool:
+        return bool(self.duty or self.task)
 
     def count_start(self, has_asked: bool, detail: str) -> None:
         self.false_starts = 0 if has_asked else self.false_starts + 1
@@ -72,6 +77,8 @@ class SlotRunner:
             loop = self._loop(slot, disk)
             _, detail = await loop.live()
             slot.count_start(loop.has_asked, detail)
+            if slot.task and loop.has_asked:
+                slot.leaving.set()
             spent = disk if disk in self.sandboxes.oversized else None
             if session := loop.session:
                 record = session.record
@@ -162,7 +169,7 @@ class AgentLoop:
         if self._since_heartbeat > self._settings.config.sandbox.frozen_after:
             return Outcome.FROZEN, f"its sandbox gave no sign of life for {duration(self._since_heartbeat)}"
         if self.session is None or self.session.record.saved:
-            return _STOPPED if self.session and self._slot.duty else None
+            return _STOPPED if self.session and self._slot.is_for_one_session else None
         if self.session.record.outcome is None:
             return self.session.tick(seconds)
         self._saving += seconds
@@ -183,7 +190,13 @@ class AgentLoop:
         try:
             if not await self._dispatcher.next_session(
                 WorkRequest(
-                    self._slot.agent, self._slot.number, self._disk, self._slot.duty, self._wants_work, self._begin
+                    self._slot.agent,
+                    self._slot.number,
+                    self._disk,
+                    self._slot.duty,
+                    self._wants_work,
+                    self._begin,
+                    self._slot.task,
                 )
             ):
                 raise Refusal("this sandbox is being replaced.")
@@ -209,7 +222,7 @@ class AgentLoop:
         await self._saver().saved()
 
     def _wants_work(self) -> bool:
-        is_free = self.session is None or (self.session.record.saved and not self._slot.duty)
+        is_free = self.session is None or (self.session.record.saved and not self._slot.is_for_one_session)
         return is_free and not self._is_over.is_set() and not self._slot.leaving.is_set()
 
     def _saver(self) -> SaveApi:

@@ -5,7 +5,7 @@ from orchestrator.config.schema import Config
 from orchestrator.journal.oversight import FIRST_PLAN, SPLIT
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
-from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
+from orchestrator.roles import CODE_REVIEWER, EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules import reviews
 from orchestrator.rules.goal import USUAL_SPEC
 from orchestrator.tasks import LOCK_FOLDER, Task, lock_name
@@ -27,6 +27,8 @@ def assignment(state: State, config: Config, session: Session) -> list[str]:
     tasks = [describe(state.backlog.tasks[name]) for name in session.covers if name in state.backlog.tasks]
     if session.role == EVALUATOR:
         return [*_evaluating(config, session), *tasks]
+    if session.role == CODE_REVIEWER:
+        return [_ANSWER, "Review the change that `git diff HEAD~` shows." + " It is for this:\n" * bool(tasks), *tasks]
     if session.role == JUDGE:
         return [_ANSWER, "Decide whether all of this holds:", *(f"- {text}" for text in reviews.conditions(config))]
     if session.role == PLANNER:

@@ -40,6 +40,10 @@ def briefing(state: State, config: Config, index: Index, session: Session, cap: 
     """What all sessions share comes first, and is cut without regard to the rest, for the provider's prompt cache."""
     has_memory = config.briefing.enabled and not session.is_review
     steering = [f"- {note.text}" for note in _newest(state, NoteKind.STEERING, 5 * ITEMS)]
+    steering += [
+        f"- Do not do this, which I have taken out: {one_line(task.title)}. {one_line(drop.reason)}".rstrip()
+        for task, drop in islice(reversed(state.user.dropped.values()), ITEMS)
+    ]
     stable = [_Section("The goal", _goal(config), 4), _Section("From the user, newest first", steering, 4)]
     if has_memory:
         stable += [

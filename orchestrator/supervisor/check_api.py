@@ -7,6 +7,7 @@ from orchestrator import ids
 from orchestrator.errors import Refusal
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
+from orchestrator.remote.follow import merge_in_hand
 from orchestrator.rules import plans, ratchet, self_check, verdicts
 from orchestrator.rules.diagnostics import Edits
 from orchestrator.rules.ratchet import SuiteReport
@@ -46,7 +47,9 @@ class CheckApi:
         state, settings = self._state, self._settings
         protection = settings.protection.but_for(plans.may_change(state, settings.config, self._session))
         forbidden = [p for p, is_new in edited.items() if p not in protection.opened and protection.forbids(p, is_new)]
-        if forbidden:
+        if merge_in_hand(state, self._session.number):  # the gate tells a colleague's changes from the agent's
+            retires = [*retires, *(ids.id_of(ids.IN_FILE, path) for path in edited)]
+        elif forbidden:
             names = one_line(", ".join(forbidden), 300)
             raise Refusal(f"only the user may change {names}. Undo that, or `task ask --change PATH` if it is wrong.")
         arrived = await asyncio.to_thread(self._changed_since, base)

@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.journal.events import Claimed, Event, Released, SessionStarted
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
-from orchestrator.roles import STRONGER
+from orchestrator.roles import PERSON, STRONGER
 from orchestrator.rules import affinity, duties, goal, schedule, session_end
 from orchestrator.rules.duties import Duty
 from orchestrator.rules.run_end import is_out_of_money
@@ -31,6 +31,7 @@ class WorkRequest:
     review: Duty | None  # the only thing that it will take
     is_wanted: Callable[[], bool]
     begin: Callable[[Session], None]
+    task: str | None = None  # the user's, and likewise
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class _Offer:
     def started(self, number: int, commit: str) -> SessionStarted:
         agent, disk = self.request.agent, self.request.disk
         name, covers = (self.duty.name, self.duty.covers) if self.duty else ("", ())
+        commit = (self.duty and self.duty.commit) or commit
         log = f"agent_{commit[:6]}_{agent}_{number}.log"
         return SessionStarted(number, agent, self.task, disk, log, self.role, commit, name, covers)
 
@@ -135,10 +137,15 @@ class Dispatcher:
         state, config = self._state, self._settings.config
         due = {duty.name: duty for duty in duties.due(state, config)}
         for request in list(self._waiting):
-            if not request.is_wanted() or (request.review and request.review.name not in due):
+            is_moot = (request.review and request.review.name not in due) or request.task not in (
+                None,
+                *state.user.taken,
+            )
+            if is_moot or not request.is_wanted():
                 self._waiting.pop(request).set_result(False)
         room = 0 if is_out_of_money(state, config) else goal.sessions_allowed(state, config)
-        offers, roles = list[_Offer](), set[str]()
+        offers = [_Offer(r, PERSON, r.task) for r in self._waiting if r.task and r.task not in state.backlog.claims]
+        roles = set[str]()
 
         def may_start(role: str) -> bool:
             return goal.may_start(state, role, roles)
@@ -153,7 +160,7 @@ class Dispatcher:
         tasks = (
             task for task in self._best_tasks() if not duties.is_escalated(state, config, task) or may_start(STRONGER)
         )
-        for request in (a for a in self._waiting if not a.review):
+        for request in (a for a in self._waiting if not (a.review or a.task)):
             if room <= 0:
                 break
             if first := next((duty for duty in others if may_start(duty.role)), None):

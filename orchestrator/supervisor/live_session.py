@@ -14,9 +14,11 @@ from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.rules.provider_faults import ProviderFault
 from orchestrator.rules.queued_work import awaits_a_session
+from orchestrator.rules.session_end import recall
 from orchestrator.supervisor.memory_api import MemoryApi
 from orchestrator.supervisor.notices import Notices
 from orchestrator.supervisor.outbox import Outbox
+from orchestrator.supervisor.terminal_relay import TerminalRelay
 from orchestrator.supervisor.transcript import Transcript
 from orchestrator.text import duration, one_line
 
@@ -44,13 +46,14 @@ class LiveSession:
         memory: MemoryApi,
         outbox: Outbox,
         on_end: Callable[[], None],
+        terminal: TerminalRelay | None = None,
     ) -> None:
         """`gateway` is None if its role calls no model."""
         self.record = record
         self.has_begun = False
         self._agent, self._journal, self._state, self._gateway = agent, journal, journal.state, gateway
         self._transcript, self._notices, self._memory, self._on_end = transcript, notices, memory, on_end
-        self._outbox, self._edits = outbox, 0
+        self._outbox, self._terminal, self._edits = outbox, terminal, 0
         self._age = self._silence = self._since_result = self._busy_until = 0.0
 
     def tick(self, seconds: float) -> Ending | None:
@@ -58,6 +61,10 @@ class LiveSession:
         agent = self._agent
         if self._transcript.is_full:
             return _FLOODED
+        if why := recall(self._state, self.record):
+            return Outcome.INTERRUPTED, why
+        if self._terminal:
+            return (Outcome.INTERRUPTED, "its terminal was closed") if self._terminal.is_abandoned else None
         if self._is_waiting:
             self._silence = 0
             return None

@@ -73,6 +73,8 @@ class Outbox:
         return [HandedOver(session.number, self.tasks, is_refused)]
 
     def _is_near(self, push: EarlierPush) -> bool:
+        if self._state.reviews.is_pending(push.queued_as):
+            return False
         worked = time.time() - self._session.started
         return self._gate.forecast(push.queued_as)[1] <= longest_wait(self._state, self._settings.config, worked)
 
@@ -85,4 +87,5 @@ class Outbox:
         else:
             advice = _ROLE_GOES_ON if session.duty else _GO_ON if self._state.claims_of(session.number) else _WAIT
         queued = f"Queued: place {place} at the gate, with a verdict in about {duration(max(1, seconds))}.{after}"
+        queued = "Queued: it waits for a review." if self._state.reviews.is_pending(push.queued_as) else queued
         return "\n".join(filter(None, [queued, push.warning, advice]))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from orchestrator import ids
 from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.gate.gate import Gate
@@ -12,11 +13,13 @@ from orchestrator.inside.task import HAND_IN
 from orchestrator.journal.events import Claimed, ClaimRefused, PushRefused, first_paths
 from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
+from orchestrator.remote.follow import merge_in_hand, the_remotes_paths
 from orchestrator.roles import PLANNER
-from orchestrator.rules import plans
+from orchestrator.rules import code_review, plans
 from orchestrator.rules.locks import read_intent
 from orchestrator.rules.queued_work import still_needed
 from orchestrator.rules.schedule import claim_problem, task_id_for
+from orchestrator.rules.session_end import recall
 from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.supervisor.conflict_check import Conflict, ConflictCheck
@@ -77,8 +80,15 @@ class PushApi:
                 opened = plans.may_change(state, self._settings.config, session)
                 await self._conflicts.follow(session, commit)
                 tip = await asyncio.to_thread(with_base, writer.repository, state.git.tip, session.base)
-                held = state.claims_of(session.number)
+                held, merge = state.claims_of(session.number), merge_in_hand(state, session.number)
+                theirs = (
+                    await asyncio.to_thread(the_remotes_paths, writer.repository, merge, tip, commit) if merge else ()
+                )
+                opened += theirs
                 incoming = await asyncio.to_thread(self._examine, history, tip, commit, opened, held)
+                if merge and theirs:
+                    retires = (*incoming.retires, *(ids.id_of(ids.IN_FILE, path) for path in theirs))
+                    incoming = replace(incoming, subject=merge.task.title, retires=retires)
                 conflict = None if history.has(commit) else await self._conflict_of(session, incoming)
                 async with writer.transaction() as transaction:
                     if session.outcome is None:
@@ -99,6 +109,8 @@ class PushApi:
         conflict: Conflict | None,
     ) -> Verdict | asyncio.Future[Verdict]:
         state, history = self._state, self._histories[session.number]
+        if why := recall(state, session):
+            raise Refusal(f"{why}. End the session.")
         intent = read_intent(state, session, incoming.locks, bool(incoming.work), pushed in history.lost_claims)
         if intent.refused:
             history.lost_claims.add(pushed)
@@ -159,6 +171,8 @@ class PushApi:
             commit = await asyncio.to_thread(repository.commit, f"{commit}^{{tree}}", [commit], message)
         request = LandingRequest(session.number, commit, subject, tasks, incoming.retires, opened, planned)
         request, paths = await self._on_its_base(session, request), [change.path for change in incoming.work]
+        if review := code_review.awaited(self._settings.config, session, commit, incoming.base, paths):
+            self._journal.record(*review)
         verdict = submit(self._journal, self._gate, request, first_paths(paths))
         self._conflicts.remember(request, paths)
         asked, is_rewrite = frozenset(finishes), incoming.commit != pushed

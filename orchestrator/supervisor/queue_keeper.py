@@ -1,4 +1,4 @@
-"""Looks after queued pushes that no session will: withdraws those that cannot land, and resubmits the last run's."""
+"""Looks after queued pushes that no session will: passes reviews on, withdraws, and resubmits the last run's."""
 
 import asyncio
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from orchestrator.door.tokens import Verdict
 from orchestrator.gate.gate import Gate
 from orchestrator.journal.events import HandedOver, LandingRequested, PushWithdrawn
 from orchestrator.journal.store import Journal
-from orchestrator.rules import queued_work
+from orchestrator.rules import code_review, queued_work
 from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.supervisor.dispatcher import Dispatcher
@@ -38,8 +38,21 @@ class QueueKeeper:
                 if request.commit in session.queued and request.commit not in session.withdrawn:
                     self._journal.record(PushWithdrawn(request.session, request.commit))
                     advice = "End the session: the work is saved for the task's next one."
-                    await self._gate.withdraw(request.commit, f"Withdrawn: {cause}.\n{advice}")
+                    advice = "" if session.queued[-1] != request.commit else advice
+                    await self._gate.withdraw(request.commit, f"Withdrawn: {cause}.\n{advice}".strip())
+            await self._follow_reviews()
             await change.wait()
+
+    async def _follow_reviews(self) -> None:
+        state = self._state
+        for review in list(code_review.pending(state)):
+            if not code_review.is_for_an_agent(state, self._settings.config, review):
+                self._journal.record(code_review.question(state, review.awaited))
+        for commit, review in list(state.reviews.pushes.items()):
+            if review.is_approved:
+                self._gate.admit(commit)
+            elif review.is_approved is False:
+                await self._gate.withdraw(commit, code_review.denial(review))
 
     async def resubmit(self) -> None:
         """Before any session starts. Each push gets its claims back, under the session that made it."""

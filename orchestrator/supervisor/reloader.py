@@ -1,8 +1,11 @@
 """Applies edited settings and tasks to a run. `launch/user_files.py` notices the edits and reads them."""
 
+from collections.abc import Sequence
+
 from orchestrator.config.schema import Config
 from orchestrator.door.host_proxy import HostProxy
 from orchestrator.journal.events import EditRead, Reconfigured, Scaled, TasksListed
+from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.rules.spellings import as_known
 from orchestrator.settings import Settings
@@ -47,9 +50,7 @@ class Reloader:
         written, smoke = self._workload.tasks(self._state, self._repository), self._settings.config.smoke
         listed = (written, made := self._each.tasks if self._each else (), smoke)
         if listed != self._listed or not self._state.backlog.is_listed:
-            tasks = (*as_known(self._state, written), *made)
-            mend = Task(SMOKE, "Mend the project, so that it starts", _MEND, verify=smoke, origin=Origin.CHECK)
-            self._journal.record(TasksListed((mend, *tasks) if smoke else tasks))
+            self._journal.record(listing(self._state, written, made, smoke))
         self._listed = listed
 
     def _adopt(self, written: Settings) -> None:
@@ -64,6 +65,12 @@ class Reloader:
             )
         if new.agents != old.agents:
             self._journal.record(Scaled(new.agents))
+
+
+def listing(state: State, written: Sequence[Task], made: Sequence[Task], smoke: str | None) -> TasksListed:
+    """Of the task list, of `each`, and of the smoke check."""
+    mend = Task(SMOKE, "Mend the project, so that it starts", _MEND, verify=smoke, origin=Origin.CHECK)
+    return TasksListed((*[mend] * bool(smoke), *as_known(state, written), *made))
 
 
 def _of_tests(config: Config) -> object:

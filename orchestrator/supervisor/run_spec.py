@@ -57,3 +57,4 @@ class RunSpec:
     calls: Mapping[str, Handler] = field(default_factory=dict)  # further ones, for one of swarm's own scripts
     is_paused: bool = False  # at the start
     pilot: int = 0  # how many tasks to do, if not all
+    is_errand: bool = False  # it starts no agent, and ends when it is told to finish

@@ -30,7 +30,7 @@ from orchestrator.journal.store import Journal
 from orchestrator.memory.search import Index
 from orchestrator.project import Address, Project
 from orchestrator.rules import goal, pilot
-from orchestrator.rules.run_end import achievement, conclusion, must_stop_now
+from orchestrator.rules.run_end import ERRAND_OVER, achievement, conclusion, is_gate_idle, must_stop_now
 from orchestrator.sandbox.contract import SOCKET_NAME, SandboxError
 from orchestrator.supervisor import dispatcher as dispatching
 from orchestrator.supervisor.agent_pool import AgentPool
@@ -40,14 +40,17 @@ from orchestrator.supervisor.awake import kept_awake
 from orchestrator.supervisor.control_api import ControlApi
 from orchestrator.supervisor.disk_monitor import DiskMonitor
 from orchestrator.supervisor.each_tasks import EachTasks
+from orchestrator.supervisor.errands import Errands
 from orchestrator.supervisor.gate_workers import GateWorkers
 from orchestrator.supervisor.push_api import PushApi
 from orchestrator.supervisor.queue_keeper import QueueKeeper
 from orchestrator.supervisor.reloader import Reloader
+from orchestrator.supervisor.remote_sync import RemoteSync
 from orchestrator.supervisor.rescuer import Rescuer
 from orchestrator.supervisor.run_spec import RunSpec
 from orchestrator.supervisor.sandboxes import Sandboxes
 from orchestrator.supervisor.session_starter import SessionStarter
+from orchestrator.supervisor.task_control import TaskControl
 from orchestrator.supervisor.upstream_setup import open_upstream
 from orchestrator.upstream.marks import mark_commits
 from orchestrator.views.overview import overview
@@ -68,6 +71,7 @@ class Supervisor:
         self._ending: RunEnded | None = None
         self._error: BaseException | None = None
         self._is_hurried = asyncio.Event()  # by the user, or by an error
+        self._is_finishing = False
 
     async def supervise(self) -> State:
         self._catch_signals()
@@ -81,6 +85,7 @@ class Supervisor:
             self._admit_the_user()
             await self._recover()
             await self._expand_each()
+            await until_either(self._remote.start(), self._is_hurried.wait())
             limits = [TeamPaused()] * self._run_spec.is_paused + [PilotStarted(())] * bool(self._run_spec.pilot)
             self._journal.record(_start_of(self._run_spec), *limits)
             await self._queue_keeper.resubmit()
@@ -96,6 +101,11 @@ class Supervisor:
 
     async def stop(self) -> None:
         self._stop(STOPPED)
+
+    async def finish(self) -> None:
+        """An errand's run ends once the gate has nothing more to say."""
+        self._is_finishing = True
+        self._journal.wake()
 
     async def search(self, query: str) -> str:
         return self._index.search(query)
@@ -131,10 +141,14 @@ class Supervisor:
         stack.push_async_callback(runner.close)
         self._each = EachTasks(settings, journal, writer.repository, runner) if run_spec.files else None
         self._reloader = Reloader(run_spec, settings, journal, writer.repository, hosts, self._each)
+        self._remote = RemoteSync(settings, journal, writer, self._gate.user_pushes, project, run_spec.source.root)
         self._pages = NotePages(settings, journal)
         self._disks = DiskMonitor(settings, journal, backend, project.state, sandboxes.oversized)
         pushes = PushApi(settings, journal, writer, self._gate, takes_checkpoints=backend.loses_disks)
-        starter = SessionStarter(run_spec, settings, journal, writer, index, gateway, sandboxes, dispatcher, pushes)
+        self._errands = errands = Errands(settings, journal, index, self._gate.reverter)
+        starter = SessionStarter(
+            run_spec, settings, journal, writer, index, gateway, sandboxes, dispatcher, pushes, errands.terminals
+        )
         self._slots = SlotRunner(settings, sandboxes, dispatcher, starter, self._rescuer)
         self._on_open(journal)
 
@@ -143,9 +157,8 @@ class Supervisor:
             if self._state.goal.state is GoalState.PURSUING:
                 self._reloader.follow()
 
-        token = self._sandboxes.tokens.issue(
-            permissions_for(Holder.USER, ControlApi(self._journal, True, follow), self)
-        )
+        apis = (ControlApi(self._journal, True, follow), TaskControl(self._journal, True), self._errands, self)
+        token = self._sandboxes.tokens.issue(permissions_for(Holder.USER, *apis))
         self._project.announce(Address(os.getpid(), str(self._sandboxes.door / SOCKET_NAME), token))
 
     async def _recover(self) -> None:
@@ -166,7 +179,7 @@ class Supervisor:
             pool = AgentPool(self._settings, self._journal, self._slots, start)
             jobs = [self._reconcile(), self._dispatcher.serve(), pool.serve(), self._gate.serve(), self._disks.serve()]
             jobs += [self._writer.keep_packed(), self._pages.serve(self._gate.land_notes), self._journal.keep_awake()]
-            jobs += [self._queue_keeper.serve()]
+            jobs += [self._queue_keeper.serve(), self._remote.serve()]
             jobs += [self._gateway.throttle.keep_time()] if self._gateway else []
             services = [start(job) for job in (*jobs, self._workers.serve())]
             await asyncio.wait(services, return_when=asyncio.FIRST_COMPLETED)
@@ -194,15 +207,34 @@ class Supervisor:
             await self._expand_each()
             self._choose_the_pilot()
             now, config = time.monotonic(), self._settings.config
-            if not goal.is_achieved(state, config):
+            if state.is_errand:
+                self._stop(ERRAND_OVER if self._is_finishing and is_gate_idle(state) else None)
+            elif self._errands.under_way or not goal.is_achieved(state, config):
                 last_unachieved = now
                 self._stop(must_stop_now(state, config, journal.seconds()))
             elif now - last_unachieved > FAREWELL_SECONDS:
-                self._stop(achievement(state, config))
-            if conclusion(state, config):
-                async with self._writer.transaction():  # a landing that is under way may yet bring tasks
-                    self._stop(conclusion(state, self._settings.config))
+                await self._conclude(self._achievement)
+            if not self._ending and self._conclusion():
+                await self._conclude(self._conclusion)
             await at_most(0 if self._ending else 0.5, change.wait())
+
+    async def _conclude(self, decide: Callable[[], RunEnded | None]) -> None:
+        """The remote, or a landing that is under way, may yet bring tasks."""
+        problem = await until_either(self._remote.settle(), self._is_hurried.wait())
+        async with self._writer.transaction():
+            if (ending := decide()) and problem:
+                is_met = ending.state is GoalState.ACHIEVED
+                reason = "the work that is known is done" if is_met else ending.reason.removesuffix(".")
+                ending = RunEnded(GoalState.STOPPED if is_met else ending.state, f"{reason}. But {problem}")
+            self._stop(ending)
+
+    def _achievement(self) -> RunEnded | None:
+        state, config = self._state, self._settings.config
+        return achievement(state, config) if goal.is_achieved(state, config) else None
+
+    def _conclusion(self) -> RunEnded | None:
+        is_busy = self._state.is_errand or self._errands.under_way
+        return None if is_busy else conclusion(self._state, self._settings.config)
 
     async def _expand_each(self) -> None:
         if self._each and self._each.is_stale:
@@ -285,6 +317,7 @@ def _start_of(run_spec: RunSpec) -> RunStarted:
         bool(config.evaluator),
         config.budget.hours,
         run_spec.settings.routing,
+        run_spec.is_errand,
     )
 
 

@@ -113,6 +113,8 @@ class TaskApi:
         name = schedule.task_id_for(self._state, id_from(title))
         if task_key(name) in self._state.backlog.task_ids:
             return f"{self._state.backlog.task_ids[task_key(name)]} exists already."
+        if name in self._state.user.dropped:
+            raise Refusal(f"the user has dropped {name}.")
         needs = tuple(schedule.task_id_for(self._state, prerequisite) for prerequisite in after)
         if unknown := [prerequisite for prerequisite in needs if prerequisite not in self._state.backlog.tasks]:
             raise Refusal(f"there is no task called `{one_line(unknown[0])}`. See `task list`.")

@@ -24,7 +24,7 @@ async def open_upstream(project: Project, journal: Journal, source: StartingPoin
     if state.git.branch and state.git.branch != source.branch:
         raise SetupError(
             f"this project's run is on `{state.git.branch}`, and you are on `{source.branch}`. "
-            "Switch back to resume it, or pull its work and `swarm clean --all` to start anew."
+            "Switch back to resume it, or start another job here with `swarm new`."
         )
     if state.git.branch and not project.upstream.is_dir():
         raise SetupError(f"{project.upstream} is gone. Restore it, or start anew with `swarm clean --all --force`.")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
+from orchestrator import ids
 from orchestrator.errors import Refusal
 from orchestrator.inside.task import HAND_IN
 from orchestrator.rules.locks import LockChange
@@ -106,5 +107,6 @@ def _read_messages(repository: Repository, tip: str, commit: str) -> tuple[str, 
         for parents, subject, *_ in commits
         if " " not in parents and not subject.startswith((HAND_IN, "Done: ", LOCKS_RESTORED))
     ]
-    retires = [value.strip() for _, _, *values in commits for value in values if value.strip()]
+    trailers = (value.strip() for _, _, *values in commits for value in values)
+    retires = [value for value in trailers if value and not ids.is_a(ids.IN_FILE, value)]
     return one_line(subjects[0] if subjects else commits[0][1], 100), tuple(retires)

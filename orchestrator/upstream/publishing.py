@@ -1,7 +1,7 @@
 """Writes the branch anew as one commit for each landed push, with no lock traffic. The result only ever grows."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.journal.state import State
@@ -31,6 +31,7 @@ class Landing:
     tasks: tuple[str, ...]
     base: str = ""  # the queued work that it was built on
     tried: str = ""  # the gate's merge of it, if that resolved conflicts
+    remote: str = ""  # the commit of the followed branch that it merged, if that was its task
 
 
 class Publisher:
@@ -77,7 +78,8 @@ class Publisher:
             layout = tested if after == commit else self._code_of(after)
             trailers = [*(f"{TASK_TRAILER}: {task}" for task in landing.tasks), f"{SESSION_TRAILER}: {landing.session}"]
             trailers += [f"{SOURCE_TRAILER}: {commit}"] if layout == tested else []
-            self._add(layout, "\n".join([message or landing.subject, "", *trailers]), time, _identity(landing.agent))
+            text = "\n".join([landing.subject if landing.remote else message or landing.subject, "", *trailers])
+            self._add(layout, text, time, identity(landing.agent), [landing.remote] if landing.remote else [])
 
     def _add_other(self, commit: str, time: str, merged: list[str], message: str) -> None:
         """The user's commits keep their ids, unless they were made on top of the team's branch, with its locks."""
@@ -88,11 +90,22 @@ class Publisher:
         theirs, line = merged[0], repository.git("rev-list", "--first-parent", f"{self._base}..{commit}^").split()
         if line and repository.contains(theirs, line[-1]):
             author = repository.git("log", "-1", "--format=%an <%ae>", theirs)
-            self._add(layout, (message_of(repository, f"{commit}^", theirs) or message.strip()) + trailer, time, author)
+            kept = self._without_locks(theirs, f"{commit}^", line[-1])
+            text = message_of(repository, f"{commit}^", theirs, *kept) or message.strip()
+            self._add(layout, text + trailer, time, author, kept)
         elif (self._head == self._base or repository.contains(theirs, self._head)) and self._code_of(theirs) == layout:
             self._head, self._layout = theirs, replace(repository.split(theirs), locks={})
         else:
-            self._add(layout, message.strip() + trailer, time, merged=theirs)
+            self._add(layout, message.strip() + trailer, time, merged=[theirs])
+
+    def _without_locks(self, theirs: str, before: str, first: str) -> list[str]:
+        """The newest of the push's commits that do not descend from the team's `first`, such as a colleague's."""
+        git = self._repository.git
+        with_locks = set(git("rev-list", "--ancestry-path", f"{first}..{theirs}").split())
+        rows = [row.split() for row in git("rev-list", "--parents", theirs, f"^{before}").splitlines()]
+        clean = [row for row in rows if row[0] not in with_locks]
+        parents = {parent for _, *others in clean for parent in others}
+        return [commit for commit, *_ in clean if commit not in parents]
 
     def _code_of(self, commit: str) -> Layout:
         """The notes stay as they were last published, so that no agent's commit seems to have changed them."""
@@ -100,24 +113,36 @@ class Publisher:
         return replace(found, code=with_notes_of(self._layout.code, found.code), locks={})
 
     def _add(
-        self, layout: Layout, message: str, time: str, author: str | None = None, merged: str | None = None
+        self, layout: Layout, message: str, time: str, author: str | None = None, merged: Sequence[str] = ()
     ) -> None:
-        if layout != self._layout or (merged and not self._repository.contains(self._head, merged)):
-            header = [f"tree {self._repository.join(layout)}", *(f"parent {p}" for p in (self._head, merged) if p)]
-            header += [f"author {author or _SWARM} {time} +0000", f"committer {_SWARM} {time} +0000"]
-            text = "\n".join([*header, "", message, ""]).encode(errors="replace")
-            self._head = self._repository.git("hash-object", "-t", "commit", "-w", "--stdin", input=text)
-            self._layout = layout
+        new = self._repository.outside(self._head, merged) if merged else []
+        if layout != self._layout or new:
+            tree = self._repository.join(layout)
+            self._head, self._layout = (
+                write_commit(self._repository, tree, [self._head, *new], message, time, author),
+                layout,
+            )
+
+
+def write_commit(
+    repository: Repository, tree: str, parents: Sequence[str], message: str, time: str, author: str | None = None
+) -> str:
+    """The same arguments always give the same commit."""
+    header = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+    header += [f"author {author or _SWARM} {time} +0000", f"committer {_SWARM} {time} +0000"]
+    text = "\n".join([*header, "", message, ""]).encode(errors="replace")
+    return repository.git("hash-object", "-t", "commit", "-w", "--stdin", input=text)
 
 
 def landings_of(state: State) -> dict[str, Landing]:
     """By the pushed commit."""
-    sessions = state.team.sessions
-    return {
-        pushed: Landing(sessions[push.session].agent, push.session, push.subject, work.tasks, work.base, push.tried)
-        for pushed, work in state.git.pushes.items()
-        if (push := work.push).session in sessions
-    }
+    found, merges = {}, state.remote.conflicts
+    for pushed, work in state.git.pushes.items():
+        if session := state.team.sessions.get(work.push.session):
+            remote = next((merges[task].commit for task in work.finished if task in merges), "")
+            push = (work.push.subject, work.tasks, work.base, work.push.tried, remote)
+            found[pushed] = Landing(session.agent, session.number, *push)
+    return found
 
 
 def taken_apart(
@@ -135,10 +160,10 @@ def taken_apart(
         onto = after
 
 
-def message_of(repository: Repository, onto: str, pushed: str, base: str = "") -> str:
+def message_of(repository: Repository, onto: str, pushed: str, *bases: str) -> str:
     """Those of its commits that hold work, oldest first, without any line that could pass for swarm's trailers."""
     options = ("--no-merges", "--full-history", "--reverse", "-z", "--format=%cn%n%B", f"-{_MAX_MESSAGES}")
-    span = (f"{onto}..{pushed}", f"^{base or onto}")
+    span = (f"{onto}..{pushed}", *(f"^{base}" for base in bases if base))
     log = repository.git.raw("--no-literal-pathspecs", "log", *options, *span, "--", _NO_LOCKS)
     entries = (entry.partition("\n") for entry in log.decode(errors="replace").split("\0"))
     written = (printable(text) for committer, _, text in entries if committer != "swarm")
@@ -164,9 +189,14 @@ def on_the_teams_terms(repository: Repository, commit: str, tip: str) -> str:
     return repository.commit(repository.tree(theirs), [commit, found[1]], "Stand in")
 
 
+def source_of_the_published(repository: Repository) -> str | None:
+    """The commit of the team's branch that was last published."""
+    return repository.resolve(_SOURCE)
+
+
 def published_as(repository: Repository, tip: str) -> str | None:
     return repository.resolve(PUBLISHED) if repository.resolve(_SOURCE) == tip else None
 
 
-def _identity(name: str) -> str:
+def identity(name: str) -> str:
     return f"{name} <{name}@swarm.invalid>"

@@ -7,7 +7,8 @@ from orchestrator.journal.state import State
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 from orchestrator.text import printable
 from orchestrator.upstream.publishing import Landing, landings_of, taken_apart
-from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.queued_work import as_in
+from orchestrator.upstream.repository import Merge, Repository
 
 MAX_DIFF_BYTES = 4 * 1024**2
 
@@ -19,7 +20,7 @@ class PushChange:
     pushed: str
     landing: Landing
     before: str
-    after: str
+    after: str  # with the locks and the notes of `before`
 
 
 def changes_of(repository: Repository, state: State, pushes: Collection[str]) -> Iterator[PushChange]:
@@ -30,7 +31,17 @@ def changes_of(repository: Repository, state: State, pushes: Collection[str]) ->
         batch = {pushed: known[pushed] for pushed in merged if pushed in known}
         for pushed, before, after in taken_apart(repository, commit, onto, batch):
             if pushed in pushes:
-                yield PushChange(pushed, known[pushed], before, after)
+                code = without(repository, before, after, (LOCK_FOLDER, NOTES_FOLDER))
+                yield PushChange(pushed, known[pushed], before, code)
+
+
+def without(repository: Repository, before: str, after: str, paths: Collection[str]) -> str:
+    """A commit like `after`, with these files or folders as they were `before`."""
+    return (
+        repository.commit(as_in(repository, Merge(after, tuple(paths)), before), [before], "Stand in")
+        if paths
+        else after
+    )
 
 
 def diff(repository: Repository, before: str, after: str) -> str:

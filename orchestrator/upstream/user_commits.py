@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from orchestrator.journal.branch import BranchState, UserMerge
 from orchestrator.text import one_line
+from orchestrator.upstream.merged_back import descending_from, merged_back
 from orchestrator.upstream.publishing import on_the_teams_terms
 from orchestrator.upstream.repository import Merge, Repository
 
@@ -37,7 +38,9 @@ def is_rewrite(repository: Repository, tip: str, merges: Sequence[UserMerge], co
 
 
 def plain_merge(repository: Repository, tip: str, commit: str) -> Merge:
-    return repository.merge(tip, on_the_teams_terms(repository, commit, tip))
+    theirs = on_the_teams_terms(repository, commit, tip)
+    heads = merged_back(repository, tip, commit) if theirs == commit else []
+    return repository.merge(*(descending_from(repository, side, heads) for side in (tip, theirs)))
 
 
 def merge_rewrite(repository: Repository, tip: str, merges: Sequence[UserMerge], commit: str) -> Merge:
@@ -59,10 +62,7 @@ def merge_rewrite(repository: Repository, tip: str, merges: Sequence[UserMerge],
 
 
 def conflict_remedy(branch: str, merge: Merge, replaced: str | None) -> str:
-    paths, pull = (
-        one_line(", ".join(merge.conflicts)),
-        f"git pull --no-rebase --allow-unrelated-histories swarm {branch}",
-    )
+    paths, pull = one_line(", ".join(merge.conflicts)), "swarm publish --merge"
     if not replaced:
         return f"your commits conflict with the team's in {paths}. Run `{pull}`, resolve, and try again."
     return (

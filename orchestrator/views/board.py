@@ -1,7 +1,7 @@
 """What the web page shows. Its size has a bound, however long the run."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from orchestrator.journal.effects.history import point_of
@@ -14,6 +14,7 @@ from orchestrator.tasks import Origin, Task
 from orchestrator.text import one_line
 from orchestrator.views.overview import Overview, overview
 from orchestrator.views.report import ReviewVerdict, verdict
+from orchestrator.views.tasks import TaskRow, task_rows
 
 SPANS = 1000
 NODES = 200
@@ -56,6 +57,7 @@ class Board:
     sessions: list[Row]
     verdicts: list[ReviewVerdict]
     steering: dict[int, str]
+    tasks: list[TaskRow] = field(default_factory=list)  # those of the graph, and the last that were taken out
 
 
 def board(state: State, running: bool, now: float) -> Board:
@@ -76,6 +78,7 @@ def board(state: State, running: bool, now: float) -> Board:
         sessions=[row(state, session) for session in islice(reversed(state.team.sessions.values()), ROWS)],
         verdicts=[verdict(state, number) for number in islice(reversed(state.reviews.verdicts), ROWS // 5)],
         steering={note.number: note.text for note in steering},
+        tasks=task_rows(state, {*(node.id for node in nodes), *islice(reversed(state.user.dropped), ROWS)}),
     )
 
 

@@ -101,7 +101,8 @@ def _tell_of_oversight(event: ev.Event, state: State) -> tuple[int | None, str, 
         case ev.GaveUp(session, reason):
             return session, "blocked", reason
         case ev.Reviewed(session, passes, findings, tasks):
-            return session, "passed" if passes else "failed", f"{', '.join(tasks[:5]) or 'the goal'}: {findings}"
+            about = tasks or state.team.sessions[session].covers
+            return session, "passed" if passes else "failed", f"{', '.join(about[:5]) or 'the goal'}: {findings}"
         case ev.CheckTried(task, failure):
             return (None, "failed", f"{task}: {failure}") if failure else (None, "passed", task)
         case ev.Escalated(task):
@@ -114,6 +115,22 @@ def _tell_of_oversight(event: ev.Event, state: State) -> tuple[int | None, str, 
             return None, "steered", text
         case ev.TeamPaused() | ev.TeamResumed():
             return None, "paused" if isinstance(event, ev.TeamPaused) else "resumed", "by you"
+        case ev.TaskGiven(given):
+            return None, "added", f"{given.id}: {given.title}"
+        case ev.TaskDropped(task, reason, is_reverted=False):
+            return None, "dropped", f"{task}: {reason}" if reason else task
+        case ev.TaskRetried(task):
+            return None, "retried", task
+        case ev.RemoteTried(source, problem):
+            return (None, "failed", f"{source}: {problem}") if problem else (None, "resumed", f"{source} works again")
+        case ev.RemoteMerged(commit, is_new=True):
+            return None, "merged", f"{commit[:7]}, from the remote"
+        case ev.RemoteConflicts(_, merge, paths):
+            return None, "conflict", f"with the remote, in {', '.join(paths[:5])}: {merge.id} merges it"
+        case ev.PullRequestSeen(branch, _, url, word):
+            return None, word, f"{url}, from {branch}"
+        case ev.FeedbackTaken(task=fix) if fix:
+            return None, "added", f"{fix.id}: {fix.title}"
         case ev.Scaled(agents):
             return None, "scaled", f"to {counted(agents, 'agent')}"
         case ev.Reconfigured(keys):

@@ -17,8 +17,8 @@ from orchestrator.rules.goal import in_force
 
 
 class Follower:
-    def __init__(self, root: Path) -> None:
-        self.project, self.is_running = Project.at(root), False
+    def __init__(self, root: Path, job: Project | None = None) -> None:
+        self.project, self.is_running = job or Project.at(root), False
         self.project.check_format()
         self._root, self._state = root, read_state(self.project.journal)
         self.last_event = (self._state.events, self._state.time)  # its number and time

@@ -50,6 +50,7 @@ def gate_status(state: State, now: float) -> GateStatus:
         title = (", ".join(task.id for task in request.finishes) or request.subject) if request else commit[:7]
         needed = still_needed(state, request.after) if request else ()
         doing = "being tested" if commit in tested else f"waits for {needed[-1]}" if needed else "waits"
+        doing = "waits for a review" if state.reviews.is_pending(commit) else doing
         agent = state.team.sessions[number].agent
         return QueuedPush(commit, number, agent, one_line(title, 80), round(now - since, 1), one_line(doing, 80))
 

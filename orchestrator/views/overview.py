@@ -10,7 +10,7 @@ from orchestrator.journal.events import Asked, GoalState, OutageStarted, Reverte
 from orchestrator.journal.outages import first_to_end
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
-from orchestrator.roles import EVALUATOR, JUDGE, PLANNER
+from orchestrator.roles import CODE_REVIEWER, EVALUATOR, JUDGE, PLANNER
 from orchestrator.rules.schedule import statuses
 from orchestrator.text import counted, duration
 from orchestrator.views.gate import GateStatus, gate_status
@@ -18,7 +18,7 @@ from orchestrator.views.spend import Spend, spend_of
 
 PAUSED_BY_YOU = "by you. `swarm resume` goes on."
 
-_DOING = {PLANNER: "planning", EVALUATOR: "evaluating", JUDGE: "judging"}
+_DOING = {PLANNER: "planning", EVALUATOR: "evaluating", JUDGE: "judging", CODE_REVIEWER: "reviewing"}
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,13 @@ class Question:
     task: str | None  # None for a first plan
     text: str
     requests: list[str]  # what a yes would allow
+    push: str = ""  # the commit to review, if that is the question
 
     @property
     def line(self) -> str:
         about = f" on {self.task}" if self.task else ""
+        if self.push:
+            return f"Question {self.number}{about}: {self.text} `swarm diff` shows it."
         return f"Question {self.number}{about}: {''.join(f'[{request}] ' for request in self.requests)}{self.text}"
 
 
@@ -135,6 +138,7 @@ class Overview:
     kept_workspaces: list[str]
     fallbacks: list[Fallback] = field(default_factory=list)
     gate: GateStatus = field(default_factory=GateStatus)
+    remote_problems: list[str] = field(default_factory=list)
 
     @property
     def progress(self) -> str:
@@ -189,6 +193,7 @@ def overview(state: State, running: bool, now: float) -> Overview:
         kept_workspaces=[session.kept_at for session in state.team.sessions.values() if session.kept_at],
         fallbacks=fallbacks(state) if is_live else [],
         gate=gate_status(state, now) if is_live else GateStatus(),
+        remote_problems=list(state.remote.problems.values()) if is_live else [],
     )
 
 
@@ -227,7 +232,7 @@ def _local_time(time: float) -> str:
 def question(number: int, asked: Asked) -> Question:
     requests = [f"change {path}" for path in asked.paths] + ["drop the task"] * asked.drops
     return Question(
-        number, asked.task, asked.text, requests + ([f"verify by `{asked.verify}`"] if asked.verify else [])
+        number, asked.task, asked.text, requests + ([f"verify by `{asked.verify}`"] if asked.verify else []), asked.push
     )
 
 

@@ -6,6 +6,7 @@ from statistics import median
 from orchestrator.journal.events import NoteKind
 from orchestrator.journal.gate import GateSeconds
 from orchestrator.journal.state import State
+from orchestrator.roles import CODE_REVIEWER
 from orchestrator.rules.schedule import parallelism, statuses, waits_for
 from orchestrator.rules.unrun_tests import not_run
 from orchestrator.tasks import Origin
@@ -13,6 +14,7 @@ from orchestrator.text import counted, one_line
 from orchestrator.views.conflicts import Conflicts, advice_on_conflicts, conflicts
 from orchestrator.views.overview import GoalStatus, Question, Tests, overview
 from orchestrator.views.spend import Spend
+from orchestrator.views.tasks import TaskRow, task_rows
 
 FORMAT = 1
 NOTABLE = 0.25  # the share of agent time from which a loss earns advice
@@ -105,6 +107,7 @@ class Report:
     conflicts: Conflicts = field(default_factory=Conflicts)
     tests_not_run: list[str] = field(default_factory=list)  # files that agents landed
     suppressions: list[str] = field(default_factory=list)  # that agents landed, with the user's leave
+    tasks: list[TaskRow] = field(default_factory=list)
 
 
 def report(state: State, running: bool, now: float) -> Report:
@@ -147,12 +150,14 @@ def report(state: State, running: bool, now: float) -> Report:
         conflicts=conflicts(state),
         tests_not_run=not_run(state.tests, sorted(state.tests.new_files)),
         suppressions=list(state.tests.suppressions),
+        tasks=task_rows(state),
     )
 
 
 def verdict(state: State, number: int) -> ReviewVerdict:
     given, role = state.reviews.verdicts[number], state.team.sessions[number].role
-    return ReviewVerdict(number, role, given.passes, given.tasks, given.findings, given.scores, given.evidence)
+    tasks = state.team.sessions[number].covers if role == CODE_REVIEWER else given.tasks
+    return ReviewVerdict(number, role, given.passes, tasks, given.findings, given.scores, given.evidence)
 
 
 def _left(state: State) -> list[Left]:

@@ -39,6 +39,7 @@ def _lines(seen: Overview) -> list[str]:
         f"{one_line(question.line, 600)} (`swarm approve {question.number}`, or `deny`)" for question in seen.questions
     ]
     lines += [f"Not in force: {problem}" for problem in seen.bad_edits]
+    lines += [f"Remote: {problem}" for problem in seen.remote_problems]
     lines += [f"  {a.agent:<10}{a.doing:<13}{duration(a.seconds):<8}{a.task or ''}" for a in seen.agents]
     lines += _queue_lines(seen)
     lines += [f"Blocked: {task}: {one_line(reason)}" for task, reason in list(seen.blocked.items())[:ROWS_SHOWN]]

@@ -9,6 +9,7 @@ from orchestrator.text import counted, dollars, duration, one_line
 from orchestrator.views.report import Report, ReviewVerdict
 
 AGENT_TIME = "Agent time"
+TASKS = "Tasks"
 
 # What two runs are compared on: a label, the figure's place in the JSON, and how it is written.
 _FIGURES = (
@@ -48,6 +49,7 @@ def sections(report: Report) -> list[ReportSection]:
         ReportSection("Waiting for you", [question.line for question in report.questions]),
         ReportSection("Evidence", list(_evidence(report))),
         ReportSection("Left", [f"{left.task}: {left.why}" for left in report.left]),
+        ReportSection(TASKS, [task.line for task in report.tasks if task.sessions or task.state == "dropped"]),
         ReportSection("Changes of scope, which you approved", report.scope_changes),
         ReportSection("New suppressions, which you allowed", report.suppressions),
         ReportSection("Blind spots of the tests", report.blind_spots),

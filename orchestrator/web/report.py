@@ -16,12 +16,12 @@ MAX_PICTURE_BYTES = 20 * 1024**2  # in all. The newest are put in, and the rest 
 _HERE = Path(__file__).parent
 
 
-def as_html(report: Report, root: Path) -> str:
+def as_html(report: Report, root: Path, job: Project | None = None) -> str:
     room = MAX_PICTURE_BYTES
 
     def picture(name: str) -> str | None:
         nonlocal room
-        file, kind = Project.at(root).evidence / name, picture_type(name)
+        file, kind = (job or Project.at(root)).evidence / name, picture_type(name)
         if not (kind and file.is_file()) or (room := room - file.stat().st_size) < 0:
             return None
         return f"data:{kind};base64,{base64.b64encode(file.read_bytes()).decode()}"

@@ -18,12 +18,16 @@ from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.events import NoteKind
 from orchestrator.memory.evidence import picture_type
 from orchestrator.project import Project
+from orchestrator.upstream.repository import Repository
 from orchestrator.views.board import board
 from orchestrator.views.follower import Follower
 from orchestrator.views.session_detail import session_detail
+from orchestrator.views.tasks import task_diff, task_rows
+from test_harness.output import clip
 
 STATIC = Path(__file__).with_name("static")
 FRESH_SECONDS = 1
+MAX_DIFF_BYTES = 512 * 1024
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -68,8 +72,28 @@ class _Answer(BaseModel):
     text: str
 
 
+class _Add(BaseModel):
+    name: Literal["add"]
+    text: str
+    verify: str | None = None
+    task: None = None
+    after: tuple[()] = ()
+
+
+class _Retry(BaseModel):
+    name: Literal["retry"]
+    task: str
+    advice: str = ""
+
+
+class _Drop(BaseModel):
+    name: Literal["drop"]
+    task: str
+    reason: str = ""
+
+
 _ORDERS: TypeAdapter[BaseModel] = TypeAdapter(
-    Annotated[_Hold | _Scale | _Steer | _Revoke | _Answer, Field(discriminator="name")]
+    Annotated[_Hold | _Scale | _Steer | _Revoke | _Answer | _Add | _Retry | _Drop, Field(discriminator="name")]
 )
 
 
@@ -89,6 +113,7 @@ class Site:
                 web.get("/{token}/board", self._send_board),
                 web.get(r"/{token}/session/{number:\d{1,12}}", self._send_session),
                 web.get(r"/{token}/evidence/{name:[0-9a-f]{12}-[\w.-]{0,80}}", self._send_evidence),
+                web.get("/{token}/task", self._send_task),
                 web.post("/{token}/order", self._take_control),
                 web.get(r"/{token}/{file:[a-z]+\.(css|js|svg)}", self._static),
             ]
@@ -132,6 +157,17 @@ class Site:
             state = self._follower.look()
             session = state.team.sessions.get(int(request.match_info["number"]))
             return to_json(session_detail(self._project, state, session)) if session else None
+
+        if (body := await self._reading(read)) is None:
+            raise web.HTTPNotFound
+        return web.Response(body=body, content_type="application/json")
+
+    async def _send_task(self, request: web.Request) -> web.Response:
+        def read() -> bytes | None:
+            state, name = self._follower.look_ahead(), request.query.get("id", "")
+            row = next(iter(task_rows(state, {name})), None)
+            text = task_diff(Repository(self._project.upstream), state, name)
+            return None if text is None else to_json({"task": row, "diff": clip(text, MAX_DIFF_BYTES, "\n…")})
 
         if (body := await self._reading(read)) is None:
             raise web.HTTPNotFound

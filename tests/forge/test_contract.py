@@ -114,7 +114,7 @@ def test_a_pull_request_is_opened_once_updated_and_followed_to_its_end(site, rep
 
     forge.update_pull_request(pull.number, "release", "New", "Text")
     assert forge.pull_request(BRANCH) == replace(pull, base="release", title="New", body="Text")
-    repo.close(pull.number)
+    forge.close_pull_request(pull.number)
     assert forge.pull_request(BRANCH).state == "closed"
 
     second = forge.open_pull_request(BRANCH, "main", "Second", "")

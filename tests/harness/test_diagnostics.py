@@ -13,7 +13,7 @@ from tests.conftest import unavailable
 PYTHON = {
     "pkg/__init__.py": "",
     "pkg/clean.py": "def one() -> int:\n    return 1\n",
-    "pkg/a b é.py": "import os\nimport sys  # INTERNAL ERROR\n\n\ndef f(x):\n    return x\n\n\ndef g(x):\n    return x\n",
+    "pkg/a b é.py": "import os\nimport sys  # INTERNAL ERROR\n\n\ndef f(x): ...\ndef g(x): ...\n",
 }
 C = {
     "src/clean.c": "int one(void) { return 1; }\n",

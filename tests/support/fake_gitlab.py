@@ -113,7 +113,10 @@ class FakeGitLab(FakeForge):
 
     def put_merge_request(self, request, number):
         given = request.body
-        vars(self.items[number]).update(title=given["title"], body=given["description"], base=given["target_branch"])
+        names = {"title": "title", "description": "body", "target_branch": "base"}
+        vars(self.items[number]).update({name: given[key] for key, name in names.items() if key in given})
+        if given.get("state_event") == "close":
+            self.items[number].state = "closed"
         return self.get_merge_request(request, number)
 
     def get_commit(self, request, commit):

@@ -202,6 +202,12 @@ class Team:
     def status(self):
         return json.loads(self.swarm("status", "--json"))
 
+    def tasks(self):
+        return {task["id"]: task for task in json.loads(self.swarm("tasks", "--json"))}
+
+    def states(self):
+        return {name: task["state"] for name, task in self.tasks().items()}
+
     def logs(self):
         return "".join(file.read_text() for file in sorted(self.project.logs.glob("*.log"), key=os.path.getmtime))
 

@@ -12,12 +12,15 @@ _INTERVENTIONS: dict[type, str] = {
     ev.Reconfigured: "edits",
     ev.TeamPaused: "pauses",
     ev.Scaled: "scalings",
+    ev.TaskDropped: "drops",
+    ev.TaskRetried: "retries",
 }
 
 
 def pass_time(state: State, until: float) -> None:
     history = state.history
-    if state.run and state.goal.state is GoalState.PURSUING and (seconds := until - state.time) > 0:
+    is_at_work = state.goal.state is GoalState.PURSUING and not state.is_errand
+    if state.run and is_at_work and (seconds := until - state.time) > 0:
         history.time.total += seconds * state.run.agents
         if state.outages.team_wait or state.are_clocks_stopped:
             history.time.paused += seconds * state.run.agents
@@ -51,7 +54,7 @@ def apply_to_history(state: State, event: ev.Event) -> None:
                 _close(state, number, tally.since + history.clock - tally.mark, has_failed=False)
         case ev.Released(task, counts_as_try=True) | ev.TaskReopened(task, counts_as_try=True):
             history.failed_tries[task] += 1
-        case ev.Noted(session=0, kind=kind):
+        case ev.Noted(session=0, kind=kind, author=""):
             history.interventions["steers" if kind is NoteKind.STEERING else "notes"] += 1
         case _ if type(event) in _INTERVENTIONS and state.team.sessions:
             history.interventions[_INTERVENTIONS[type(event)]] += 1

@@ -16,7 +16,7 @@ def apply_to_memory(state: State, event: ev.Event) -> None:
             session = state.team.sessions.get(number)
             author = USER if session is None else "swarm" if is_by_swarm else session.holder
             memory.remove(supersedes or 0)
-            memory.add(Note(memory.count + 1, kind, text, author, task, commit, state.time, evidence))
+            memory.add(Note(memory.count + 1, kind, text, event.author or author, task, commit, state.time, evidence))
             if session:
                 session.has_noted = True
                 session.lesson = one_line(text, 400) if kind is NoteKind.LESSON else session.lesson

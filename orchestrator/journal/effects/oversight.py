@@ -6,7 +6,7 @@ from dataclasses import replace
 from orchestrator.journal import events as ev
 from orchestrator.journal.effects.tasks import forget, set_tasks, try_afresh
 from orchestrator.journal.events import Outcome
-from orchestrator.journal.oversight import FIRST_PLAN, SPLIT
+from orchestrator.journal.oversight import FIRST_PLAN, PUSH_REVIEW, SPLIT, PushReview
 from orchestrator.journal.state import State
 from orchestrator.roles import JUDGE
 from orchestrator.tasks import Origin
@@ -94,10 +94,14 @@ def apply_to_questions(state: State, event: ev.Event) -> None:
         case ev.Asked(number, task):
             questions.count += 1
             questions.open[questions.count] = event
-            state.team.sessions[number].asked += (task,) if task else ()
+            state.team.sessions[number].asked += (task,) if task and not event.push else ()
+            if event.push:
+                state.reviews.pushes[event.push].is_asked = True
         case ev.Answered(number, is_approved, text):
             asked = questions.open.pop(number)
-            if asked.task is None:
+            if review := state.reviews.pushes.get(asked.push):
+                review.is_approved, review.findings = is_approved, text
+            elif asked.task is None:
                 state.planning.is_requested, state.planning.objection = not is_approved, text
                 if is_approved:
                     state.planning.unaccepted, state.planning.accepted_at = (), state.git.tip
@@ -106,14 +110,33 @@ def apply_to_questions(state: State, event: ev.Event) -> None:
                 state.handover(asked.task).answer = f"Asked: {one_line(asked.text, 300)}\nThe user {word} it. {text}"
                 if is_approved:
                     _grant(state, asked.task, asked)
-        case ev.TasksListed() | ev.TaskDone() | ev.PlanRequested():
-            open = questions.open.items()
-            questions.open = {
-                n: a for n, a in open if not (state.is_done(a.task) if a.task else state.planning.is_requested)
-            }
+        case ev.TasksListed() | ev.TaskDone() | ev.TaskDropped() | ev.PlanRequested():
+            questions.open = {number: asked for number, asked in questions.open.items() if not _is_moot(state, asked)}
         case _:
             return
-    questions.held_up = {asked.task for asked in questions.open.values() if asked.task}
+    questions.held_up = {asked.task for asked in questions.open.values() if asked.task and not asked.push}
+
+
+def apply_to_push_reviews(state: State, event: ev.Event) -> None:
+    """A review lasts as long as its push is queued, or will be again by the next run."""
+    reviews, backlog = state.reviews, state.backlog
+    match event:
+        case ev.ReviewAwaited(commit=commit):
+            reviews.pushes[commit] = PushReview(event)
+        case ev.Reviewed(number, passes, findings):
+            review = reviews.pushes.get(state.team.sessions[number].duty.removeprefix(PUSH_REVIEW))
+            if review and review.is_approved is None:
+                review.is_approved, review.findings = passes, findings
+        case ev.PushLanded() | ev.PushRefused() | ev.SessionStarted() if reviews.pushes:
+            live = {*backlog.requests, *(request.commit for request in backlog.unjudged.values() if request.finishes)}
+            reviews.pushes = {commit: review for commit, review in reviews.pushes.items() if commit in live}
+            state.questions.open = {n: a for n, a in state.questions.open.items() if not a.push or a.push in live}
+
+
+def _is_moot(state: State, asked: ev.Asked) -> bool:
+    if asked.task is None:
+        return state.planning.is_requested
+    return asked.task in state.user.dropped or (state.is_done(asked.task) and not asked.push)
 
 
 def _grant(state: State, name: str, asked: ev.Asked) -> None:

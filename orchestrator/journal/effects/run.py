@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 
 from orchestrator.journal import events as ev
 from orchestrator.journal.branch import LandedWork, UserMerge
@@ -11,19 +12,17 @@ from orchestrator.journal.outages import Outage
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.roles import PLANNER
-from orchestrator.tasks import Origin
+from orchestrator.tasks import Origin, Task
 
 
 def apply_to_run(state: State, event: ev.Event) -> None:
     match event:
         case ev.RunStarted(goal):
-            state.run, state.goal.state, state.goal.reason = event, GoalState.PURSUING, ""
-            state.backlog.blocked, state.backlog.tries, state.team.failures_in_a_row, state.bad_edits = (
-                {},
-                Counter(),
-                0,
-                {},
-            )
+            state.run = replace(state.run, is_errand=True) if event.is_errand and state.run else event
+            state.goal.state, state.goal.reason = GoalState.PURSUING, ""
+            state.team.failures_in_a_row, state.bad_edits = 0, {}
+            if not event.is_errand:
+                state.backlog.blocked, state.backlog.tries = {}, Counter()
             state.tests.is_measured, state.goal.failures, state.team.has_lost_sessions = False, None, False
             _pursue(state, goal)
         case ev.RunEnded(ending, reason):
@@ -59,6 +58,9 @@ def apply_to_run(state: State, event: ev.Event) -> None:
             state.git.user_commit, state.git.user_pushes = commit, state.git.user_pushes + 1
             state.git.code_version += 1
             reset_tests(state)
+        case ev.RemoteMerged(is_new=True):
+            state.git.user_pushes, state.git.code_version = state.git.user_pushes + 1, state.git.code_version + 1
+            reset_tests(state)
         case ev.PushLanded() | ev.Reverted():
             if isinstance(event, ev.PushLanded):
                 state.git.landings += 1
@@ -66,6 +68,8 @@ def apply_to_run(state: State, event: ev.Event) -> None:
                 held = tuple(claim.task for claim in state.claims_of(event.session))
                 base = request.base if (request := state.backlog.requests.get(event.commit)) else ""
                 state.git.pushes[event.commit] = LandedWork(event, state.git.tip, base, held)
+            else:
+                _mark_as_reverted(state, event)
             state.git.code_version, state.goal.failures = state.git.code_version + 1, None
         case ev.Planned():
             state.goal.is_new = False
@@ -77,6 +81,16 @@ def apply_to_run(state: State, event: ev.Event) -> None:
             state.goal.failures = failures
 
 
+def _mark_as_reverted(state: State, revert: ev.Reverted) -> None:
+    """One of the user's can fail tests on purpose, so the branch is measured again."""
+    landed = (work.push for work in reversed(state.git.pushes.values()))
+    found = (push.commit for push in landed if (push.session, push.subject) == (revert.session, revert.subject))
+    for commit in revert.pushes or islice(found, 1):
+        state.git.pushes[commit].is_reverted = True
+    if revert.pushes:
+        reset_tests(state)
+
+
 def _pursue(state: State, outcome: str) -> None:
     if state.goal.change and state.goal.change.outcome != outcome:  # swarm.yaml has been edited since
         state.goal.change = None
@@ -86,6 +100,8 @@ def _pursue(state: State, outcome: str) -> None:
 def apply_to_progress(state: State, event: ev.Event) -> None:
     match event:
         case ev.RunStarted() | ev.UserPushed() | ev.GoalChanged() | ev.Answered() | ev.TaskDone(verified=True):
+            is_progress = True
+        case ev.TaskGiven() | ev.TaskRetried() | ev.FeedbackTaken(task=Task()):
             is_progress = True
         case ev.TaskDone(task):  # an agent's word on work that it made up is none
             is_progress = task in state.backlog.tasks and state.backlog.tasks[task].origin is Origin.LISTED

@@ -45,7 +45,7 @@ def apply_to_tasks(state: State, event: ev.Event) -> None:
         case ev.CheckTried(task, failure):
             state.backlog.failed_checks.add(task)
             state.handover(task).refusal = failure
-        case ev.RunStarted() | ev.UserPushed():
+        case ev.RunStarted() | ev.UserPushed() | ev.RemoteMerged():
             state.backlog.pilot = None if isinstance(event, ev.RunStarted) else state.backlog.pilot
             state.backlog.failed_checks = state.backlog.failed_checks & state.backlog.claims.keys()
         case ev.TaskReopened(task, reason, counts_as_try):
@@ -102,7 +102,11 @@ def _finish(state: State, task: str, verified: bool) -> None:
 
 def _relist(state: State, listed: Sequence[Task]) -> None:
     """The user's task wins over an agent's of the same name, and one that asks for something new starts afresh."""
-    state.backlog.is_listed, listed = True, list(filter(None, (_as_amended(state, task) for task in listed)))
+    named, earlier = {task_key(task.id) for task in listed}, {task.id: task for task in state.user.job.finished}
+    listed = [*listed, *(task for task in state.user.given.values() if task_key(task.id) not in named)]
+    listed = list(filter(None, (_as_amended(state, task) for task in listed)))
+    listed = [_as_finished(task, earlier.get(task.id)) for task in listed if not _stays_dropped(state, task)]
+    state.backlog.is_listed = True
     for task in listed:
         if task.id in state.backlog.recalled and not task.marked_by_swarm:
             state.backlog.recalled.remove(task.id)
@@ -129,6 +133,18 @@ def _relist(state: State, listed: Sequence[Task]) -> None:
     if unchecked:  # the branch is measured again, which reopens each whose `verify` fails
         update_tests(state, {ids.id_of(ids.VERIFY, task.id): "" for task in unchecked}, (), ())
         reset_tests(state)
+
+
+def _stays_dropped(state: State, task: Task) -> bool:
+    if (dropped := state.user.dropped.get(task.id)) and not task.asks_the_same_as(dropped[0]):
+        del state.user.dropped[task.id]
+    return task.id in state.user.dropped
+
+
+def _as_finished(task: Task, earlier: Task | None) -> Task:
+    """An earlier job's word counts as swarm's mark does, which a pull request leaves out."""
+    is_finished = earlier and task.asks_the_same_as(earlier) and not task.marked_done
+    return replace(task, marked_by_swarm=True) if is_finished else task
 
 
 def _is_recalled(state: State, task: Task) -> bool:

@@ -32,6 +32,7 @@ from orchestrator.journal.events.oversight import (
     OversightEvent,
     Planned,
     PlanRequested,
+    ReviewAwaited,
     Reviewed,
 )
 from orchestrator.journal.events.providers import (
@@ -42,6 +43,15 @@ from orchestrator.journal.events.providers import (
     ProviderEvent,
     Reserved,
     Spent,
+)
+from orchestrator.journal.events.remote import (
+    FeedbackTaken,
+    Published,
+    PullRequestSeen,
+    RemoteConflicts,
+    RemoteEvent,
+    RemoteMerged,
+    RemoteTried,
 )
 from orchestrator.journal.events.run import (
     DiskFreed,
@@ -107,6 +117,7 @@ from orchestrator.journal.events.tests import (
     TestEvent,
     Verified,
 )
+from orchestrator.journal.events.user import JobStarted, TaskDropped, TaskGiven, TaskRetried, TaskTaken, UserEvent
 
 Event = (
     RunEvent
@@ -119,6 +130,8 @@ Event = (
     | OversightEvent
     | ProviderEvent
     | HandOverEvent
+    | UserEvent
+    | RemoteEvent
 )
 
 # The journal, `swarm events` and the API know these four by another name than that of their class.
@@ -159,6 +172,7 @@ __all__ = [
     "Event",
     "FailuresAssigned",
     "FailuresReassigned",
+    "FeedbackTaken",
     "FirstEdited",
     "GateRunAdvanced",
     "GateRunEnded",
@@ -170,6 +184,7 @@ __all__ = [
     "HandedOver",
     "HostRefused",
     "Interrupted",
+    "JobStarted",
     "JournalCaughtUp",
     "LandedWarm",
     "LandingRequested",
@@ -187,6 +202,8 @@ __all__ = [
     "Planned",
     "Probing",
     "Provisional",
+    "Published",
+    "PullRequestSeen",
     "PushLanded",
     "PushQueued",
     "PushRefused",
@@ -194,9 +211,13 @@ __all__ = [
     "Quarantined",
     "Reconfigured",
     "Released",
+    "RemoteConflicts",
+    "RemoteMerged",
+    "RemoteTried",
     "Reserved",
     "Retired",
     "Reverted",
+    "ReviewAwaited",
     "Reviewed",
     "Routing",
     "RunEnded",
@@ -215,7 +236,11 @@ __all__ = [
     "TaskAdded",
     "TaskBlocked",
     "TaskDone",
+    "TaskDropped",
+    "TaskGiven",
     "TaskReopened",
+    "TaskRetried",
+    "TaskTaken",
     "TasksListed",
     "TeamPaused",
     "TeamResumed",

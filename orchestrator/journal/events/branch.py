@@ -77,6 +77,7 @@ class Reverted:
     commit: str
     subject: str
     reason: str
+    pushes: tuple[str, ...] = ()  # if the user asked for it
 
 
 BranchEvent = (

@@ -24,6 +24,7 @@ class Noted:
     evidence: tuple[str, ...] = ()  # paths in the evidence folder
     supersedes: int | None = None
     is_by_swarm: bool = False  # about a session that left none
+    author: str = ""  # if it comes from an earlier job
 
 
 @dataclass(frozen=True)

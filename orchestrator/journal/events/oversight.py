@@ -44,6 +44,7 @@ class Asked:
     paths: tuple[str, ...] = ()  # protected files that work on the task may then change
     drops: bool = False
     verify: str | None = None  # a check in place of the task's own
+    push: str = ""  # the queued commit that lands on a yes, if that is the question
 
 
 @dataclass(frozen=True)
@@ -53,4 +54,15 @@ class Answered:
     text: str = ""
 
 
-OversightEvent = Reviewed | PlanRequested | Planned | GaveUp | Asked | Answered
+@dataclass(frozen=True)
+class ReviewAwaited:
+    """A queued push is not tested until the user, or a session, has approved it."""
+
+    session: int
+    commit: str
+    base: str  # what its diff is from
+    paths: tuple[str, ...]  # the first of those that call for the review
+    is_by_agent: bool = False
+
+
+OversightEvent = ReviewAwaited | Reviewed | PlanRequested | Planned | GaveUp | Asked | Answered

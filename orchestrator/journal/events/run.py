@@ -31,6 +31,7 @@ class RunStarted:
     has_evaluator: bool = False
     hours: float | None = None  # the limit
     routing: Routing | None = None
+    is_errand: bool = False  # it only serves `swarm revert` or `take`, and starts no agent
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import {graph, overTime, timeline} from "./charts.js";
 import {byId, count, dollars, draw, duration, html, pill, quiet} from "./dom.js";
-import {openSession, outcomePill, refreshSession, verdictCard} from "./session.js";
+import {openDiff, openSession, outcomePill, refreshSession, verdictCard} from "./session.js";
 
 let toastTimer, isPaused = false, team;
 
@@ -23,18 +23,19 @@ async function control(name, fields = {}) {
   }
 }
 
-function calls({questions, waiting, fallbacks, bad_edits, blocked}) {
+function calls({questions, waiting, fallbacks, bad_edits, remote_problems, blocked}) {
   const call = (tone, title, ...rest) => html("div", {class: `card call ${tone}`}, html("h2", {}, title), rest);
-  const question = ({number, task, text, requests}) => {
+  const question = ({number, task, text, requests, push}) => {
     const reply = html("input", {"aria-label": `Your answer to question ${number}`, placeholder: "Your answer", "data-key": `reply ${number}`});
     const button = (text, is_approved) => html("button", {
       type: "button", class: is_approved ? "primary" : null, "data-key": `${text} ${number}`,
       onclick: () => control("answer", {question: number, is_approved, text: reply.value}),
     }, text);
-    return call("waiting", task ? `An agent asks, about ${task}` : "The plan waits for you",
+    const diff = html("button", {type: "button", "data-key": `diff ${number}`, onclick: () => openDiff(task, text)}, "Show the diff");
+    return call("waiting", push ? `A push for ${task} waits for your review` : task ? `An agent asks, about ${task}` : "The plan waits for you",
       html("p", {}, task ? text : "`swarm plan` shows it, with the settings that it adds."),
       requests.map(request => html("p", {}, html("b", {}, "Approving lets it "), request)),
-      html("form", {onsubmit: event => event.preventDefault()}, reply, button("Approve", true), button("Deny", false)));
+      html("form", {onsubmit: event => event.preventDefault()}, push && diff, reply, button("Approve", true), button("Deny", false)));
   };
   const stuck = Object.entries(blocked).slice(0, 3).map(([task, why]) => html("p", {}, html("b", {}, task), ` ${why}`));
   return [
@@ -43,6 +44,7 @@ function calls({questions, waiting, fallbacks, bad_edits, blocked}) {
       waiting.roles.length ? html("p", {}, html("b", {}, `Only ${waiting.roles.join(", ")}`)) : null, html("p", {}, waiting.reason)),
     fallbacks.map(({endpoint, instead_of, reason}) => call("waiting", `Using ${endpoint}`, html("p", {}, html("b", {}, instead_of), ` is out: ${reason}`))),
     bad_edits.map(problem => call("failed", "An edit is not in force", html("p", {}, problem))),
+    remote_problems.map(problem => call("failed", "The remote", html("p", {}, problem))),
     stuck.length && call("failed", "Blocked", stuck),
   ];
 }
@@ -92,6 +94,21 @@ function sessions({sessions, now}) {
       cell(outcomePill(session)), cell(duration((session.ended ?? now) - session.started)), cell(dollars(session.usd)))));
 }
 
+function taskTable({tasks}) {
+  const cell = (content, kind) => html("td", {class: kind}, content);
+  const button = (text, id, onclick) => html("button", {class: "link", "aria-label": `${text} ${id}`, "data-key": `${text} ${id}`, onclick}, text);
+  const isOut = state => ["dropped", "reverted"].includes(state);
+  return tasks.length && html("table", {},
+    html("tr", {}, ["Task", "State", "Title", "Cost", "Actions"].map(name => html("th", {scope: "col"}, name))),
+    tasks.map(({id, state, title, reason, usd, sessions}) => html("tr", {},
+      cell(id), cell(pill(state)), cell([title, reason && html("span", {class: "quiet"}, ` ${reason}`)], "wide"), cell(dollars(usd)),
+      cell([
+        sessions && button("Diff", id, () => openDiff(id)),
+        (isOut(state) || state === "blocked") && button("Retry", id, () => control("retry", {task: id})),
+        !isOut(state) && state !== "done" && button("Drop", id, () => confirm(`Drop ${id}?`) && control("drop", {task: id})),
+      ].map(action => action && [action, " "])))));
+}
+
 function show(board) {
   const {overview: seen, points} = board, {goal} = seen, width = id => byId(id).clientWidth;
   const series = column => points.map(point => [point[0], point[column]]);
@@ -105,7 +122,7 @@ function show(board) {
   for (const control of [byId("hold"), ...byId("scale").elements]) control.disabled = !seen.running;
 
   draw("goal", [goal, word], () => [pill(goal.state, word), html("h1", {}, goal.outcome || board.project), goal.reason && quiet(goal.reason)]);
-  draw("calls", [seen.questions, seen.waiting, seen.fallbacks, seen.bad_edits, seen.blocked], () => calls(seen));
+  draw("calls", [seen.questions, seen.waiting, seen.fallbacks, seen.bad_edits, seen.remote_problems, seen.blocked], () => calls(seen));
   draw("tiles", seen, () => tiles(seen));
   byId("gate").hidden = !seen.gate.runs.length && !seen.gate.queue.length;
   draw("runs", seen.gate.runs, () => runs(seen.gate));
@@ -119,6 +136,7 @@ function show(board) {
   draw("steers", board.steering, () => Object.entries(board.steering).reverse().map(([note, text]) => html("li", {}, text,
     html("button", {class: "link", "data-key": note, onclick: () => control("revoke", {note})}, "Revoke"))));
   draw("verdicts", board.verdicts, () => board.verdicts.length ? board.verdicts.map(verdictCard) : quiet("No evaluator or judge has answered."));
+  draw("task-table", board.tasks, () => taskTable(board));
   draw("graph", [board.graph, width("graph")], () => [graph(board.graph, width("graph"), openSession), board.tasks_left_out && quiet(`${count(board.tasks_left_out)} more are not drawn.`)]);
   document.querySelector("main").ariaBusy = "false";
 }
@@ -146,6 +164,10 @@ byId("scale").onsubmit = event => {
 byId("steer").onsubmit = async event => {
   event.preventDefault();
   if (await control("note", {text: byId("steering").value})) byId("steering").value = "";
+};
+byId("add").onsubmit = async event => {
+  event.preventDefault();
+  if (await control("add", {text: byId("new-task").value, verify: byId("new-verify").value || null})) byId("add").reset();
 };
 byId("theme").onclick = () => {
   const {dataset} = document.documentElement;

@@ -24,6 +24,8 @@ export function verdictCard(verdict) {
     html("div", {class: "shots"}, verdict.evidence.map(attachment)));
 }
 
+export const diffBlock = diff => toned(diff, {waiting: /^commit /, working: /^(diff |@@|\+\+\+ |--- )/, done: /^\+/, failed: /^-/});
+
 function toned(text, tones) {
   const block = html("pre");
   for (const line of text.split("\n")) {
@@ -35,9 +37,7 @@ function toned(text, tones) {
 
 const PARTS = {
   Transcript: ({transcript}) => toned(transcript, {working: /^\$ /, waiting: /^\[swarm\] /, failed: /^\s*(ERROR|CONFLICT) /}),
-  Diff: ({diff}) => diff
-    ? toned(diff, {waiting: /^commit /, working: /^(diff |@@|\+\+\+ |--- )/, done: /^\+/, failed: /^-/})
-    : quiet("It has pushed nothing."),
+  Diff: ({diff}) => diff ? diffBlock(diff) : quiet("It has pushed nothing."),
   Verdicts: ({gate, verdicts}) => gate.length + verdicts.length
     ? [gate.map(([hasLanded, text]) => html("article", {}, pill(hasLanded ? "landed" : "refused"), html("p", {}, text))), verdicts.map(verdictCard)]
     : quiet("Nothing has been judged."),
@@ -58,10 +58,20 @@ function show() {
 }
 
 export async function refreshSession() {
-  if (!dialog.open) return;
+  if (!dialog.open || !shown) return;
   const asked = shown;
   asked.detail = await (await fetch(`session/${asked.number}`)).json();
-  show();
+  if (shown) show();
+}
+
+/** The same dialog, with what a task has changed. */
+export async function openDiff(id, title = id) {
+  const answer = await fetch(`task?id=${encodeURIComponent(id)}`), {diff} = answer.ok ? await answer.json() : {};
+  shown = null;
+  draw("session-title", title, () => title);
+  draw("parts", null, () => []);
+  draw("part", [id, diff], () => diff ? diffBlock(diff) : quiet("It has changed nothing so far."));
+  dialog.showModal();
 }
 
 export function openSession(number) {

@@ -1,0 +1,69 @@
+"""git across the network. Unlike the upstream's own git, it has the user's settings, such as a proxy."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from orchestrator.config.follow import Follow
+from orchestrator.errors import SetupError
+from orchestrator.forge import Forge, ForgeError
+from orchestrator.text import last_lines, one_line
+from orchestrator.upstream.repository import Repository
+
+MAX_SECONDS = 600
+
+_FOLLOWED = "refs/swarm/followed"
+_FETCHED = "refs/swarm/fetched"
+_QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+_ABOUT_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def fetch_followed(root: Path, repository: Repository, follow: Follow, forge: Forge | None) -> str:
+    """Through the user's own remote, as `git fetch` would. In a cluster there is none, and the forge stands in."""
+    if follow.remote in _git(root, "remote").splitlines():
+        tracking = f"refs/remotes/{follow.ref}"
+        _git(root, "fetch", *_QUIETLY, "--", follow.remote, f"+refs/heads/{follow.branch}:{tracking}")
+        repository.fetch(root, tracking, _FOLLOWED)
+        return repository.git("rev-parse", _FOLLOWED)
+    if forge and (commit := fetch_branch(repository, forge, follow.branch)):
+        return commit
+    raise SetupError(f"`follow: {one_line(follow.ref)}` names no remote of this repository. See `git remote`.")
+
+
+def fetch_branch(repository: Repository, forge: Forge, branch: str) -> str | None:
+    """None if the forge has no such branch."""
+    remote, folder, ref = forge.remote(), repository.git.directory, f"refs/heads/{branch}"
+    rows = (row.split("\t") for row in _git(folder, "ls-remote", "--", remote.url, ref, env=remote.env).splitlines())
+    commit = next((commit for commit, name in rows if name == ref), None)
+    if commit and repository.kind_of(commit) != "commit":
+        _git(folder, "fetch", *_QUIETLY, "--", remote.url, f"+{ref}:{_FETCHED}", env=remote.env)
+    return commit
+
+
+def push_branch(repository: Repository, forge: Forge, commit: str, branch: str) -> None:
+    """It is never forced."""
+    remote, options = forge.remote(), ("--quiet", "--no-verify", "--no-follow-tags", "--no-signed")
+    _git(repository.git.directory, "push", *options, "--", remote.url, f"{commit}:refs/heads/{branch}", env=remote.env)
+
+
+def _git(folder: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str:
+    """With no terminal, so that it never asks for a password."""
+    variables = {name: value for name, value in os.environ.items() if name not in _ABOUT_ANOTHER_REPOSITORY}
+    variables |= {"GIT_TERMINAL_PROMPT": "0", **({"GIT_DIR": "."} if env else {}), **(env or {})}
+    try:
+        done = subprocess.run(
+            ["git", *arguments],
+            cwd=folder,
+            env=variables,
+            input=b"",
+            capture_output=True,
+            timeout=MAX_SECONDS,
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired:
+        raise ForgeError(f"git {arguments[0]} took over {MAX_SECONDS} s.", is_passing=True) from None
+    if done.returncode:
+        said = one_line(last_lines(done.stderr.decode(errors="replace"), 4), 400)
+        raise ForgeError(f"git {arguments[0]} failed: {said}", is_passing="couldn't find remote ref" not in said)
+    return os.fsdecode(done.stdout)
