@@ -187,7 +187,10 @@ def _selection(options: argparse.Namespace, named: Patterns | None, project: Pro
     selection = Selection(named, None, Patterns(project.task_tests, failed))
     unasked = "SWARM_AGENT" in os.environ and named is None and not options.full and options.shard.total == 1
     if options.within:
-        sample = sampling.sample_within(options.within, options.agent, selection, history, project.suite_seconds)
+        grouped = [suite.name for suite in project.suites if suite.is_grouped]
+        sample = sampling.sample_within(
+            options.within, options.agent, selection, history, project.suite_seconds, grouped
+        )
     elif options.fast or (unasked and sampling.is_slow(project, history)):
         sample = Sample.for_agent(options.agent, options.fast or sampling.DEFAULT_PERCENT)
     else:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple, TypeVar
 
-from test_harness.presets import PRESETS
+from test_harness.comment_rules import CommentRule, parse_rules
+from test_harness.config_nodes import ConfigError as ConfigError
+from test_harness.config_nodes import Node
+from test_harness.presets import BY_CLASS, BY_FILE, PRESETS
 from test_harness.units import SECONDS, quantity
 
 _T = TypeVar("_T")
@@ -21,20 +24,10 @@ _KEYS_BY_KIND = {
     "cases": ("cases", "exclude", "stdin", "expect", "exit", "compare", "jobs"),
     "split": ("split", "exclude"),
     "diagnostics": ("diagnostics", "exclude", "report"),
-    "preset": ("preset",),
-    "run": ("report",),
+    "preset": ("preset", "dir"),
+    "run": ("report", "list"),
 }
 _PLAIN_PYTEST = re.compile(r"(?:(?:\S*/)?python[\d.]* -m |(?:uv|poetry) run |[\w./-]*/)?pytest(?: [^;&|<>`#\n]*)?")
-
-
-class ConfigError(Exception):
-    """A fault in `tests:`. `path` holds the keys and indices that lead to it."""
-
-    def __init__(self, path: tuple[str | int, ...], message: str) -> None:
-        place = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-        super().__init__(f"tests{place}: {message}")
-        self.path = path
-        self.message = message
 
 
 class Source(Enum):
@@ -68,6 +61,8 @@ class Cases(NamedTuple):
     #: A built-in comparison, or a command.
     compare: Comparison | str = Comparison.TEXT
     jobs: int | None = None
+    #: What the comments mean, where they give more than standard output.
+    comments: tuple[CommentRule, ...] = ()
 
 
 class Suite(NamedTuple):
@@ -84,6 +79,15 @@ class Suite(NamedTuple):
     exclude: tuple[str, ...] = ()
     cases: Cases | None = None
     is_diagnostics: bool = False
+    #: The command that lists what `run` can select.
+    lister: str | None = None
+    #: The folder in which a preset's runner starts.
+    dir: str | None = None
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether its tests are selected by the file or the class that holds them."""
+        return self.preset in (*BY_FILE, *BY_CLASS) or self.lister is not None
 
     @property
     def is_split(self) -> bool:
@@ -93,7 +97,7 @@ class Suite(NamedTuple):
     def runs_pytest(self) -> bool:
         """Whether its tests go by pytest's node ids."""
         writes_report = "{report}" in self.run or self.report is not None
-        return self.preset == "pytest" or (not self.files and writes_report and "pytest" in self.run)
+        return self.preset == "pytest" or (not (self.files or self.lister) and writes_report and "pytest" in self.run)
 
 
 def parse_suites(data: object) -> tuple[Suite, ...]:
@@ -104,7 +108,7 @@ def parse_suites(data: object) -> tuple[Suite, ...]:
         raise ConfigError((), "must be a list of suites, such as [{name: unit, run: make test}]")
     suites: dict[str, Suite] = {}
     for index, entry in enumerate(data):
-        suite = _suite(_Node(entry, (index,)))
+        suite = _suite(Node(entry, (index,)))
         if suite.name in suites:
             raise ConfigError((index, "name"), f"two suites are named {suite.name!r}; rename one")
         suites[suite.name] = suite
@@ -118,52 +122,11 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
-class _Node(NamedTuple):
-    """A raw value and the path that leads to it."""
-
-    value: object
-    path: tuple[str | int, ...]
-
-    def error(self, message: str) -> ConfigError:
-        return ConfigError(self.path, message)
-
-    def mapping(self, example: str, known: Collection[str] | None = None) -> dict[str, _Node]:
-        if not isinstance(self.value, dict):
-            raise self.error(f"must be a mapping, such as {example}")
-        children = {str(key): _Node(value, (*self.path, str(key))) for key, value in self.value.items()}
-        for key, child in children.items():
-            if known is not None and key not in known:
-                raise child.error(f"unknown key {key!r}; {_nearest(key, known)}")
-        return children
-
-    def text(self) -> str:
-        if not isinstance(self.value, str) or not self.value.strip() or "\0" in self.value:
-            raise self.error(f"must be text, not {self.value!r}; put it in quotes")
-        return self.value.strip()
-
-    def one_of(self, known: Collection[str]) -> str:
-        if self.text() not in known:
-            raise self.error(f"unknown value {self.text()!r}; {_nearest(self.text(), known)}")
-        return self.text()
-
-    def globs(self) -> tuple[str, ...]:
-        if isinstance(self.value, list) and self.value:
-            return tuple(_Node(item, (*self.path, index)).text() for index, item in enumerate(self.value))
-        return (self.text(),)
-
-
-def _nearest(word: str, known: Collection[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(word.lower(), list(known), n=1)
-    return f"did you mean {close[0]!r}?" if close else f"use one of {', '.join(dict.fromkeys(known))}"
-
-
-def _optional(keys: dict[str, _Node], key: str, parse: Callable[[_Node], _T], default: _T) -> _T:
+def _optional(keys: dict[str, Node], key: str, parse: Callable[[Node], _T], default: _T) -> _T:
     return parse(keys[key]) if key in keys else default
 
 
-def _suite(node: _Node) -> Suite:
+def _suite(node: Node) -> Suite:
     known = [*_COMMON_KEYS, *(key for keys in _KEYS_BY_KIND.values() for key in keys)]
     keys = node.mapping("{name: unit, run: make test}", known)
     kind = next((kind for kind in _KEYS_BY_KIND if kind in keys), "run")
@@ -178,25 +141,29 @@ def _suite(node: _Node) -> Suite:
         raise node.error("a suite needs `run:` with its command, or a `preset:`")
     suite = Suite(
         name=_name(keys["name"]),
-        run=_optional(keys, "run", _Node.text, ""),
-        build=_optional(keys, "build", _Node.text, None),
+        run=_optional(keys, "run", Node.text, ""),
+        build=_optional(keys, "build", Node.text, None),
         env=_optional(keys, "env", _env, ()),
         timeout=_optional(keys, "timeout", _duration, CASE_TIMEOUT if kind == "cases" else SUITE_TIMEOUT),
         preset=keys["preset"].one_of(PRESETS) if kind == "preset" else None,
-        report=_optional(keys, "report", _Node.text, None),
+        report=_optional(keys, "report", Node.text, None),
         files=keys[kind].globs() if kind in ("cases", "split", "diagnostics") else (),
-        exclude=_optional(keys, "exclude", _Node.globs, ()),
+        exclude=_optional(keys, "exclude", Node.globs, ()),
         cases=_cases(keys) if kind == "cases" else None,
         is_diagnostics=kind == "diagnostics",
+        lister=_optional(keys, "list", Node.text, None),
+        dir=_optional(keys, "dir", Node.text, None),
     )
+    if suite.dir and not suite.is_grouped:
+        raise keys["dir"].error(f"`dir:` does not go with the {suite.preset} preset; name the folder in `run:`")
     if suite.run:
         _check_command(suite, keys["run"])
-    if kind == "run" and "{report}" in suite.run and _PLAIN_PYTEST.fullmatch(suite.run):
+    if kind == "run" and not suite.lister and "{report}" in suite.run and _PLAIN_PYTEST.fullmatch(suite.run):
         return suite._replace(preset="pytest")
     return suite
 
 
-def _check_command(suite: Suite, run: _Node) -> None:
+def _check_command(suite: Suite, run: Node) -> None:
     if suite.cases and not suite.cases.stdin and not re.search(r"\{(case|stem|dir)\}|HARNESS_CASE", suite.run):
         raise run.error("the command never sees the case; put {case} in it, or set `stdin: true`")
     if suite.is_split and not re.search(r"\{(candidate|oracle)\}|HARNESS_(CANDIDATE|ORACLE)", suite.run):
@@ -205,11 +172,15 @@ def _check_command(suite: Suite, run: _Node) -> None:
         raise run.error("the command runs once, for all the files; name a folder or a glob in place of the placeholder")
     if not suite.files and "{case}" in suite.run:
         raise run.error("{case} needs `cases:` beside it, with the glob of the case files")
+    if suite.lister and len(set(re.findall(r"(?<!\$)\{(tests?)\}", suite.run.replace("HARNESS_TEST", "{test}")))) != 1:
+        raise run.error("to select from `list:`, put either {tests} in the command, or {test} to run one at a time")
+    if suite.preset == "node" and "NODE_OPTIONS=" in suite.run:
+        raise run.error("setting NODE_OPTIONS here hides harness's hooks from Node; set it under `env:`")
     if suite.preset == "pytest" and "PYTHONPATH=" in suite.run:
         raise run.error("setting PYTHONPATH here hides harness's plugin from pytest; set it under `env:`")
 
 
-def _name(node: _Node) -> str:
+def _name(node: Node) -> str:
     name = node.text()
     if name in ("show", "split"):
         raise node.error(f"`harness {name}` is a command; choose another name")
@@ -220,7 +191,7 @@ def _name(node: _Node) -> str:
     return name
 
 
-def _env(node: _Node) -> tuple[tuple[str, str], ...]:
+def _env(node: Node) -> tuple[tuple[str, str], ...]:
     variables = node.mapping('{RUST_BACKTRACE: "1"}')
     for name, child in variables.items():
         if not name.isidentifier():
@@ -230,47 +201,51 @@ def _env(node: _Node) -> tuple[tuple[str, str], ...]:
     return tuple((name, str(child.value)) for name, child in variables.items())
 
 
-def _duration(node: _Node) -> float:
+def _duration(node: Node) -> float:
     try:
         return parse_duration(str(node.value))
     except ValueError as error:
         raise node.error(str(error)) from None
 
 
-def _cases(keys: dict[str, _Node]) -> Cases:
+def _cases(keys: dict[str, Node]) -> Cases:
     if "compare" in keys and "expect" not in keys:
         raise keys["compare"].error("there is nothing to compare with; add `expect:`")
+    expect, comments = _expect(keys["expect"]) if "expect" in keys else (None, ())
     return Cases(
         stdin=_optional(keys, "stdin", _stdin, None),
-        expect=_optional(keys, "expect", _expect, None),
+        expect=expect,
         exits=_optional(keys, "exit", _exits, ()),
         compare=_compare(keys["compare"]) if "compare" in keys else Comparison.TEXT,
         jobs=_optional(keys, "jobs", _jobs, None),
+        comments=comments,
     )
 
 
-def _stdin(node: _Node) -> str | None:
+def _stdin(node: Node) -> str | None:
     if isinstance(node.value, bool):
         return "{case}" if node.value else None
     return node.text()
 
 
-def _expect(node: _Node) -> tuple[Source, str]:
+def _expect(node: Node) -> tuple[tuple[Source, str], tuple[CommentRule, ...]]:
     if isinstance(node.value, str):
-        return Source.FILE, node.text()
+        return (Source.FILE, node.text()), ()
     sources = node.mapping('{comment: "// expect:"}, or a path in quotes', [source.value for source in Source])
     if len(sources) != 1:
         raise node.error("give exactly one of file, comment, table and oracle")
     [(source, child)] = sources.items()
-    return Source(source), child.text()
+    if Source(source) is Source.COMMENT and isinstance(child.value, dict | list):
+        return (Source.COMMENT, ""), parse_rules(child)
+    return (Source(source), child.text()), ()
 
 
-def _exits(node: _Node) -> tuple[tuple[str, int | AnyExit], ...]:
+def _exits(node: Node) -> tuple[tuple[str, int | AnyExit], ...]:
     by_glob = node.mapping("") if isinstance(node.value, dict) else {"*": node}
     return tuple((glob, _exit(child)) for glob, child in by_glob.items())
 
 
-def _exit(node: _Node) -> int | AnyExit:
+def _exit(node: Node) -> int | AnyExit:
     status = str(node.value)
     if status.isdecimal() and len(status) < 10 and int(status) < 256:
         return int(status)
@@ -279,7 +254,7 @@ def _exit(node: _Node) -> int | AnyExit:
     raise node.error(f"{node.value!r} is not an exit status; use 0 to 255, nonzero or any")
 
 
-def _compare(node: _Node) -> Comparison | str:
+def _compare(node: Node) -> Comparison | str:
     if "{actual}" in node.text():
         return node.text()
     if node.text() not in [comparison.value for comparison in Comparison]:
@@ -287,7 +262,7 @@ def _compare(node: _Node) -> Comparison | str:
     return Comparison(node.text())
 
 
-def _jobs(node: _Node) -> int:
+def _jobs(node: Node) -> int:
     if type(node.value) is not int or node.value < 1:
         raise node.error(f"must be a whole number from 1 up, not {node.value!r}")
     return node.value

@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from test_harness.config import Suite
 from test_harness.selection import Patterns
 
-_COMPILED = ("cargo", "nextest", "ctest")
+_COMPILED = ("cargo", "nextest", "ctest", "maven", "gradle")
 
 
 def is_command(suite: Suite) -> bool:
     """Nothing is known of what it does."""
-    return not (suite.preset or suite.files)
+    return not (suite.preset or suite.files or suite.lister)
 
 
 def may_build(suite: Suite) -> bool:
     """Whether running its tests, apart from its `build`, may leave a program for others to use."""
-    return is_command(suite) or suite.preset in _COMPILED
+    return is_command(suite) or suite.preset in _COMPILED or suite.lister is not None
 
 
 def prerequisites(suite: Suite, suites: Sequence[Suite]) -> list[Suite]:
@@ -28,7 +28,7 @@ def is_divisible(suite: Suite, suites: Sequence[Suite]) -> bool:
     """The other suites run whole, in the first shard."""
     if suite.preset == "pytest":  # a node's id depends on whether another suite has run it too
         return not any(other.runs_pytest and is_command(other) for other in suites)
-    return bool(suite.preset or suite.cases) and not any(map(is_command, prerequisites(suite, suites)))
+    return bool(suite.preset or suite.cases or suite.lister) and not any(map(is_command, prerequisites(suite, suites)))
 
 
 def in_order(suites: Sequence[Suite], first: Sequence[str], files: dict[str, dict[str, str]]) -> list[Suite]:

@@ -81,7 +81,7 @@ def after_run(
     elif job.selection.named is None and job.schedule.shard.total == 1 and not blocked:
         # Every earlier failure was in the sample, so one that gave no result is gone.
         tests = {test: record for test, record in tests.items() if record.status is not Status.FAILED}
-    selectable = job.suite.preset or job.suite.cases
+    selectable = job.suite.preset or job.suite.cases or job.suite.lister
     busy = sum(result.seconds for result in results) if selectable else 0.0
     share = min(1.0, (seconds - job.build_seconds) / busy) if busy else 0.0
     for result in results:
@@ -90,4 +90,4 @@ def after_run(
     overhead = before.overhead if blocked else round(seconds - busy * share, 3)
     if blocked or (job.selection.named is not None and not job.suite.files):
         return SuiteHistory(overhead, before.size, tests)
-    return SuiteHistory(overhead, max(len(job.listed or ()), len(results)), tests)
+    return SuiteHistory(overhead, max(len(job.listed or ()), round(len(results) / job.share_run)), tests)

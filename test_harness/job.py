@@ -73,6 +73,8 @@ class Job:
         self.shell = Shell(suite.env)
         #: The tests that the suite was seen to have, chosen or not. None when the runner was not asked.
         self.listed: list[str] | None = None
+        #: The fraction of the listed files or classes that ran.
+        self.share_run = 1.0
         self.build_seconds = 0.0
         #: Whether the latest command exited with 0.
         self.has_succeeded = False

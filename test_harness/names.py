@@ -3,10 +3,14 @@
 import os
 from collections.abc import Sequence
 
+from test_harness.files import find_files
+from test_harness.presets import BY_FILE
 from test_harness.project import Project
 from test_harness.results import Status, UsageError
 from test_harness.selection import Patterns
 from test_harness.summary import Outcome
+
+_SCRIPTS = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".rb")
 
 
 def from_root(pattern: str, project: Project) -> str:
@@ -15,7 +19,23 @@ def from_root(pattern: str, project: Project) -> str:
     if not path or not os.path.exists(path) or any(path == suite.name for suite in project.suites):
         return pattern
     relative = os.path.relpath(path, project.root)
-    return ("*" if relative == "." else relative) + separator + rest
+    if relative == ".":
+        return "*" + separator + rest
+    return _suite_of(relative, project) + relative + separator + rest
+
+
+def _suite_of(path: str, project: Project) -> str:
+    """What stands before this path in an id. Where other suites go by plain paths, only a script's is clear."""
+    holders = [s.name for s in project.suites if (s.preset in BY_FILE or s.lister) and _overlaps(path, s.dir)]
+    plain = [suite for suite in project.suites if suite.runs_pytest or (suite.files and not suite.is_diagnostics)]
+    if plain and (not path.endswith(_SCRIPTS) or any(path in find_files(suite.files) for suite in plain)):
+        return ""
+    return "*::" if len(holders) > 1 else "".join(f"{name}::" for name in holders)
+
+
+def _overlaps(path: str, folder: str | None) -> bool:
+    top = os.path.normpath(folder or ".")
+    return top == "." or f"{path}/".startswith(f"{top}/") or top.startswith(f"{path}/")
 
 
 def require_tests(patterns: Sequence[str], outcome: Outcome, seen: list[str]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from test_harness.config import ConfigError, Suite, parse_suites
 from test_harness.files import READ_LIMIT
 from test_harness.json_text import JsonError, read_json
-from test_harness.presets import recognise
+from test_harness.presets import recognise, recognise_native
 from test_harness.results import UsageError
 
 CONFIG_NAME = "swarm.yaml"
@@ -31,9 +31,10 @@ def find_project(config: str | None) -> Project:
     for folder in upwards:
         if (folder / CONFIG_NAME).exists():
             return _configured(folder, folder / CONFIG_NAME)
-    for folder in reversed(upwards[: upwards.index(top) + 1]):
-        if entries := recognise(folder):
-            return Project(folder, parse_suites(entries))
+    for find in (recognise_native, recognise):
+        for folder in reversed(upwards[: upwards.index(top) + 1]):
+            if entries := find(folder):
+                return Project(folder, parse_suites(entries))
     return Project(top, ())
 
 

@@ -244,6 +244,7 @@ def _results_of(job: Job, files: dict[str, str]) -> Iterator[Result]:
     """Each kind of suite is imported only when a project has one, which keeps short runs short."""
     suite = job.suite
     kind = "cases" if suite.cases else "split" if suite.is_split else "diagnostics" if suite.files else "command"
+    kind = "listed" if suite.lister else kind
     module = import_module(f"test_harness.presets.{suite.preset}" if suite.preset else f"test_harness.suites.{kind}")
     results: Iterator[Result] = module.run(job, files) if suite.files else module.run(job)
     return results

@@ -1,5 +1,8 @@
 """Decides whether a run is a sample, and how wide."""
 
+from collections import defaultdict
+from collections.abc import Collection
+
 from test_harness.history import History, records
 from test_harness.project import Project
 from test_harness.selection import RING, Sample, Selection
@@ -16,18 +19,32 @@ def is_slow(project: Project, history: History) -> bool:
 
 
 def sample_within(
-    seconds: float, agent: int, selection: Selection, history: History, suite_seconds: float | None
+    seconds: float,
+    agent: int,
+    selection: Selection,
+    history: History,
+    suite_seconds: float | None,
+    grouped: Collection[str] = (),
 ) -> Sample:
-    """The agent's usual arc, widened or narrowed to fill the time, and stepping over tests that do not fit."""
+    """The agent's usual arc, widened or narrowed to fill the time, and stepping over tests that do not fit.
+
+    The `grouped` suites are sampled by file or class.
+    """
     usual = Sample.for_agent(agent, DEFAULT_PERCENT)
     if not any(suite.size for suite in history.values()):
         return usual._replace(width=min(RING, int(RING * seconds / suite_seconds))) if suite_seconds else usual
-    costs = [(test, record.cost) for test, record in records(history) if selection.wants(test)]
+    by_unit: defaultdict[str, float] = defaultdict(float)
+    for test, record in records(history):
+        if selection.wants(test):
+            suite_and_group = test.split("::", 2)[:2]
+            by_unit["::".join(suite_and_group) if suite_and_group[0] in grouped else test] += record.cost
+    costs = by_unit.items()
+    always = {test for test in by_unit if test in selection.always or (grouped and selection.always.reach(test))}
     left = seconds - sum(suite.overhead for suite in history.values())
-    left -= sum(cost for test, cost in costs if test in selection.always)
+    left -= sum(cost for test, cost in costs if test in always)
     # Tests that never ran here are taken to lie evenly round the ring.
     unrecorded = sum(suite.unrecorded_cost for suite in history.values()) / RING
-    ahead = sorted((usual.distance(test), test, cost) for test, cost in costs if test not in selection.always)
+    ahead = sorted((usual.distance(test), test, cost) for test, cost in costs if test not in always)
     too_slow: list[str] = []
     passed_over: list[tuple[int, str]] = []
     for distance, test, cost in ahead:

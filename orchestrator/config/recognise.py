@@ -1,26 +1,16 @@
 """Recognises the usual kinds of project, for `swarm init`."""
 
-import json
 import re
 import shlex
 import tomllib
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from orchestrator.config.toolchains import Kind as Kind
+from orchestrator.config.toolchains import dotnet_kind, node_kind, server_kind
 from test_harness.presets import recognise as recognise_suites
 from test_harness.yaml_text import YamlError, read_yaml
-
-
-@dataclass(frozen=True)
-class Kind:
-    name: str
-    image: str | None = None
-    setup: str | None = None
-    allow: tuple[str, ...] = ()
-    fallback_tests: str | None = None  # where the harness has no preset
-
 
 _PYPI = ("pypi.org", "files.pythonhosted.org")
 _COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
@@ -34,7 +24,8 @@ _READY = {
 }
 _REQUIREMENTS = ("requirements.txt", "requirements-dev.txt", "requirements-test.txt", "test-requirements.txt")
 _FOR_TESTS = ("test", "tests", "testing", "dev")
-_TEST_FOLDERS = ("tests", "test", "spec", "src/test")
+_TEST_FOLDERS = ("tests", "test", "spec", "src/test", "__tests__")
+_MODULE_FILES = ("package.json", "pom.xml", "build.gradle", "build.gradle.kts")
 
 
 def kind_of(root: Path) -> Kind | None:
@@ -51,9 +42,10 @@ def kind_of(root: Path) -> Kind | None:
         wanted = [f"-r {name}" for name in _REQUIREMENTS if has(name)]
         wanted += [_editable(root)] if has("pyproject.toml", "setup.py") else []
         return Kind("Python", "python:3.12", " ".join(["pip install --user --quiet pytest", *wanted]), _PYPI)
+    if not has("CMakeLists.txt") and (kind := server_kind(root) or dotnet_kind(root)):
+        return kind
     if has("package.json"):
-        setup = "npm ci" if has("package-lock.json") else "npm install --no-package-lock"
-        return Kind("Node", "node:22", setup, ("registry.npmjs.org",), "npm test" if _has_npm_test(root) else None)
+        return node_kind(root)
     if has("CMakeLists.txt"):
         return Kind("CMake")
     if has("Makefile"):
@@ -63,14 +55,26 @@ def kind_of(root: Path) -> Kind | None:
 
 
 def suites_of(root: Path, kind: Kind | None) -> list[dict[str, object]]:
-    fallback: list[dict[str, object]] = (
-        [{"name": "unit", "run": kind.fallback_tests}] if kind and kind.fallback_tests else []
-    )
-    return recognise_suites(root) or fallback
+    if not (kind and kind.fallback_tests):
+        return recognise_suites(root)
+    fallback: dict[str, object] = {"name": "unit", "run": kind.fallback_tests}
+    return [fallback | {"report": kind.report}] if kind.report else recognise_suites(root) or [fallback]
 
 
 def test_folders(root: Path) -> list[str]:
-    return [f"{name}/**" for name in _TEST_FOLDERS if (root / name).is_dir()]
+    """At the top, and in each workspace or module."""
+    found = [f"{name}/**" for name in _TEST_FOLDERS if (root / name).is_dir()]
+    for above in ("*", "*/*"):
+        for name in _TEST_FOLDERS:
+            modules = (path.parents[name.count("/")] for path in root.glob(f"{above}/{name}"))
+            if any(_is_module(folder.relative_to(root), root) for folder in modules):
+                found.append(f"{above}/{name}/**")
+    return found + [f"{path.parent.relative_to(root)}/**" for path in root.glob("*Tests/*Tests.??proj")]
+
+
+def _is_module(folder: Path, root: Path) -> bool:
+    is_own = not any(part == "node_modules" or part.startswith(".") for part in folder.parts)
+    return is_own and any((root / folder / name).is_file() for name in _MODULE_FILES)
 
 
 def _editable(root: Path) -> str:
@@ -83,12 +87,6 @@ def _editable(root: Path) -> str:
             if group := project.get("dependency-groups", {}).get(name):
                 return shlex.join(["-e", ".", *(entry for entry in group if isinstance(entry, str))])
     return "-e ."
-
-
-def _has_npm_test(root: Path) -> bool:
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        return "no test specified" not in json.loads((root / "package.json").read_bytes())["scripts"]["test"]
-    return False
 
 
 def services_of(root: Path) -> dict[str, dict[str, object]]:

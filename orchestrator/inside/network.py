@@ -21,6 +21,7 @@ def environment(token: str, surroundings: dict[str, Any]) -> dict[str, str]:
     proxy = os.environ["SWARM_DOOR"].replace("://", f"://swarm:{token}@")
     found = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost,::1"}
     found |= {name.upper(): value for name, value in found.items()}
+    found |= {name: f"{os.environ.get(name, '')} {_java_options(token)}" for name in ("MAVEN_OPTS", "GRADLE_OPTS")}
     if surroundings["certificates"]:
         system = next(filter(None, map(read, (os.environ.get("SSL_CERT_FILE", ""), *_SYSTEM_BUNDLES))), "")
         write(own_file("certificates.pem"), f"{system}\n{surroundings['certificates']}")
@@ -30,3 +31,12 @@ def environment(token: str, surroundings: dict[str, Any]) -> dict[str, str]:
     for number, (host, form) in enumerate(rewrites):
         found |= {f"GIT_CONFIG_KEY_{number}": f"url.https://{host}/.insteadOf", f"GIT_CONFIG_VALUE_{number}": form}
     return found | ({"GIT_CONFIG_COUNT": str(len(rewrites))} if rewrites else {})
+
+
+def _java_options(token: str) -> str:
+    """Java reads no proxy variables, and by default sends no password to open a tunnel."""
+    host, _, port = os.environ["SWARM_DOOR"].partition("://")[2].rstrip("/").rpartition(":")
+    proxy = {"Host": host, "Port": port, "User": "swarm", "Password": token}
+    options = [f"-D{scheme}.proxy{key}={value}" for scheme in ("http", "https") for key, value in proxy.items()]
+    options += ["-Djdk.http.auth.tunneling.disabledSchemes=", "-Daether.connector.http.useSystemProperties=true"]
+    return " ".join(options)

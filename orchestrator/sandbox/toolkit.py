@@ -74,7 +74,7 @@ def _files() -> Iterator[tuple[str, bytes]]:
     yield "lib/orchestrator/__init__.py", b""
     for package, part in ((orchestrator, "inside"), (test_harness, ""), (yaml, "")):
         top = Path(package.__path__[0])
-        for source in (top / part).rglob("*.py"):
+        for source in (*(top / part).rglob("*.py"), *top.glob("presets/hooks/*")):
             yield f"lib/{source.relative_to(top.parent)}", source.read_bytes()
 
 

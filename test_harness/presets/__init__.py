@@ -5,13 +5,24 @@ Each preset is the module of its name, whose `run` yields a job's results.
 
 from pathlib import Path
 
-PRESETS = ("pytest", "cargo", "nextest", "go", "ctest")
+BY_FILE = ("node", "jest", "vitest", "mocha", "bun", "rspec")
+BY_CLASS = ("maven", "gradle")
+PRESETS = ("pytest", "cargo", "nextest", "go", "ctest", *BY_FILE, *BY_CLASS)
 
 _PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
 
 
 def recognise(root: Path) -> list[dict[str, object]]:
     """The `tests:` entries for the project in this folder, judged from its files alone."""
+    if entries := recognise_native(root):
+        return entries
+    from test_harness.presets.manifests import suites_in
+
+    return suites_in(root)
+
+
+def recognise_native(root: Path) -> list[dict[str, object]]:
+    """Python, Rust, Go and CMake, whose projects often keep a package.json or a pom.xml for their tools."""
     found = []
     if _uses_pytest(root):
         found.append("pytest")

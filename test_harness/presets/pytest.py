@@ -5,13 +5,14 @@ import os
 import shlex
 import shutil
 import sys
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from test_harness.files import open_regular
+from test_harness.following import following
 from test_harness.job import Job
 from test_harness.reasons import error_line, is_heading, telling_line
 from test_harness.results import Result, Status
@@ -21,7 +22,6 @@ from test_harness.schedule import Shard
 _ALIAS = "_swarm_harness"
 _NO_TESTS_COLLECTED = 5
 _EVENT_BYTES = 1 << 20
-_POLL_SECONDS = 0.05
 
 
 def run(job: Job) -> Iterator[Result]:
@@ -31,7 +31,7 @@ def run(job: Job) -> Iterator[Result]:
     (job.scratch / "events").touch()
     inherited = dict(job.suite.env).get("PYTHONPATH", os.environ.get("PYTHONPATH"))
     plugin = ["-p", f"{_ALIAS}.pytest_plugin", f"--harness={job.scratch}"]
-    with _following(job.scratch / "events", job.watch) if job.watch else nullcontext():
+    with following(job.scratch / "events", partial(_tell, job.watch)) if job.watch else nullcontext():
         finished = job.run(
             job.suite.run or _default_command(),
             [*plugin, "--continue-on-collection-errors"],
@@ -78,25 +78,9 @@ def _plan(job: Job) -> tuple[Shard, list[str]]:
     return job.schedule.shard, list(dict.fromkeys(files))
 
 
-@contextmanager
-def _following(path: Path, watch: Callable[[Sequence[Result]], None]) -> Iterator[None]:
-    """Pass on the results that the plugin writes during the block."""
-    ended = threading.Event()
-
-    def follow() -> None:
-        with suppress(OSError, ValueError), open_regular(path) as file:  # the final reading reports what is wrong
-            rest = b""
-            while not ended.wait(_POLL_SECONDS):
-                *lines, rest = (rest + file.read(16 * _EVENT_BYTES)).split(b"\n")
-                events = (json.loads(line) for line in lines if line.startswith((b'["test"', b'["module"')))
-                watch([_result(*fields, blocking=kind == "module") for kind, *fields in events])
-
-    (follower := threading.Thread(target=follow, daemon=True)).start()
-    try:
-        yield
-    finally:
-        ended.set()
-        follower.join()
+def _tell(watch: Callable[[Sequence[Result]], None], lines: list[bytes]) -> None:
+    events = (json.loads(line) for line in lines if line.startswith((b'["test"', b'["module"')))
+    watch([_result(*fields, blocking=kind == "module") for kind, *fields in events])
 
 
 def _default_command() -> str:

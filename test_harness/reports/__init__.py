@@ -2,3 +2,4 @@
 
 MAX_TESTS = 2_000_000
 MAX_DEPTH = 100
+FORMATS = "JUnit XML, TAP, TRX, NUnit, xUnit.net or CTRF"

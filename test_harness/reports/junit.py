@@ -3,16 +3,15 @@
 import re
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
-from xml.parsers import expat
 
 from test_harness.output import EXCERPT_BYTES, Excerpt
 from test_harness.reasons import error_line, is_heading, is_trace, telling_line, tidy
-from test_harness.reports import MAX_DEPTH, MAX_TESTS
-from test_harness.results import Case, Result, Status, SuiteFailure
+from test_harness.reports import MAX_DEPTH as MAX_DEPTH
+from test_harness.reports import MAX_TESTS
+from test_harness.reports.xml_stream import XmlReader, read_xml
+from test_harness.results import Case, Result, Status
+from test_harness.results import SuiteFailure as SuiteFailure
 
-_CHUNK_BYTES = 1 << 18
-_TAG_BYTES = 16 << 20
-_BAD_CHARACTER = "; look there for a control code, a bare & or <, or text that is not in the declared encoding"
 _EMPTY_MESSAGES = ("", "failed", "failure", "error", "test failure", "collection failure")
 _NODES_MESSAGE = re.compile(r"(?s)\s*\[?Error \[ERR_TEST_FAILURE\]: (.*?)(?:\] \{|\n +at )")
 
@@ -22,34 +21,7 @@ Namer = Callable[[Case], tuple[str, str | None]]
 
 def read_junit(file: BinaryIO, namer: Namer) -> Iterator[Result]:
     """The results in a report. A skipped one carries its message as its reason."""
-    reader = _Reader(namer)
-    parser = expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartElementHandler = reader.start
-    parser.EndElementHandler = reader.end
-    parser.CharacterDataHandler = reader.text
-    parser.EntityDeclHandler = parser.AttlistDeclHandler = _refuse_entities
-    fed = 0
-    try:
-        while chunk := file.read(_CHUNK_BYTES):
-            parser.Parse(chunk)
-            fed += len(chunk)
-            if fed - parser.CurrentByteIndex > _TAG_BYTES:
-                raise SuiteFailure(f"the report has a tag longer than {_TAG_BYTES >> 20} MB")
-            yield from reader.take()
-        parser.Parse(b"", True)
-    except (expat.ExpatError, ValueError, LookupError) as error:
-        yield from reader.take()
-        hint = _BAD_CHARACTER if expat.errors.XML_ERROR_INVALID_TOKEN in str(error) else ""
-        raise SuiteFailure(f"the report is cut short or is not XML: {error}{hint}") from None
-    yield from reader.take()
-    if reader.suite_error is not None:
-        raise SuiteFailure(f"the report has an error outside any test: {reader.suite_error}")
-
-
-def _refuse_entities(*_: object) -> None:
-    """Either can make a small file expand without end."""
-    raise SuiteFailure("the report declares XML entities or attributes, which JUnit XML never does")
+    return read_xml(file, _Reader(namer))
 
 
 class _OpenCase:
@@ -62,28 +34,18 @@ class _OpenCase:
         self.output: Excerpt | None = None
 
 
-class _Reader:
+class _Reader(XmlReader):
     def __init__(self, namer: Namer) -> None:
-        self.suite_error: str | None = None
+        super().__init__()
         self._namer = namer
         self._suites = [Case("", "", "", None)]  # what each open suite says of the cases in it
         self._cases: list[_OpenCase] = []
         self._collecting: Excerpt | None = None
-        self._results: list[Result] = []
-        self._depth = self._count = 0
-
-    def take(self) -> list[Result]:
-        results, self._results = self._results, []
-        return results
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise SuiteFailure(f"the report nests elements more than {MAX_DEPTH} deep")
+        self.descend()
         if tag == "testcase":
-            self._count += 1
-            if self._count > MAX_TESTS:
-                raise SuiteFailure(f"the report has more than {MAX_TESTS:,} tests; split the suite")
+            self.count_test(MAX_TESTS)
             self._cases.append(_OpenCase(attributes))
         elif tag == "testsuite":
             outer, name = self._suites[-1], attributes.get("name", "")
@@ -114,12 +76,12 @@ class _Reader:
             self._collecting.write(text.encode())
 
     def end(self, tag: str) -> None:
-        self._depth -= 1
+        self.depth -= 1
         self._collecting = None
         if tag == "testsuite":
             self._suites.pop()
         elif tag == "testcase":
-            self._results.append(self._result(self._cases.pop()))
+            self.results.append(self._result(self._cases.pop()))
 
     def _result(self, case: _OpenCase) -> Result:
         get = case.attributes.get
@@ -128,7 +90,7 @@ class _Reader:
         test, file = self._namer(named)
         if file and named.file and file != named.file:
             named = named._replace(file=file)
-        seconds = _seconds(get("time", "0"))
+        seconds = seconds_in(get("time", "0"))
         if case.status is not Status.FAILED:
             return Result(test, case.status, seconds, case.message, file=file, case=named)
         named = named._replace(is_final="failure" in case.attributes)  # only Node writes that attribute
@@ -137,7 +99,7 @@ class _Reader:
         message = "" if trace.strip() and _only_names(case.message, named.name) else case.message
         if whole := _NODES_MESSAGE.match(trace):  # Node 20 drops the line breaks from the attribute
             message = whole[1]
-        return Result(test, case.status, seconds, _reason(message, trace, output), detail, file, case=named)
+        return Result(test, case.status, seconds, reason_of(message, trace, output), detail, file, case=named)
 
 
 def _only_names(message: str, name: str) -> bool:
@@ -146,7 +108,8 @@ def _only_names(message: str, name: str) -> bool:
     return message == name or (bool(title) and name.endswith(title) and place.rpartition(":")[2].isdigit())
 
 
-def _reason(message: str, trace: str, output: str) -> str:
+def reason_of(message: str, trace: str, output: str) -> str:
+    """The line that says why a test failed, from what a runner reports of it."""
     first, *rest = message.strip().split("\n")
     is_empty = first.lower().rstrip(":.") in _EMPTY_MESSAGES
     if is_empty or is_heading(first):
@@ -159,7 +122,7 @@ def _reason(message: str, trace: str, output: str) -> str:
     return tidy(" ".join([first, *rest]) if len(rest) < 3 and "assert" not in first.lower() else first)
 
 
-def _seconds(text: str) -> float:
+def seconds_in(text: str) -> float:
     try:
         seconds = float(text)
     except ValueError:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from queue import SimpleQueue
 
+from test_harness.comment_rules import ANY_TEXT
 from test_harness.config import AnyExit
 from test_harness.files import describe
 from test_harness.job import Job
@@ -12,6 +13,7 @@ from test_harness.process import Exit, cpu_share
 from test_harness.reasons import error_line, telling_line, why_it_ended
 from test_harness.results import Result, Status
 from test_harness.suites.case import Case, CaseFailure, crashed
+from test_harness.suites.comments import stderr_difference
 from test_harness.suites.comparison import difference, room_needed, unified_diff
 from test_harness.suites.expectations import Expectation, Expectations
 
@@ -80,11 +82,15 @@ def _judge(test: str, case: Case, expected: Expectation) -> Result:
     if reason is None and expected.stdout is not None and (differs := difference(case, expected.stdout, stdout)):
         # When a program complains and carries on, the complaint is the cause and the output its symptom.
         reason = (error_line(stderr) if expected.exit == 0 else None) or differs
+    if reason is None and expected.stderr is not None:
+        reason = stderr_difference(expected.stderr, stderr)
     if reason is None:
         return Result(test, Status.PASSED, end.seconds, file=case.path)
     sections = [f"$ {case.command_line(case.job.suite.run)}", str(end)]
     if stderr:
         sections += ["--- stderr", stderr]
+    if expected.stderr and any(expected.stderr):
+        sections += ["--- expected stderr", ANY_TEXT.join(expected.stderr)]
     if expected.stdout is not None and stdout.size:
         sections.append(unified_diff(expected.stdout, stdout, case.rules.compare))
     elif stdout.size:

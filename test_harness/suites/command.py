@@ -1,13 +1,16 @@
 """Runs any command, and takes its results from the report it writes, the TAP it prints, or its exit status."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 from test_harness.files import open_regular, versions
 from test_harness.job import Finished, Job
 from test_harness.output import Lines
-from test_harness.reports.junit import Namer, read_junit
+from test_harness.reports import FORMATS
+from test_harness.reports.formats import first_character, read_any_json, read_any_xml
+from test_harness.reports.junit import Namer
+from test_harness.reports.junit import read_junit as read_junit
 from test_harness.reports.tap import TapReader
 from test_harness.results import Case, Result, Status, SuiteFailure
 
@@ -16,20 +19,30 @@ REPORT_BYTES = 4 << 30
 
 def run(job: Job) -> Iterator[Result]:
     job.build()
+    return results_of(job, job.suite.run)
+
+
+def results_of(
+    job: Job, command: str, arguments: Sequence[str] = (), values: Mapping[str, str] | None = None
+) -> Iterator[Result]:
+    """Of one run of the suite's command."""
     suite = job.suite
-    report = str(job.scratch / "report.xml")
-    values = {"report": report, "tmp": str(job.scratch)}
+    report = job.scratch / "report.xml"
+    report.unlink(missing_ok=True)
+    start = partial(
+        job.run, command, arguments, values={"report": str(report), "tmp": str(job.scratch), **(values or {})}
+    )
     namer = partial(_node_id if suite.runs_pytest else _plain_id, job)
     if suite.report:
         stale = versions(suite.report)
-        finished = job.run(suite.run, values=values)
+        finished = start()
         fresh = sorted(path for path, _ in versions(suite.report) - stale)
         yield from checked(finished, report_results(job, fresh, namer))
     elif "{report}" in suite.run:
-        yield from checked(job.run(suite.run, values=values), report_results(job, [report], namer))
+        yield from checked(start(), report_results(job, [str(report)], namer))
     else:
         tap = TapReader()
-        finished = job.run(suite.run, values=values, read=tap.read)
+        finished = start(read=tap.read)
         if tap.is_tap:
             yield from checked(finished, _tap_results(job, tap))
         elif finished.exit.ok:
@@ -39,7 +52,7 @@ def run(job: Job) -> Iterator[Result]:
 
 
 def report_results(job: Job, paths: Iterable[str], namer: Namer) -> Iterator[Result]:
-    """The results in the reports that a runner wrote, JUnit XML or TAP."""
+    """The results in the reports that a runner wrote, in any format."""
     written = [path for path in paths if os.path.lexists(path)]
     if not written:
         raise SuiteFailure("the runner wrote no report")
@@ -69,18 +82,19 @@ def _read_report(job: Job, path: str, namer: Namer) -> Iterator[Result]:
             raise SuiteFailure("the report is empty")
         if size > REPORT_BYTES:
             raise SuiteFailure(f"the report is larger than {REPORT_BYTES >> 30} GB")
-        is_xml = file.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
-        file.seek(0)
-        if is_xml:
-            yield from read_junit(file, namer)
+        if (first := first_character(file)) == b"<":
+            yield from read_any_xml(file, namer)
             return
         tap = TapReader()
         lines = Lines(tap.read)
         while chunk := file.read(1 << 16):
             lines.write(chunk)
         lines.close()
+        if not tap.is_tap and first in (b"{", b"["):
+            yield from read_any_json(file, namer)
+            return
     if not tap.is_tap:
-        raise SuiteFailure("the report is neither JUnit XML nor TAP")
+        raise SuiteFailure(f"the report is not {FORMATS}")
     yield from _tap_results(job, tap)
 
 
@@ -119,5 +133,5 @@ def _module(dotted: str) -> tuple[str, ...] | None:
 
 @cache
 def _in_repository(path: str) -> str | None:
-    relative = os.path.relpath(path)
+    relative = os.path.relpath(path.replace("\0", "") or ".")
     return relative if not relative.startswith("../") and os.path.isfile(relative) else None

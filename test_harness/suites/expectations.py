@@ -16,6 +16,7 @@ from test_harness.reasons import why_it_ended
 from test_harness.results import SuiteFailure
 from test_harness.selection import matches
 from test_harness.suites.case import Case, CaseFailure, crashed
+from test_harness.suites.comments import Pieces, read_comments
 from test_harness.templates import fill
 
 _EXIT_KEYS = ("exit", "exit_code", "return_code")
@@ -25,17 +26,22 @@ class Expectation(NamedTuple):
     #: None when any output will do.
     stdout: bytes | None
     exit: int | AnyExit = 0
+    #: None when any will do.
+    stderr: Pieces | None = None
 
 
 class Expectations:
     def __init__(self, rules: Cases) -> None:
         self._exits = rules.exits
+        self._comments = rules.comments
         self._source = rules.expect[0] if rules.expect else None
         self._argument = rules.expect[1] if rules.expect else ""
         self._table = _read_table(self._argument) if self._source is Source.TABLE else {}
 
     def of(self, case: Case) -> Expectation:
         by_glob = next((status for glob, status in self._exits if matches(glob, case.path)), None)
+        if self._comments:
+            return self._by_rules(case, by_glob)
         found = self._look_up(case)
         if found is not None:
             return found if by_glob is None else found._replace(exit=by_glob)
@@ -47,6 +53,13 @@ class Expectations:
             if self._source is Source.COMMENT:
                 return Expectation(b"", by_glob or 0)
         return Expectation(None, by_glob or 0)
+
+    def _by_rules(self, case: Case, by_glob: int | AnyExit | None) -> Expectation:
+        """A case that `exit` expects to fail need not say what it prints."""
+        stdout, stderr, status = read_comments(read_regular(case.path), self._comments)
+        if by_glob not in (None, 0, AnyExit.ANY):
+            stdout, stderr = stdout or None, None if stderr == ("",) else stderr
+        return Expectation(stdout, status if by_glob is None else by_glob, stderr)
 
     def _look_up(self, case: Case) -> Expectation | None:
         if self._source is Source.FILE:

@@ -197,7 +197,7 @@ def test_xml_is_refused_with_the_cause(text, cause):
 
 
 def test_a_tag_has_a_limit_on_its_length(monkeypatch):
-    monkeypatch.setattr(junit, "_TAG_BYTES", 1 << 20)
+    monkeypatch.setattr("test_harness.reports.xml_stream._TAG_BYTES", 1 << 20)
     with pytest.raises(SuiteFailure, match="tag longer than 1 MB"):
         read_xml(f'<testcase name="{"x" * (2 << 20)}')
 

@@ -37,7 +37,7 @@ def test_real_reports_give_their_known_counts(project, row):
         (": {report}", "the runner wrote no report"),
         (": {report}; kill -SEGV $$", "the runner wrote no report: killed by SIGSEGV"),
         (": > {report}", "the report is empty"),
-        ("echo fine > {report}", "the report is neither JUnit XML nor TAP"),
+        ("echo fine > {report}", "the report is not JUnit XML, TAP, TRX"),
         ("mkfifo {report}", "the report cannot be read: Not a regular file"),
         ("ln -s /dev/zero {report}", "the report cannot be read: Not a regular file"),
         ("truncate -s 5G {report}", "the report is larger than 4 GB"),
