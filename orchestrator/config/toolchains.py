@@ -16,6 +16,7 @@ class Kind:
     allow: tuple[str, ...] = ()
     fallback_tests: str | None = None  # where the harness has no preset
     report: str | None = None  # what that command writes
+    env: tuple[tuple[str, str], ...] = ()
 
 
 _NPM = ("registry.npmjs.org",)
@@ -26,6 +27,9 @@ _GRADLE = (*_CENTRAL, "plugins.gradle.org", "plugins-artifacts.gradle.org")
 _GRADLE_RELEASES = ("services.gradle.org", "github.com", "release-assets.githubusercontent.com")
 #: An agent is not root, so the package manager goes into its own folder of programs.
 _COREPACK = "mkdir -p ~/.local/bin && corepack enable --install-directory ~/.local/bin && "
+#: Java takes its home from /etc/passwd, where these images give an agent's user id to someone else.
+_MAVEN_HOME = (("MAVEN_OPTS", "-Duser.home=/home/agent"),)
+_GRADLE_HOME = (("GRADLE_USER_HOME", "/home/agent/.gradle"),)
 _JDKS = (8, 11, 17, 21, 25)
 
 
@@ -56,13 +60,17 @@ def server_kind(root: Path) -> Kind | None:
         jdk = max(
             17, _jdk(root, r"<(?:java\.version|(?:maven\.compiler\.)?(?:release|target))>(?:1\.)?(\d+)<", "pom.xml")
         )
-        # `dependency:go-offline` fails on modules that need one another.
-        return Kind("Maven", f"maven:3-eclipse-temurin-{jdk}", "mvn -B -q test-compile -fn", _CENTRAL)
+        # It must not fail over modules that need one another. The tests fetch what is left.
+        setup = (
+            'mkdir -p ~/.m2 && ln -sf "$SWARM_MAVEN_SETTINGS" ~/.m2/settings.xml && mvn -B -q -fn dependency:go-offline'
+        )
+        return Kind("Maven", f"maven:3-eclipse-temurin-{jdk}", setup, _CENTRAL, env=_MAVEN_HOME)
     if preset == "gradle":
         jdk = _jdk(root, r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d+)", "build.gradle*", "*/build.gradle*")
         if (root / "gradlew").is_file():
-            return Kind("Gradle", f"eclipse-temurin:{jdk}", "bash gradlew --no-daemon help", _GRADLE + _GRADLE_RELEASES)
-        return Kind("Gradle", f"gradle:jdk{jdk}", "gradle --no-daemon help", _GRADLE)
+            setup = "bash gradlew --no-daemon help"
+            return Kind("Gradle", f"eclipse-temurin:{jdk}", setup, _GRADLE + _GRADLE_RELEASES, env=_GRADLE_HOME)
+        return Kind("Gradle", f"gradle:jdk{jdk}", "gradle --no-daemon help", _GRADLE, env=_GRADLE_HOME)
     has_gems = (root / "Gemfile").is_file()
     if preset == "rspec" or (has_gems and (root / "Rakefile").is_file()):
         image = "ruby:" + (_stated(root, r"(\d\.\d+(?:\.\d+)?)", ".ruby-version") or "3")

@@ -21,7 +21,8 @@ def environment(token: str, surroundings: dict[str, Any]) -> dict[str, str]:
     proxy = os.environ["SWARM_DOOR"].replace("://", f"://swarm:{token}@")
     found = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": "127.0.0.1,localhost,::1"}
     found |= {name.upper(): value for name, value in found.items()}
-    found |= {name: f"{os.environ.get(name, '')} {_java_options(token)}" for name in ("MAVEN_OPTS", "GRADLE_OPTS")}
+    if os.environ.get("SWARM_ISOLATED"):
+        found |= _for_java(token)
     if surroundings["certificates"]:
         system = next(filter(None, map(read, (os.environ.get("SSL_CERT_FILE", ""), *_SYSTEM_BUNDLES))), "")
         write(own_file("certificates.pem"), f"{system}\n{surroundings['certificates']}")
@@ -33,10 +34,13 @@ def environment(token: str, surroundings: dict[str, Any]) -> dict[str, str]:
     return found | ({"GIT_CONFIG_COUNT": str(len(rewrites))} if rewrites else {})
 
 
-def _java_options(token: str) -> str:
-    """Java reads no proxy variables, and by default sends no password to open a tunnel."""
-    host, _, port = os.environ["SWARM_DOOR"].partition("://")[2].rstrip("/").rpartition(":")
+def _for_java(token: str) -> dict[str, str]:
+    """Java reads no proxy variables. Gradle takes properties, and Maven a file that the set-up has to link to."""
+    host, _, port = os.environ["SWARM_DOOR"].partition("://")[2].rpartition(":")
     proxy = {"Host": host, "Port": port, "User": "swarm", "Password": token}
     options = [f"-D{scheme}.proxy{key}={value}" for scheme in ("http", "https") for key, value in proxy.items()]
-    options += ["-Djdk.http.auth.tunneling.disabledSchemes=", "-Daether.connector.http.useSystemProperties=true"]
-    return " ".join(options)
+    options += ["-Djdk.http.auth.tunneling.disabledSchemes=", os.environ.get("GRADLE_OPTS", "")]
+    fields = f"<protocol>https</protocol><host>{host}</host><port>{port}</port>"
+    fields += "<username>swarm</username><password>${env.SWARM_PROXY_PASSWORD}</password>"
+    write(settings := own_file("maven.xml"), f"<settings><proxies><proxy>{fields}</proxy></proxies></settings>")
+    return {"GRADLE_OPTS": " ".join(options), "SWARM_MAVEN_SETTINGS": settings, "SWARM_PROXY_PASSWORD": token}

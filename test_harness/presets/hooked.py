@@ -120,7 +120,9 @@ class _Events:
         return None
 
     def results(self) -> list[Result]:
-        return [*filter(None, self._tests.values()), *self._broken.values()]
+        # Node takes a file that reported no test for one that passed.
+        failed = {result.id for result in self._broken.values()}
+        return [*(test for test in self._tests.values() if test and test.id not in failed), *self._broken.values()]
 
     def problem(self) -> str | None:
         ended = sum(result is not None for result in self._tests.values())

@@ -16,5 +16,5 @@ def run(job: Job) -> Iterator[Result]:
     options += [f"--test-reporter={Path(hook('node_reporter.cjs')).as_uri()}", "--test-reporter-destination=stdout"]
     if "--test-reporter" in command + own and "--test-reporter-destination" not in command + own:
         options.append("--test-reporter-destination=stdout")  # two reporters need one each
-    env = {"NODE_OPTIONS": " ".join(options), "HARNESS_NODE_OPTIONS": own}
+    env = {"NODE_OPTIONS": " ".join(options), "HARNESS_NODE_OPTIONS": own, "HARNESS_TEST_FILE": ""}
     return run_hooked(job, command, [], with_packages(job) | env)

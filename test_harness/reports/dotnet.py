@@ -97,7 +97,7 @@ class _Trx(_Reader):
         #: A test's class is given apart from its result, and often after it.
         self._waiting: list[tuple[str, str, Result]] = []
         self._classes: dict[str, str] = {}
-        self._complaint = ""
+        self._complaint = self._summary = ""
 
     def close(self, element: _Element) -> None:
         if element.tag.endswith("TestResult"):
@@ -109,10 +109,11 @@ class _Trx(_Reader):
             if re.match(r"The active test run was aborted|Aborting test run", self._complaint, re.IGNORECASE):
                 self.suite_error = self._complaint
         elif element.tag == "ResultSummary":
-            is_unexplained = element["outcome"] in ("Failed", "Error") and not self.open[0].holds_failure
-            if is_unexplained or element["outcome"] in ("Aborted", "Timeout"):
-                self.suite_error = self.suite_error or self._complaint or f"the run's outcome is {element['outcome']}"
+            self._summary = element["outcome"]
         elif element.tag == "TestRun":
+            is_unexplained = self._summary in ("Failed", "Error") and not element.holds_failure
+            if is_unexplained or self._summary in ("Aborted", "Timeout"):
+                self.suite_error = self.suite_error or self._complaint or f"the run's outcome is {self._summary}"
             for test, name, result in self._waiting:
                 self.add(result, self._classes.get(test, ""), name)
 
@@ -152,6 +153,8 @@ class _NUnit(_Reader):
             return element["result"].partition(":")[0].partition("(")[0]  # Unity writes Failed(Child)
         if element["executed"].lower() == "false":
             return "Skipped"
+        if element.tag == "test-case" and element["executed"] and not element["success"]:
+            return "Failure" if element.texts else "Success"
         return {"true": "Success", "false": "Failure"}.get(element["success"].lower(), "")
 
 

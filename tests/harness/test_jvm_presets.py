@@ -2,10 +2,14 @@
 
 import shutil
 import subprocess
+import threading
+from base64 import b64decode
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
+from orchestrator.inside import network
 from tests.conftest import unavailable
 
 pytestmark = pytest.mark.thorough
@@ -28,7 +32,9 @@ SOURCES = {
         @Test void never() {}
     }""",
     TILL: IMPORTS
-    + 'class TillTest { @Test void rings() throws Exception { new java.io.File("ran").createNewFile(); } }',
+    + """class TillTest { @Test void rings() throws Exception {
+        new java.io.File(System.getProperty("basedir", "."), "ran").createNewFile();
+    } }""",
 }
 GRADLE = """
     subprojects {
@@ -64,6 +70,7 @@ def maven_project(project):
     local = project.root.parent / "repository"
     subprocess.run(["cp", "-rs", REPOSITORY, local], check=True)
     project.write({"pom.xml": pom("top", top), **{f"{name}/pom.xml": pom(name, module) for name in ("core", "web")}})
+    project.env["MAVEN_OPTS"] = "-DforkCount=0"  # this Surefire takes 10 s to end a fork
     project.write({".mvn/maven.config": f"--offline\n-Dmaven.repo.local={local}\n"})
 
 
@@ -106,8 +113,38 @@ def test_classes_are_run_and_selected_and_neither_an_exit_nor_a_compile_error_is
     assert not (project.root / "web/ran").exists()
 
     project.write({TILL: IMPORTS + "class TillTest { @Test void rings() { System.exit(0); } }"})
-    assert "did not finish" in project.reasons(*project.ids(rings))["unit"]
+    assert "did not finish" in project.reasons(*project.ids(rings), MAVEN_OPTS="")["unit"]
 
     project.write({CART: IMPORTS + "class CartTest {\n int n = missing; }"})
     reasons = project.reasons("unit::shop.CartTest", "unit")
     assert reasons["unit"].startswith("the build failed") and "cannot find symbol" in reasons[f"unit::{CART}"]
+
+
+def test_the_tool_gives_a_sandboxs_proxy_its_password(project, tool, monkeypatch):
+    heard = set()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_CONNECT(self):
+            heard.add(given := b64decode(self.headers.get("Proxy-Authorization", "").removeprefix("Basic ")))
+            self.send_response(403 if given else 407)
+            self.send_header("Proxy-Authenticate", 'Basic realm="swarm"')
+            self.send_header("Connection", "close")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{proxy.server_port}"
+        for name, value in {"SWARM_DOOR": f"http://{address}", "SWARM_ISOLATED": "1", "HOME": project.root}.items():
+            monkeypatch.setenv(name, str(value))
+        env = project.env | network.environment("token", {"certificates": "", "git_hosts": []})
+        central = f"<pluginRepository><id>central</id><url>https://{address}</url></pluginRepository>"
+        top = f"<groupId>a</groupId><version>1</version><pluginRepositories>{central}</pluginRepositories>"
+        script = f"repositories {{ maven {{ url = 'https://{address}' }} }}; dependencies {{ classpath 'a:b:1' }}"
+        project.write(
+            {"pom.xml": pom("a", top), "build.gradle": f"buildscript {{ {script} }}", ".mvn/maven.config": ""}
+        )
+        maven = ["-s", env["SWARM_MAVEN_SETTINGS"], "-Dmaven.repo.local=empty", "compile"]
+        arguments = maven if tool == "mvn" else ["-Dhttp.nonProxyHosts=", "help"]
+        subprocess.run([tool, *arguments], cwd=project.root, env=env, capture_output=True, check=False)
+        proxy.shutdown()
+    assert b"swarm:token" in heard

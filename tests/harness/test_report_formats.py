@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-TRX = """<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010"><Results>
+TRX = """<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010">
+<ResultSummary outcome="Failed"/><Results>
   <UnitTestResult testId="1" testName="Shop.Cart.Adds" outcome="Passed" duration="00:01:02.5"/>
   <UnitTestResult testId="2" testName="Sums" outcome="Failed"><InnerResults>
     <UnitTestResult testId="9" testName="Sums(1.5)" outcome="Timeout">
@@ -14,7 +15,7 @@ TRX = """<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010
 </Results><TestDefinitions>
   <UnitTest id="1"><TestMethod className="Shop.Cart"/></UnitTest>
   <UnitTest id="2"><TestMethod className="Shop.Cart, Shop, Version=1.0"/></UnitTest>
-</TestDefinitions><ResultSummary outcome="Failed"/></TestRun>"""
+</TestDefinitions></TestRun>"""
 NUNIT_3 = """<test-run result="Failed"><test-suite type="TestFixture" fullname="Shop.Cart" result="Failed" site="Child">
   <failure><message>One or more child tests had errors</message></failure>
   <test-case name="Adds" fullname="Shop.Cart.Adds" result="Passed"/>

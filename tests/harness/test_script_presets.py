@@ -29,7 +29,9 @@ SCRIPTS = {
     """,
     "test/-b.test.js": "it('runs', () => require('fs').writeFileSync('ran-b', ''));",
     "test/broken.test.js": "describe('open', () => { it('never', () => {}); }); require('./nowhere');",
-    "test/before.test.js": "describe('set up', () => { before(() => { throw Error('no database') }); it('x', () => {}) })",
+    "test/before.test.js": """
+        describe('set up', () => { before(() => { throw new Error('no database'); }); it('x', () => {}); });
+    """,
 }
 SPECS = {
     "spec/[a] b_spec.rb": f"""
@@ -98,7 +100,8 @@ def test_a_whole_run_a_selection_and_shards_agree(project, runner):
 @pytest.mark.parametrize("runner", RUNNERS)
 def test_neither_an_early_exit_nor_only_hides_a_test(project, runner):
     set_up(project, runner, {"test/a.test.js": "it('a', () => {}); it('b', () => process.exit(0)); it('c', () => {});"})
-    assert project.report()["failed"]
+    statuses = project.statuses()
+    assert statuses["unit::test/a.test.js" if runner == "node" else "unit"] == "failed"
 
     set_up(project, runner, {"test/a.test.js": "it.only('a', () => {}); it('b', () => {});"})
     of_b = {"node": "passed", "jest": "skipped"}.get(runner)
@@ -114,10 +117,16 @@ def test_an_exit_in_an_example_is_not_green(project):
 
 def test_samples_cover_a_workspace_and_a_path_names_its_tests(project):
     files = {f"web/t/{n}.test.js": "it('a', () => {}); it('b', async t => { await t.test('c'); });" for n in range(4)}
+    files["web/t/1.test.js"] = """
+        const ends = child => new Promise((pass, fail) => child.on('exit', status => status == 7 ? pass() : fail()));
+        it('a', () => ends(new (require('worker_threads').Worker)('./seven.js')));
+        it('b', t => t.test('c', () => ends(require('child_process').fork('./seven.js'))));
+    """
+    project.write({"web/seven.js": "process.exit(7)"})
     set_up(project, "node", files, dir="web", run="node --test --test-reporter=dot t/*.js")
     samples = [project.statuses("--fast", "50", "--agent", agent) for agent in "12"]
     assert sorted([*samples[0], *samples[1]]) == [f"unit::{f}::{name}" for f in files for name in ("a", "b", "b::c")]
-    assert all(samples)
+    assert [set(sample.values()) for sample in samples] == [{"passed"}, {"passed"}]
     assert len(project.statuses("t/1.test.js", folder="web")) == 3
 
 

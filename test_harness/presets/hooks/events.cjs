@@ -14,7 +14,7 @@ exports.isChosen = (file) => !chosen || chosen.has(file);
 exports.isListing = chosen !== null && chosen.size === 0;
 
 exports.explained = (error) => {
-  const message = String((error && error.message) || error);
+  const message = String((error && (error.message || error.stack)) || error);
   const stack = String((error && error.stack) || "");
   return { message, detail: stack.includes(message) ? stack : `${message}\n${stack}` };
 };

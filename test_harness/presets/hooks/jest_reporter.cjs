@@ -1,9 +1,9 @@
 // A reporter for jest.
 "use strict";
-const { emit } = require("./events.cjs");
+const { emit, explained } = require("./events.cjs");
 
 module.exports = class {
-  onTestResult({ path: file, context }, { testResults, testExecError, failureMessage }) {
+  onTestResult({ path: file, context }, { testResults, testExecError }) {
     const project = context.config.displayName ? [context.config.displayName.name] : [];
     testResults.forEach(({ ancestorTitles, title, status, duration, failureMessages }, index) => {
       const detail = failureMessages.join("\n");
@@ -17,7 +17,7 @@ module.exports = class {
         detail,
       });
     });
-    if (testExecError) emit("broken", { file, message: testExecError.message, detail: failureMessage });
+    if (testExecError) emit("broken", { file, ...explained(testExecError) });
   }
 
   onRunComplete(_, { numTotalTestSuites, testResults }) {

@@ -2,9 +2,13 @@
 "use strict";
 const { emit, isChosen } = require("./events.cjs");
 
-if (process.env.NODE_TEST_CONTEXT && process.argv[1]) {
+// A test's own threads and forks inherit this preload, and are left alone.
+const isTestFile = process.env.NODE_TEST_CONTEXT && !process.env.HARNESS_TEST_FILE && process.argv[1];
+
+if (isTestFile && require("worker_threads").isMainThread) {
   const file = require("path").resolve(process.argv[1]);
-  process.env.NODE_OPTIONS = process.env.HARNESS_NODE_OPTIONS; // what a test starts is left alone
+  process.env.NODE_OPTIONS = process.env.HARNESS_NODE_OPTIONS;
+  process.env.HARNESS_TEST_FILE = file;
   emit("found", { file });
   if (!isChosen(file)) process.exit(0);
 

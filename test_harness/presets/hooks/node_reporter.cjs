@@ -29,6 +29,8 @@ module.exports = async function* (events) {
       yield data.message;
     } else if (type === "test:diagnostic" && data.file) {
       printed += `${data.message}\n`;
+    } else if (type === "test:plan" && data.nesting === 0) {
+      emit("end");
     } else if (type === "test:start") {
       open.splice(data.nesting, Infinity, { name: data.name, below: [] });
     } else if (type === "test:pass" || type === "test:fail") {
@@ -45,7 +47,8 @@ module.exports = async function* (events) {
       const isSkipped = isSet(data.skip) || isSet(data.todo);
       const status = isSkipped ? "skipped" : error ? "failed" : "passed";
       const result = { file: file ?? data.file, key: count++, names, status, seconds: duration_ms / 1000 };
-      if (status === "failed") Object.assign(result, causeOf(error), { cancelled: error.failureType === "cancelledByParent" });
+      if (status === "failed") Object.assign(result, causeOf(error));
+      result.cancelled = error?.failureType === "cancelledByParent";
 
       const isOwn = status === "failed" && error.failureType !== "subtestsFailed";
       const failed = below.filter((test) => test.status === "failed");
@@ -68,5 +71,4 @@ module.exports = async function* (events) {
       for (const test of data.nesting ? below : []) open[data.nesting - 1]?.below.push(test);
     }
   }
-  emit("end");
 };

@@ -51,7 +51,7 @@ module SwarmHarness
   module Loading
     # RSpec itself runs nothing once a file has failed to load.
     def load_spec_files
-      files = files_to_run.map { |file| File.expand_path(file) }.uniq
+      files = files_to_run.map { |file| File.expand_path(file).force_encoding("UTF-8") }.uniq
       files.each { |file| SwarmHarness.emit("found", file: file) }
       loaded = (CHOSEN ? CHOSEN & files : files).to_h { |file| [file, groups_loaded_from(file)] }
       @spec_files_loaded = true
