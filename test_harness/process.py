@@ -137,7 +137,11 @@ def _spawn(program: str, argv: list[str], env: dict[bytes, bytes], stdin: int | 
         (os.POSIX_SPAWN_DUP2, stderr, 2),
     ]
     ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
-    return os.posix_spawn(program, argv, env, file_actions=streams, setsid=True, setsigdef=ignored_by_python)
+    spawn = partial(os.posix_spawn, program, argv, env, file_actions=streams, setsigdef=ignored_by_python)
+    try:
+        return spawn(setsid=True)
+    except NotImplementedError:  # conda's Pythons are built for a C library that lacks it
+        return spawn(setpgroup=0)
 
 
 def _follow(pid: int, mark: bytes, readers: dict[int, Sink], deadline: float) -> tuple[int | None, float]:

@@ -19,6 +19,7 @@ from test_harness.identity import identify
 from test_harness.ids import Templates, family, numbered
 from test_harness.job import Job, Search
 from test_harness.log import Log, Place
+from test_harness.presets import BY_FILE
 from test_harness.progress import Progress
 from test_harness.project import Project
 from test_harness.reasons import tidy
@@ -128,6 +129,8 @@ class Run:
             if position in places:
                 details[test] = places[position]
         del reported[:], tests  # a large suite's take as much memory again
+        if job.suite.preset in BY_FILE or job.suite.lister:
+            results = _with_loading(results, seconds - job.build_seconds)
         self._history[name] = after_run(job, before, results, details, seconds)
         if is_divisible(job.suite, self._project.suites):
             self._divisible_seconds += min(seconds - job.build_seconds, sum(result.seconds for result in results))
@@ -220,6 +223,13 @@ class Run:
             if past := self._history.get(suite.name):
                 seconds += past.overhead + sum(r.cost for test, r in past.tests.items() if selection.wants(test))
         return seconds
+
+
+def _with_loading(results: list[Result], seconds: float) -> list[Result]:
+    """Loading a file often takes longer than its tests, and no runner reports that. One file's part is the start."""
+    files = len({result.file or result.id for result in results})
+    unreported = max(0.0, seconds - sum(result.seconds for result in results))
+    return [result._replace(seconds=result.seconds + unreported * (1 - 1 / files) / len(results)) for result in results]
 
 
 def _with_suite_failure(job: Job, files: dict[str, str]) -> Iterator[Result]:

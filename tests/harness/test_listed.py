@@ -29,6 +29,12 @@ def test_ids_are_the_same_in_a_whole_run_a_selection_a_sample_and_a_shard(projec
     assert all(shards) and sorted([*shards[0], *shards[1]]) == sorted([*whole, "own::empty.t"])
 
 
+def test_within_counts_the_time_that_no_test_reports(project):
+    project.configure({"name": "own", "list": "seq 10", "run": "sleep 0.1; printf 'ok - a\\nok - b\\n1..2' # {test}"})
+    assert len(project.statuses()) == 20
+    assert len(project.statuses("--within", "600ms")) in range(0, 14, 2)
+
+
 def test_listed_names_are_tests_and_a_runner_that_cannot_be_followed_says_so(project):
     project.configure(
         {"name": "status", "list": "printf 'good\\r\\n\\nbad\\n'", "run": "test {test} = good"},
