@@ -23,8 +23,8 @@ install: .venv/installed
 test: .venv/installed-test
 	$(PYTEST) -n 4 -m 'not thorough and not cluster' $(ARGS)
 
-test-thorough: .venv/installed-test .venv/llama.cpp .venv/gitea
-	PATH="$$PATH:$$PWD/.venv/llama.cpp/bin:$$PWD/.venv/gitea/bin" $(PYTEST) -n 2 -m thorough $(ARGS)
+test-thorough: .venv/installed-test .venv/llama.cpp .venv/gitea .venv/runners
+	PATH="$$PATH:$$PWD/.venv/llama.cpp/bin:$$PWD/.venv/gitea/bin:$$PWD/.venv/runners/bin" $(PYTEST) -n 2 -m thorough $(ARGS)
 
 test-cluster: .venv/installed-test .venv/kubernetes
 	PATH="$$PATH:$$PWD/.venv/kubernetes/bin" $(PYTEST) -m cluster $(ARGS)
@@ -85,6 +85,11 @@ versions:
 .venv/gitea: | $(BIN)/pip
 	if command -v micromamba >/dev/null; then \
 		micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge 'gitea=1.25'; \
+	fi
+
+.venv/runners: | $(BIN)/pip
+	if command -v micromamba >/dev/null; then \
+		micromamba create --quiet --yes --prefix "$$PWD/$@" --channel conda-forge 'bun=1.3' 'jest=29' 'gradle=9'; \
 	fi
 
 $(BIN)/pip: | versions

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from test_harness.history import History, records
 from test_harness.project import Project
-from test_harness.selection import RING, Sample, Selection
+from test_harness.selection import RING, Sample, Selection, unit_of
 
 DEFAULT_PERCENT = 10.0
 SLOW_SECONDS = 30.0
@@ -36,8 +36,7 @@ def sample_within(
     by_unit: defaultdict[str, float] = defaultdict(float)
     for test, record in records(history):
         if selection.wants(test):
-            suite_and_group = test.split("::", 2)[:2]
-            by_unit["::".join(suite_and_group) if suite_and_group[0] in grouped else test] += record.cost
+            by_unit[unit_of(test, grouped)] += record.cost
     costs = by_unit.items()
     always = {test for test in by_unit if test in selection.always or (grouped and selection.always.reach(test))}
     left = seconds - sum(suite.overhead for suite in history.values())

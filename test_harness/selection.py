@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
@@ -72,6 +72,12 @@ class Patterns:
             or self.cover(group)
             or any(group.startswith(start) or group in _prefixes(start) for start in self._glob_starts)
         )
+
+
+def unit_of(test_id: str, grouped: Container[str]) -> str:
+    """What a sample takes or leaves whole: the test, or in one of the `grouped` suites its file or class."""
+    suite_and_group = test_id.split("::", 2)[:2]
+    return "::".join(suite_and_group) if suite_and_group[0] in grouped else test_id
 
 
 class Sample(NamedTuple):

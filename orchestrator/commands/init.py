@@ -33,7 +33,10 @@ def init(agent: str) -> None:
       swarm init --agent codex
     """
     root = Checkout(Path.cwd()).root
-    kind = kind_of(root)
+    kind, package = kind_of(root), Path.cwd().resolve().relative_to(root.resolve())
+    if package.parts:
+        say(f"swarm works on the whole repository, so its files go at the top: {one_line(str(root), 400)}")
+        say(f"To keep the team to {one_line(str(package), 400)}, say so in `goal`, and list only its `tests`.")
     say(f"This looks like a {kind.name} project." if kind else "This is no kind of project that swarm recognises.")
     files = {CONFIG_FILE: settings_text(root, kind, agent).encode()}
     files |= {name: shipped(name).read_bytes() for name in ("AGENT_PROMPT.md", f"{LOCK_FOLDER}/README.md")}
@@ -42,9 +45,9 @@ def init(agent: str) -> None:
         try:
             with (root / name).open("xb") as file:
                 file.write(content)
-            say(f"  wrote {name}")
+            say(f"  wrote {'../' * len(package.parts)}{name}")
         except FileExistsError:
-            say(f"  kept  {name}")
+            say(f"  kept  {'../' * len(package.parts)}{name}")
     if lists := lists_in(root):
         others = f" Set `tasks` to use another: {one_line(', '.join(lists[1:]), 400)}." if lists[1:] else ""
         say(f"Found the task list {lists[0]}.{others}")

@@ -253,6 +253,15 @@ def _suppressions(value: object) -> bool | tuple[str, ...]:
     return tuple(texts)
 
 
+class Guarded(Section):
+    paths: PathPatterns = ()
+    changes: Literal["ask", "explain"] = "ask"  # what an agent has to do when an old version fails
+
+
+def _paths(value: object) -> object:
+    return value if isinstance(value, dict) else {"paths": value}
+
+
 class Budget(Section):
     usd: Dollars = 50
     session_usd: Dollars = 20
@@ -310,6 +319,7 @@ class Config(Section):
     hidden: Hidden = Hidden()
     ratchets: Annotated[tuple[Ratchet, ...], AfterValidator(_distinct)] = ()
     protected: PathPatterns = ()
+    guarded: Annotated[Guarded, BeforeValidator(_paths)] = Guarded()
     unprotected: Texts = ()  # of those that are by default
     retired: Texts = ()
     suppressions: Annotated[bool | tuple[str, ...], PlainValidator(_suppressions)] = False  # that agents may add

@@ -18,6 +18,7 @@ from orchestrator.gate.commit_tester import CommitTester
 from orchestrator.gate.landing import land, pushes_landed
 from orchestrator.gate.measurement import Measurement
 from orchestrator.gate.merger import Merger
+from orchestrator.gate.old_tests import OldTests
 from orchestrator.gate.own_files import DueCommits, OwnFiles
 from orchestrator.gate.reverter import Reverter
 from orchestrator.gate.runner import JobRunner
@@ -29,7 +30,7 @@ from orchestrator.gate.triage import BadCache, FailsOnBase, Flaky, Triage
 from orchestrator.gate.user_pushes import UserPushes
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
-from orchestrator.rules import acceptance, batching, goal, pacing, plans, queue, refusals
+from orchestrator.rules import acceptance, batching, goal, pacing, queue, refusals
 from orchestrator.rules.ratchet import Timing
 from orchestrator.rules.verdicts import OWN, GateFailure, LandingRequest
 from orchestrator.settings import Settings
@@ -68,8 +69,9 @@ class Gate:
         self.reverter = Reverter(settings, journal, writer, self._tester, self._round)
         self._shortcuts = Shortcuts(state, workers)
         blame = Blame(journal, self._stack_tester, triage)
+        old_tests = OldTests(settings, state, writer.repository, self._tester)
         self._tools = RunTools(
-            settings, journal, self._stack_tester, blame, self._checks, self._shortcuts, asyncio.Lock()
+            settings, journal, self._stack_tester, blame, self._checks, self._shortcuts, old_tests, asyncio.Lock()
         )
         self._queue = queue.Queue()
         self._verdicts: dict[LandingRequest, asyncio.Future[Verdict]] = {}
@@ -255,8 +257,8 @@ class Gate:
                 merge = [refusals.tested(request.commit, self._state.git.branch)]
                 merge += acceptance.resolutions(run.stack.resolved_in(request))
                 await self._refuse(request, refusals.refusal(failure, is_intermittent, is_early, merge), failure)
-            case SendBack(request, mistakes):
-                await self._refuse(request, f"Refused: {plans.sent_back(mistakes)}")
+            case SendBack(request, message, outdated):
+                await self._refuse(request, message, outdated=outdated)
             case Shrink(limit):
                 self._queue.limit = limit
                 self._runs.drop(lambda other: len(other.stack.requests) > limit)
@@ -335,7 +337,12 @@ class Gate:
         await self.user_pushes.end_the_teams_turn()
 
     async def _refuse(
-        self, request: LandingRequest, message: str, failure: GateFailure | None = None, conflicts: Sequence[str] = ()
+        self,
+        request: LandingRequest,
+        message: str,
+        failure: GateFailure | None = None,
+        conflicts: Sequence[str] = (),
+        outdated: tuple[str, ...] = (),
     ) -> None:
         session = self._state.team.sessions.get(request.session)
         if session and session.outcome and request in self._verdicts:
@@ -345,7 +352,9 @@ class Gate:
         if session:
             broken = (*failure.broken, *failure.clues) if failure else ()
             missing, paths = failure.missing if failure else (), ev.first_paths(conflicts)
-            self._journal.record(ev.PushRefused(request.session, request.commit, message, broken, missing, paths))
+            self._journal.record(
+                ev.PushRefused(request.session, request.commit, message, broken, missing, paths, outdated)
+            )
         elif failure:
             self._journal.record(ev.OwnFilesWithheld(ev.NOTES, refusals.first_error(failure)))
         self._settle(request, Verdict(PushStatus.REFUSED, message))

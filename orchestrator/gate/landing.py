@@ -69,6 +69,7 @@ def pushes_landed(stack: Stack, report: SuiteReport) -> Iterator[ev.PushLanded]:
             resolved=resolved,
             tried=tried if resolved else "",
             suppressions=stack.suppressions.get(request, ()),
+            explanations=tuple(stack.explanations.get(request, ())),
         )
 
 

@@ -8,12 +8,13 @@ from orchestrator.concurrency import alongside
 from orchestrator.gate.blame import Blame, Refuse, Ruling, Shrink
 from orchestrator.gate.checks import Checks
 from orchestrator.gate.commit_tester import Scope
+from orchestrator.gate.old_tests import OldTests
 from orchestrator.gate.run_record import RunRecord
 from orchestrator.gate.shortcuts import Shortcuts
 from orchestrator.gate.stack_tester import Stack, StackResult, StackTester
 from orchestrator.journal.events import RunPurpose
 from orchestrator.journal.store import Journal
-from orchestrator.rules import pacing, ratchet
+from orchestrator.rules import guarded, pacing, plans, ratchet
 from orchestrator.rules.queue import InFlight, Requests
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
@@ -27,10 +28,11 @@ class Land:
 
 @dataclass(frozen=True)
 class SendBack:
-    """A plan whose checks would prove nothing."""
+    """A plan whose checks would prove nothing, or code that fails the old version of a guarded test."""
 
     request: LandingRequest
-    mistakes: Sequence[str]
+    message: str
+    outdated: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class RunTools:
     blame: Blame
     checks: Checks
     shortcuts: Shortcuts
+    old_tests: OldTests
     searching: asyncio.Lock  # stacks in flight mostly share their culprits, so one is searched at a time
 
 
@@ -108,7 +111,7 @@ class StackRun:
     async def _has_vacuous_plan(self) -> bool:
         for request, commit in zip(self.stack.requests, self.stack.commits[1:], strict=True):
             if mistakes := await self._tools.checks.vacuous(commit, request.plans):
-                self._rule([SendBack(request, mistakes)])
+                self._rule([SendBack(request, f"Refused: {plans.sent_back(mistakes)}")])
                 return True
         return False
 
@@ -160,7 +163,8 @@ class StackRun:
             self._rule([Remeasure()])
         elif not failure:  # one push may be breaking a test that another adds
             count = sum(not request.is_own for request in stack.requests)
-            self._rule([Shrink(len(stack.requests) // 2) if new_failures and count > 1 else Land(result)])
+            is_doubtful = new_failures and count > 1
+            self._rule([Shrink(len(stack.requests) // 2) if is_doubtful else await self._land_or_not(stack, result)])
         elif timeout := pacing.hang_in(state, report, failure, self._pace, tools.settings.config.gate.timeout):
             self._trouble(failure)
             self._rule([await tools.blame.rule_on_hang(stack, result) if self._is_last else Hang(timeout)])
@@ -172,6 +176,13 @@ class StackRun:
                 self._rule(await tools.blame.rule_on(stack, result))
             if self.refused:
                 await self._find_the_other_culprits()
+
+    async def _land_or_not(self, stack: Stack, result: StackResult) -> Land | SendBack:
+        if not (broken := await self._tools.old_tests.first_broken(stack, result)):
+            return Land(result)
+        edit, failures = broken
+        message = guarded.refusal(self._tools.settings.config.guarded, edit.edited, failures)
+        return SendBack(edit.request, message, tuple(failures))
 
     async def _find_the_other_culprits(self) -> None:
         """One can hide another that breaks the same tests. Where that is quick, it is found before the next run."""

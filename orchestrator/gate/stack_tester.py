@@ -11,11 +11,13 @@ from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
 from orchestrator.journal.state import State
 from orchestrator.rules import diagnostics, queue, ratchet, refusals, renames, verdicts
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
+from orchestrator.rules.samples import sampled
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.tasks import Origin, Task
 from orchestrator.text import printable
 from orchestrator.upstream.conflicts import Resolution
+from orchestrator.upstream.explanations import explanations
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.repository import Change, Repository
 from orchestrator.upstream.suppressions import new_suppressions
@@ -33,6 +35,7 @@ class Stack:
     work: dict[LandingRequest, list[Change]] = field(default_factory=dict)
     merges: dict[LandingRequest, Resolution] = field(default_factory=dict)
     suppressions: dict[LandingRequest, tuple[str, ...]] = field(default_factory=dict)  # allowed ones
+    explanations: dict[LandingRequest, list[str]] = field(default_factory=dict)  # of edits to guarded tests
 
     def after(self, count: int) -> "Stack":
         """What is left once its first requests have landed."""
@@ -139,8 +142,8 @@ class StackTester:
         """The arc moves on every time, so each test has its turn. Checkers, and tests in changed files, always run."""
         self._turn += 1
         arc = Sample.for_agent(self._turn, self._settings.config.gate.sample)
-        sampled = {test for test, file in self._state.tests.passing.items() if file in changed or arc.holds(test)}
-        return sampled | set(map(diagnostics.id_of, self._state.tests.diagnostics))
+        tests = sampled(self._state, self._settings.config, arc, changed)
+        return tests | set(map(diagnostics.id_of, self._state.tests.diagnostics))
 
     def scope_of(self, stack: Stack) -> Scope:
         judged = [task for task in stack.finishing if verdicts.is_judged_by_tests(task)]
@@ -198,6 +201,8 @@ class StackTester:
         stack.requests.append(request)
         stack.work[request] = work
         stack.suppressions[request] = tuple(map(str, new_suppressions(self._repository, protection, work)))
+        guarded = self._settings.config.guarded
+        stack.explanations[request] = explanations(self._repository, guarded, work, top, request.commit)
         stack.changed.update(change.path for change in work)
         return None
 

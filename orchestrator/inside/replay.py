@@ -24,7 +24,7 @@ def main() -> int:
         ]
         _git("update-index", "-z", "--index-info", input=b"".join(b"%s %s\t%s\0" % entry for entry in sorted(entries)))
     subject = _git("log", "-1", "--format=%s", request["commits"][-1]).strip() or b"Replay"
-    trailers = "".join(f"Retires: {test}\n" for test in request["retires"])
+    trailers = "".join(f"{trailer}\n" for trailer in request["trailers"])
     _git("commit", "--quiet", "--allow-empty", "--file=-", input=b"%s\n\n%s" % (subject, trailers.encode()))
     _git("reset", "--quiet", "--hard")
     _git("clean", "--quiet", "--force", "-d")

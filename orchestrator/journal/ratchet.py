@@ -39,6 +39,7 @@ class RatchetRecord:
     #: By suite. A file with diagnostics is in `failing` too. A clean one is not in `passing`, as it may be moved.
     diagnostics: dict[str, DiagnosticCounts] = field(default_factory=dict)
     suppressions: list[str] = field(default_factory=list)  # that agents have landed
+    behaviour_changes: list[str] = field(default_factory=list)  # as agents have explained them
 
     @property
     def clean_files(self) -> int:

@@ -24,9 +24,8 @@ def protection_for(config: Config, hidden: Sequence[HiddenFile]) -> Protection:
     if unknown := lifted - set(obeyed):
         raise SetupError(f"{CONFIG_FILE}: unprotected: {min(unknown)} is not one of {', '.join(obeyed)}.")
     sealed, built = ([name for name in names if name not in lifted] for names in (OBEYED, built))
-    return Protection(
-        (*always, *built), config.protected, [file.path for file in hidden], sealed, (), _checkers(config)
-    )
+    laid = [file.path for file in hidden]
+    return Protection((*always, *built), config.protected, laid, sealed, (), _checkers(config), config.guarded.paths)
 
 
 def _checkers(config: Config) -> Checkers:

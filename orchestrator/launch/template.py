@@ -7,7 +7,8 @@ from pathlib import Path
 import yaml
 
 from orchestrator.agents.models import CHEAP_MODELS, DEFAULT_MODELS
-from orchestrator.config.recognise import Kind, services_of, suites_of, test_folders
+from orchestrator.config.recognise import Kind, services_of, suites_of
+from orchestrator.config.recognise_tests import guarded_and_protected
 from orchestrator.config.task_list.files import lists_in
 
 AGENT_LINES = {
@@ -44,6 +45,8 @@ def settings_text(root: Path, kind: Kind | None, agent: str) -> str:
         )
     tasks, found = task_file(root), services_of(root)
     services = textwrap.indent(yaml.safe_dump({"services": found}, sort_keys=False), "  ") if found else ""
+    variables = f"  env: {json.dumps(dict(kind.env))}\n" if kind.env else ""
+    guarded, protected = map(json.dumps, guarded_and_protected(root))
     return f"""\
 goal: ""  # what the team is to achieve, in a sentence
 {_line("tasks", tasks, "")}  # {_CHECKLIST if tasks.lower().endswith(".md") else _RECORDS}
@@ -57,11 +60,12 @@ sandbox:
   {base}
   {_line("setup", kind.setup, "make deps")}  # runs before the agent and before the tests
   allow: {json.dumps(kind.allow)}  # the only hosts in reach
-{services}  # credentials: [{{url: "https://pypi.example/simple", username: me, secret_env: INDEX_PASSWORD}}]
+{variables}{services}  # credentials: [{{url: "https://pypi.example/simple", username: me, secret_env: INDEX_PASSWORD}}]
 
 tests:  # a push that breaks a passing test goes back to its agent
 {listed if suites else example}{_CHECKER}
-protected: {json.dumps(test_folders(root))}  # agents may add files here, but not change or remove any
+guarded: {guarded}  # agents may edit these, if their code passes the old versions too
+protected: {protected}  # agents may add files here, but not change or remove any
 
 budget: {{usd: 50, hours: 8, sessions: 200}}  # the run stops at whichever comes first. With a subscription, remove usd
 """

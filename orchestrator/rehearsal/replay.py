@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from orchestrator.journal.events import Event, PushRefused
 from orchestrator.journal.state import State
 from orchestrator.rehearsal.history import Commit, CommitRange
+from orchestrator.rules.guarded import TRAILERS
 from orchestrator.tasks import Task
 from orchestrator.text import counted
 from orchestrator.upstream.repository import Repository
@@ -26,10 +27,16 @@ class Step:
     retires: tuple[str, ...] = ()
     tries: int = 1
     mishaps: int = 0  # sessions that ended with no word from the tests
+    changes_behaviour: bool = False  # a guarded test's old version fails
 
     @property
     def id(self) -> str:
         return self.commits[0].id[:10] + (f"-try{self.tries}" if self.tries > 1 else "")
+
+    @property
+    def trailers(self) -> list[str]:
+        explained = [f"{TRAILERS[0]}: as the original commit did"] if self.changes_behaviour else []
+        return [*(f"Retires: {test}" for test in self.retires), *explained]
 
     @property
     def paths(self) -> set[str]:
@@ -40,6 +47,7 @@ class ReplayWorkload:
     def __init__(self, root: Path, history: CommitRange, say: Callable[[str], None]) -> None:
         self.retried = self.joined = 0
         self.left_failing: set[str] = set()
+        self.changing_behaviour: list[Commit] = []
         self._root, self._history, self._say = root, history, say
         self._steps = [Step((commit,)) for commit in history.commits]
         self._refusals: dict[int, PushRefused] = {}
@@ -70,7 +78,11 @@ class ReplayWorkload:
         lost = {*refusal.broken, *refusal.missing} - set(step.retires)
         following = next((later for later in self._steps[position + 1 :] if not state.is_done(later.id)), None)
         again = replace(step, tries=step.tries + 1)
-        if not step.in_order and not (lost and not refusal.broken):
+        if refusal.outdated and not step.changes_behaviour:
+            self.changing_behaviour.append(step.commits[0])
+            self._tell(step, f"changes what {counted(len(refusal.outdated), 'guarded test')} expected, and goes on")
+            self._steps[position] = replace(again, changes_behaviour=True)
+        elif not step.in_order and not (lost and not refusal.broken):
             self._tell(step, "fails so far, and is tried again after all older commits")
             self._steps[position] = replace(again, in_order=True)
         elif lost and not refusal.broken:
@@ -106,5 +118,5 @@ def _as_tasks(steps: Sequence[Step]) -> Iterator[Task]:
         last_to_touch |= dict.fromkeys(step.paths, step.id)
         for folder in folders:
             touched_within[folder].add(step.id)
-        request = {"ref": HISTORY_REF, "commits": [commit.id for commit in step.commits], "retires": step.retires}
+        request = {"ref": HISTORY_REF, "commits": [commit.id for commit in step.commits], "trailers": step.trailers}
         yield Task(step.id, step.commits[-1].subject or step.id, json.dumps(request), tuple(sorted(needs)))

@@ -33,6 +33,7 @@ class Protection:
     sealed: Sequence[str] = ()  # patterns of files that may not be created either
     opened: Collection[str] = ()  # exact files that are exempt, for one push
     checkers: Checkers = field(default_factory=Checkers)
+    guarded: Sequence[str] = ()  # patterns of tests that may be edited, though not the settings that run them
 
     def but_for(self, paths: Collection[str]) -> "Protection":
         return replace(self, opened=paths) if paths else self
@@ -44,8 +45,8 @@ class Protection:
         return self._is_fixed(path) if is_new else self.covers(path)
 
     def reaches(self, folder: str) -> bool:
-        """Whether protected or hidden tests could lie in this folder or below it. It ends in a slash, or is empty."""
-        folder, patterns = folded(folder), gitignore.usable(tuple(self.patterns))
+        """Whether protected, guarded or hidden tests could lie in or below this folder, which is empty or ends in /."""
+        folder, patterns = folded(folder), gitignore.usable((*self.patterns, *self.guarded))
         return (
             any(_leads_through(p.steps, folder.split("/")[:-1]) for p in patterns if not p.is_negated)
             or (bool(folder) and self._is_inside_fixed(folder.rstrip("/")))

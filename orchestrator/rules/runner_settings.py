@@ -14,14 +14,15 @@ _SETTINGS = re.compile(
     r"""(?P<folder>(?:.*/)??)(?:
         conftest\.py | \.?pytest\.(?:ini|toml) | (?:pytest|sitecustomize|usercustomize)(?:\.py|/__(?:init|main)__\.py)
         | \.cargo/config(?:\.toml)? | \.config/nextest\.toml | go\.work | ctestcustom\.(?:cmake|ctest)
-        | \.mocharc\.\w+ | (?:jest|vitest|playwright|ava)\.(?:config|workspace)\.\w+ | \.taprc
-        | \.rspec | phpunit(?:\.dist)?\.xml(?:\.dist)? | junit-platform\.properties | \.proverc
+        | \.mocharc\.\w+ | (?:jest|vite|vitest|playwright|ava)\.(?:config|workspace)\.\w+ | \.taprc | bunfig\.toml
+        | \.mvn/(?:maven|jvm)\.config
+        | \.rspec(?:-local)? | phpunit(?:\.dist)?\.xml(?:\.dist)? | junit-platform\.properties | \.proverc
         | (?P<shared>pyproject\.toml | setup\.cfg | tox\.ini | package\.json)
     )""",
     re.VERBOSE | re.DOTALL,
 )
 _SECTIONS = ("tool.pytest", "pytest", "tool:pytest", "jest", "mocha", "ava")
-_IN_A_FOLDER = ("/config.toml", "/nextest.toml", "/__init__.py")  # one for each folder named above
+_IN_A_FOLDER = ("/config.toml", "/nextest.toml", "/maven.config", "/__init__.py")  # one for each folder named above
 
 
 def folder_ruled_by(path: str) -> str | None:

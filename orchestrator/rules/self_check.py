@@ -4,9 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator import ids
+from orchestrator.config.schema import Config
 from orchestrator.journal.state import State
 from orchestrator.rules import diagnostics, refusals, renames, verdicts
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
+from orchestrator.rules.samples import sampled
 from orchestrator.tasks import Task
 from orchestrator.text import counted, last_lines, one_line
 from test_harness.sampling import DEFAULT_PERCENT, SLOW_SECONDS
@@ -25,12 +27,13 @@ class WorkingCopy:
     edits: diagnostics.Edits = field(default_factory=diagnostics.Edits)
 
 
-def tests_to_run(state: State, tasks: Sequence[Task], edited: Collection[str], turn: int) -> list[str] | None:
+def tests_to_run(
+    state: State, config: Config, tasks: Sequence[Task], edited: Collection[str], turn: int
+) -> list[str] | None:
     """None for all of them. The sample moves on with each turn."""
     if (state.tests.suite_seconds or 0) <= SLOW_SECONDS:
         return None
-    arc, files = Sample.for_agent(turn, DEFAULT_PERCENT), set(edited)
-    sample = [test for test, file in state.tests.passing.items() if file in files or arc.holds(test)]
+    sample = sampled(state, config, Sample.for_agent(turn, DEFAULT_PERCENT), set(edited))
     own = [test for task in tasks for test in verdicts.tests_of(task).ids]
     return sorted(test for test in renames.with_families(state.tests, {*sample, *own}) if not ids.is_reserved(test))
 

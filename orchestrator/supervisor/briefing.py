@@ -84,11 +84,12 @@ def _goal(config: Config) -> list[str]:
         "Judged on": goal.conditions,
         "How to iterate": goal.iteration,
         "Stop, with `task release --blocked -m WHY`, when": goal.blocked_when,
-        "Protected (add new files there freely, but change or remove none)": [", ".join(config.protected)]
-        if config.protected
-        else [],
+        "Protected (add new files there freely, but change or remove none)": [", ".join(config.protected)],
+        "Guarded (you may edit these, but your code must pass their old versions too)": [
+            ", ".join(config.guarded.paths)
+        ],
     }
-    return [goal.outcome, *(f"- {label}: {text}" for label, texts in parts.items() for text in texts)]
+    return [goal.outcome, *(f"- {label}: {text}" for label, texts in parts.items() for text in texts if text)]
 
 
 def _skills(state: State, config: Config) -> list[str]:

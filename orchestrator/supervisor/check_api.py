@@ -30,7 +30,7 @@ class CheckApi:
 
     async def plan(self, edited: list[str]) -> dict[str, object]:
         tasks, self._turn = self._tasks(), self._turn + 1
-        self._asked = self_check.tests_to_run(self._state, tasks, edited, self._turn)
+        self._asked = self_check.tests_to_run(self._state, self._settings.config, tasks, edited, self._turn)
         named = [pattern for task in tasks for pattern in verdicts.tests_of(task).patterns]
         named += [suite.name for suite in parse_suites(list(self._settings.config.tests)) if suite.is_diagnostics]
         return {

@@ -2,6 +2,7 @@
 
 from pathlib import PurePosixPath
 
+from orchestrator.config import gitignore
 from orchestrator.config.task_list import id_from
 from orchestrator.errors import Refusal
 from orchestrator.journal.dependencies import cycle_in
@@ -144,7 +145,8 @@ class TaskApi:
             if folded(path) == folded(self._settings.config.tasks) or folded(path).partition("/")[0] in NEVER_OPENED:
                 raise Refusal(f"no agent may change {one_line(path)}. Ask in words, or with --drop or --verify.")
             protection = self._settings.protection
-            if not (protection.covers(path) or protection.checkers.globs) and folder_ruled_by(path) is None:
+            is_kept = protection.covers(path) or gitignore.matches(protection.guarded, path)
+            if not (is_kept or protection.checkers.globs) and folder_ruled_by(path) is None:
                 raise Refusal(f"{one_line(path)} is not protected. Give a file's path from the top of the repository.")
         self._asked += 1
         check = verify and within_limit(verify)

@@ -108,6 +108,7 @@ class Report:
     tests_not_run: list[str] = field(default_factory=list)  # files that agents landed
     suppressions: list[str] = field(default_factory=list)  # that agents landed, with the user's leave
     tasks: list[TaskRow] = field(default_factory=list)
+    behaviour_changes: list[str] = field(default_factory=list)  # to guarded tests, as agents explained them
 
 
 def report(state: State, running: bool, now: float) -> Report:
@@ -151,6 +152,7 @@ def report(state: State, running: bool, now: float) -> Report:
         tests_not_run=not_run(state.tests, sorted(state.tests.new_files)),
         suppressions=list(state.tests.suppressions),
         tasks=task_rows(state),
+        behaviour_changes=list(state.tests.behaviour_changes),
     )
 
 

@@ -51,6 +51,7 @@ def sections(report: Report) -> list[ReportSection]:
         ReportSection("Left", [f"{left.task}: {left.why}" for left in report.left]),
         ReportSection(TASKS, [task.line for task in report.tasks if task.sessions or task.state == "dropped"]),
         ReportSection("Changes of scope, which you approved", report.scope_changes),
+        ReportSection("Changes of behaviour, as agents explained them", report.behaviour_changes),
         ReportSection("New suppressions, which you allowed", report.suppressions),
         ReportSection("Blind spots of the tests", report.blind_spots),
         ReportSection("New tests that no suite runs", report.tests_not_run),

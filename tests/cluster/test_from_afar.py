@@ -110,7 +110,11 @@ def test_the_operators_commands_reach_a_run_that_outlives_its_supervisor(laptop,
     wait_for(lambda: laptop.state.goal.state == "achieved", "the run to resume again")
     assert len(laptop.events(RunStarted)) == 3
 
-    laptop.git("pull", "swarm", "main")
+    laptop.swarm("add", "Later", "--id", "c")
+    assert "+++ b/b.2" in laptop.swarm("diff", "b") and "Later" in laptop.swarm("tasks")
+    assert "swarm-task/b" in laptop.swarm("publish", "--per-task", "--onto", "HEAD")
+    assert "b.2" in laptop.git("ls-tree", "swarm-task/b") and "a.2" not in laptop.git("ls-tree", "swarm-task/b")
+    laptop.swarm("publish", "--merge")
     assert {"a.1", "a.2", "b.1", "b.2", "mine"} <= {file.name for file in laptop.root.iterdir()}
     assert "--mind '$(the)' gap" in (laptop.root / "b.prompt").read_text()
 

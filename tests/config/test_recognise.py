@@ -5,6 +5,7 @@ import json
 import pytest
 
 from orchestrator.config import recognise
+from orchestrator.config.load import load_config
 from test_harness.config import parse_suites
 from test_harness.project import find_project
 from tests.support.team import write
@@ -106,3 +107,14 @@ def test_a_package_json_changes_nothing_in_a_project_of_another_language(tmp_pat
     monkeypatch.chdir(tmp_path / "api")
     assert find_project(None).root == tmp_path / "api"
     assert suites_in(tmp_path, {"conftest.py": ""}) == [{"name": "unit", "preset": "pytest"}]
+
+
+def test_init_guards_tests_protects_expected_outputs_and_says_where_it_wrote(team):
+    files = ("tests/test_a.py", "tests/golden/a.txt", "tests/ui/b.stderr", "a.out", "p/api/a.test.ts", "p/api/a.snap")
+    team.commit(dict.fromkeys(files, ""))
+    top, team.root = team.root, team.root / "p/api"
+    said, team.root = team.swarm("init", "--agent", "command"), top
+    assert "wrote ../../swarm.yaml" in said and "keep the team to p/api" in said
+    config = load_config(top)
+    assert config.guarded.paths == ("tests/**", "*.test.*")
+    assert config.protected == ("*.snap", "tests/**/golden/**", "tests/**/*.stderr")

@@ -153,3 +153,28 @@ def test_the_page_and_status_show_the_queue_and_what_is_being_tested(team, site,
     assert all(shown in team.swarm("status") for shown in ("Testing 1 push", "a: being tested", "b: waits"))
     team.release_the_gate()
     expect(page.locator("#queue tr")).to_have_count(0)
+
+
+@pytest.mark.thorough
+def test_a_user_reviews_a_push_and_manages_tasks(team, site, page):
+    def click(name):
+        page.get_by_role("button", name=name, exact=True).click()
+
+    agent = team.configure(tasks=verified("a"), review="user").start().puppet()
+    agent.commit({"a": f"{MARKUP}\n"})
+    agent.run("task done; true")
+    agent.exit()
+    page.goto(site())
+    click("Show the diff")
+    expect(page.locator("#part .done")).to_have_text(f"+{MARKUP}")
+    page.keyboard.press("Escape")
+    page.get_by_role("textbox", name="A new task").fill("Later")
+    click("Add")
+    page.evaluate("() => { window.confirm = () => true }")
+    click("Drop later")
+    expect(page.get_by_role("button", name="Retry later")).to_be_visible()
+    click("Approve")
+    team.finish()
+    assert team.states()["a"] == "done"
+    click("Retry later")
+    wait_for(lambda: "later" in team.state.backlog.unfinished)

@@ -37,6 +37,7 @@ def apply_to_tests(state: State, event: ev.Event) -> None:
             state.tests.new_files.update(added)
             state.tests.new_files.difference_update(removed)
             state.tests.suppressions += event.suppressions
+            state.tests.behaviour_changes += (f"{event.subject}: {why}" for why in event.explanations)
         case ev.Sampled():
             state.tests.unaudited.append(event)
             state.tests.unchecked.append(event)

@@ -58,6 +58,7 @@ class PushLanded:
     resolved: dict[str, str] = field(default_factory=dict, hash=False)  # the paths that conflicted, and how
     tried: str = ""  # the gate's merge, if there were any
     suppressions: tuple[str, ...] = ()  # that it adds, each with its place
+    explanations: tuple[str, ...] = ()  # why it changes what guarded tests expect
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class PushRefused:
     broken: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     conflicts: tuple[str, ...] = ()
+    outdated: tuple[str, ...] = ()  # guarded tests whose old versions fail
 
 
 @dataclass(frozen=True)
