@@ -24,6 +24,8 @@ class Command:
             environment |= {"ANTHROPIC_BASE_URL": gateway, "ANTHROPIC_API_KEY": token}
         elif self.api == "openai":
             environment |= {"OPENAI_BASE_URL": f"{gateway}/v1", "OPENAI_API_KEY": token}
+        elif self.api == "gemini":
+            environment |= {"GOOGLE_GEMINI_BASE_URL": gateway, "GEMINI_API_KEY": token}
         return Launch(self.command, environment)
 
     def read(self, line: str) -> Reading:

@@ -13,10 +13,18 @@ from orchestrator.errors import SetupError
 SUBSCRIPTION_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"
 SHORTEST_SECRET = 12
 
-_DEFAULT_URL = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
-_DEFAULT_VARIABLE = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
+_DEFAULT_URL = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+}
+_DEFAULT_VARIABLE = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY"}
 _LOGIN = re.compile(r"\{|sk-ant-ort|rt_")  # a whole credentials file, or a refresh token
-_ROUTES = {"anthropic": ("v1/messages", "v1/messages/count_tokens"), "openai": ("v1/responses", "v1/chat/completions")}
+_ROUTES = {
+    "anthropic": ("v1/messages", "v1/messages/count_tokens"),
+    "openai": ("v1/responses", "v1/chat/completions"),
+    "gemini": ("v1*/models/*:generateContent", "v1*/models/*:streamGenerateContent", "v1*/models/*:countTokens"),
+}
 _PASTED_ROUTE = re.compile(r"/(messages|responses|chat/completions)$")  # consoles show the whole address
 _VERSION = r"/v\d+[a-z0-9]*"
 
@@ -85,11 +93,11 @@ class Provider:
         return content
 
     def url(self, route: str) -> URL:
-        """As each maker's SDK reads a base: OpenAI's includes its version, and Anthropic's may leave it out."""
+        """As each maker's SDK reads a base: OpenAI's includes its version, and the others' may leave it out."""
         base = URL(self.base_url)
         path = _PASTED_ROUTE.sub("", base.raw_path.rstrip("/"))
         has_version = path if self.api == "openai" else re.search(f"{_VERSION}$", path)
-        tail = route.removeprefix("v1/") if has_version else route
+        tail = route.partition("/")[2] if has_version else route
         return base.with_path(f"{path}/{tail}", encoded=True, keep_query=True)
 
     def with_version(self) -> "Provider | None":
@@ -106,11 +114,13 @@ class Provider:
             return headers | bearer | {"anthropic-beta": ",".join(betas)}
         if self.api == "openai" or self.key_env == "ANTHROPIC_AUTH_TOKEN":
             return headers | bearer
-        return headers | {"x-api-key": self.key}
+        return headers | {"x-goog-api-key" if self.api == "gemini" else "x-api-key": self.key}
 
     def request(self, route: str, query: dict[str, str], headers: dict[str, str], body: bytes) -> ProviderRequest:
         """A call in this provider's form, with no credential yet. The caller's query cannot override the base's."""
         url = self.url(route)
+        if self.api == "gemini":  # its query can set any field of the call, and the key
+            query = {"alt": "sse"} if route.endswith(":streamGenerateContent") else {}
         return ProviderRequest(url.with_query(query | dict(url.query)), headers, body)
 
     async def signed(self, request: ProviderRequest) -> ProviderRequest:

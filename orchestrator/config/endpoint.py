@@ -1,5 +1,6 @@
 """The keys of `swarm.yaml` that say where model calls go, and who pays for them."""
 
+import re
 from typing import Annotated, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -35,6 +36,8 @@ class EndpointSettings(Section):
         return base.model_copy(update=dict.fromkeys(dropped) | given)
 
     def check_cloud(self, api: str | None) -> None:
+        if api == "gemini" and (self.cloud or not re.fullmatch(r"[\w.-]+", self.model or "", re.ASCII)):
+            raise ValueError("`api: gemini` needs a plain `model`, such as gemini-2.5-pro, and takes no `cloud`")
         if self.cloud == "bedrock" and not self.region:
             raise ValueError("`cloud: bedrock` needs `region`, such as `region: us-east-1`")
         if self.cloud == "vertex" and not self.project:

@@ -33,7 +33,7 @@ from orchestrator.roles import BUILT_IN_ROLES, CODE_REVIEWER, EVALUATOR, JUDGE, 
 
 MAX_AGENTS = 1000
 
-Api = Literal["anthropic", "openai"]
+Api = Literal["anthropic", "openai", "gemini"]
 CliName = Annotated[str, AfterValidator(lambda name: AGENTS.check(name))]
 
 

@@ -138,7 +138,8 @@ def _arguments_of(function: Callable[..., object]) -> type[BaseModel]:
 
 
 def _token(request: web.BaseRequest) -> str:
-    return request.headers.get("Authorization", "").removeprefix("Bearer ") or request.headers.get("x-api-key", "")
+    given = (request.headers.get(name, "") for name in ("Authorization", "x-api-key", "x-goog-api-key"))
+    return next(filter(None, given), "").removeprefix("Bearer ")
 
 
 def _proxy_token(request: web.BaseRequest) -> str:

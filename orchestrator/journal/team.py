@@ -42,6 +42,8 @@ class Session:
     withdrawn: tuple[str, ...] = ()  # commits
     base: str = ""  # the commit that it started on, if that is not on the branch
     after: tuple[str, ...] = ()  # the tasks whose queued work is in that commit
+    label: str = ""  # its agent CLI and model
+    refusals: int = 0
 
     @property
     def subject(self) -> str | None:

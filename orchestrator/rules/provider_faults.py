@@ -52,7 +52,7 @@ _TOO_LONG = _any_of(
 _UNKNOWN_MODEL = _any_of(
     "model_not_found|DeploymentNotFound|ModelNotFound",
     r'"message": ?"model: ',  # Anthropic
-    r"\bmodel\b.{0,200}(not found|does not exist|end of (its )?life)|no such model",
+    r"\bmodel(\b|s/).{0,200}(not found|does not exist|end of (its )?life)|no such model",
     "(invalid|unknown|not a valid) model|model identifier is invalid",
 )
 _FOREIGN_REASONING = _any_of(
@@ -67,6 +67,7 @@ _RESET = _any_of(
     r'"resets_(?:at|in_seconds)":\s*([\d.]+)',
     r"try again in ((?:[\d.]+[hms]+)+)",
     r"(?:try again in|retry after) ([\d.]+) second",  # Azure
+    r'"retryDelay":\s*"([\d.]+s)"',  # Gemini
 )
 # An error inside a stream has no status, only a type or a code.
 _STATUS_OF_CODE = (
@@ -103,6 +104,7 @@ def read_failure(
     if _POLICY_CODES.search(codes) or _POLICY_WORDS.search(message):  # it is about this task, so it counts as a try
         return ProviderFault(Outcome.FAILED, summary)
     status = _status_of(codes) if status == 200 else status
+    status = 401 if status == 400 and '"API_KEY_INVALID"' in text else status  # Gemini
     if cause := _cause_of(status, text):
         is_fatal = cause is FaultCause.EMPTY_ACCOUNT or (status, cause) == (401, FaultCause.BAD_KEY)
         is_fatal |= (

@@ -41,12 +41,12 @@ class _Offer:
     task: str | None = None
     duty: Duty | None = None
 
-    def started(self, number: int, commit: str) -> SessionStarted:
+    def started(self, number: int, commit: str, label: str = "") -> SessionStarted:
         agent, disk = self.request.agent, self.request.disk
         name, covers = (self.duty.name, self.duty.covers) if self.duty else ("", ())
         commit = (self.duty and self.duty.commit) or commit
         log = f"agent_{commit[:6]}_{agent}_{number}.log"
-        return SessionStarted(number, agent, self.task, disk, log, self.role, commit, name, covers)
+        return SessionStarted(number, agent, self.task, disk, log, self.role, commit, name, covers, label)
 
 
 class Dispatcher:
@@ -192,8 +192,9 @@ class Dispatcher:
         )
         lines = [f"Claim {offer.task} for {offer.request.agent}" for offer in offers if offer.task]
         message = "\n".join([f"Claim {len(lines)} tasks", "", *lines] if len(lines) > 1 else lines)
+        labels = {offer.role: self._settings.config.agent_of(offer.role).label for offer in offers}
         await transaction.advance(
-            message, claims, announce=lambda tip: [o.started(n, tip) for n, o in numbered.items()]
+            message, claims, announce=lambda tip: [o.started(n, tip, labels[o.role]) for n, o in numbered.items()]
         )
         for number, offer in numbered.items():
             if base := bases[offer]:

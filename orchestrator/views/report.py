@@ -11,6 +11,7 @@ from orchestrator.rules.schedule import parallelism, statuses, waits_for
 from orchestrator.rules.unrun_tests import not_run
 from orchestrator.tasks import Origin
 from orchestrator.text import counted, one_line
+from orchestrator.views.agents import AgentRecord, agent_records
 from orchestrator.views.conflicts import Conflicts, advice_on_conflicts, conflicts
 from orchestrator.views.overview import GoalStatus, Question, Tests, overview
 from orchestrator.views.spend import Spend
@@ -109,6 +110,7 @@ class Report:
     suppressions: list[str] = field(default_factory=list)  # that agents landed, with the user's leave
     tasks: list[TaskRow] = field(default_factory=list)
     behaviour_changes: list[str] = field(default_factory=list)  # to guarded tests, as agents explained them
+    by_agent: list[AgentRecord] = field(default_factory=list)
 
 
 def report(state: State, running: bool, now: float) -> Report:
@@ -134,6 +136,11 @@ def report(state: State, running: bool, now: float) -> Report:
         scope_changes=[
             f"{name} is checked by `{new.verify}`, not `{old.verify}`" if new else f"{name} was dropped: {old.title}"
             for name, (old, new) in state.questions.amended.items()
+        ]
+        + [
+            f"{name} may change {one_line(', '.join(paths), 400)}"
+            for name, paths in state.questions.permits.items()
+            if paths
         ],
         left=_left(state),
         questions=seen.questions,
@@ -153,6 +160,7 @@ def report(state: State, running: bool, now: float) -> Report:
         suppressions=list(state.tests.suppressions),
         tasks=task_rows(state),
         behaviour_changes=list(state.tests.behaviour_changes),
+        by_agent=agent_records(state),
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from orchestrator.journal.gate import GateSeconds
 from orchestrator.text import counted, dollars, duration, one_line
+from orchestrator.views.agents import comparison_lines
 from orchestrator.views.report import Report, ReviewVerdict
 
 AGENT_TIME = "Agent time"
@@ -59,6 +60,7 @@ def sections(report: Report) -> list[ReportSection]:
         ReportSection("Retired tests", [f"{test} ({reason})" for test, reason in tests.retired.items()]),
         ReportSection("Reverted", [f"{revert.subject}: {revert.reason}" for revert in tests.reverted]),
         ReportSection("Cost", [ran, *cost.lines]),
+        ReportSection("Agents compared", list(comparison_lines(report.by_agent))),
         ReportSection(AGENT_TIME, [spent, *_habits(report)] if cost.sessions else []),
         ReportSection("Gate time", _gate_time(report.gate_seconds)),
         ReportSection("Conflicts", report.conflicts.lines),

@@ -140,11 +140,11 @@ def test_a_terminal_gets_a_live_view(team):
     assert b"\x1b[" in screen and b"1/2 tasks done" in screen and b"1 working" in screen
 
 
-def test_clean_all_refuses_to_drop_work_that_was_not_pulled(team):
+def test_clean_all_refuses_to_drop_work_that_was_not_published(team):
     team.configure(WORK, tasks=TASKS).swarm("run")
 
-    assert "git pull swarm main" in team.swarm("clean", "--all", status=2)
-    team.git("pull", "swarm", "main")
+    assert "swarm publish" in team.swarm("clean", "--all", status=2)
+    team.swarm("publish", "--merge")
     team.swarm("clean", "--all")
     assert team.git("status", "--porcelain", "--ignored") == ""
 

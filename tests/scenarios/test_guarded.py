@@ -40,7 +40,9 @@ def test_an_edit_lands_unless_it_hides_a_change_of_behaviour(team):
     agent.exit()
     team.swarm("approve")
     team.puppet(2).run('git pull --no-rebase --no-edit origin "$SWARM_RESCUE" && git push')
-    assert team.upstream("show", "main:greeting") == "bonjour"
+    assert team.upstream("show", "main:greeting") == "bonjour" and "a may change checks/greets.sh" in team.swarm(
+        "report"
+    )
 
 
 @pytest.mark.thorough

@@ -110,13 +110,13 @@ def test_going_to_the_published_branch_after_a_pull_drops_nothing(begun):
 
 def test_a_drop_that_conflicts_is_refused_with_a_remedy_that_works(begun):
     begun.git("reset", "--hard", "HEAD~")
-    with pytest.raises(SetupError, match=r"rewritten.* in kept\. Run `git pull"):
+    with pytest.raises(SetupError, match=r"rewritten.* in kept\. Run `swarm publish --merge"):
         start(begun)
 
-    begun.git("pull", "--no-rebase", "swarm", "main")
+    begun.swarm("publish", "--merge")
     begun.commit({"mistake": None})
     start(begun)
-    assert_holds(begun, "first", "kept", "work", merge="--no-ff")  # commits on top of a pull are published squashed
+    assert_holds(begun, "first", "kept", "work")
 
 
 def test_a_commit_that_the_release_took_in_can_be_dropped_and_its_other_pushes_stay(team):

@@ -8,7 +8,7 @@ from itertools import groupby
 from orchestrator.config.task_list.checklist_items import NUMBERED, Item
 from orchestrator.config.task_list.fields import paragraphs, shared
 from orchestrator.config.task_list.links import Draft
-from orchestrator.config.task_list.markdown import Section
+from orchestrator.config.task_list.markdown import Heading
 from orchestrator.config.task_list.order import Frontier, Order, joined
 from orchestrator.tasks import task_key
 
@@ -150,12 +150,12 @@ class _Sequencer:
         return joined([last, free])
 
 
-def _phase_of(item: Item) -> Section | None:
+def _phase_of(item: Item) -> Heading | None:
     sections = [section for section in item.box.sections if _PHASE.match(section.title) or _STORY.search(section.title)]
     return next((section for section in sections if section.level > 1), sections[0] if sections else None)
 
 
-def _story_of(phase: Section | None, items: Sequence[Item]) -> str | None:
+def _story_of(phase: Heading | None, items: Sequence[Item]) -> str | None:
     if phase and (found := _STORY.search(phase.title)):
         return found[1]
     tags = {found[1] if (found := re.search(r"\[US(\d+)\]", item.box.title)) else None for item in items}

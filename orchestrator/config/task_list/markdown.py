@@ -22,7 +22,7 @@ _TIGHT_BOX = re.compile(rf"^([ \t]*[-*+])(?=\[[ {TICKS}]\] )")  # `-[ ] Task`, w
 
 
 @dataclass(eq=False)
-class Section:
+class Heading:
     """A heading, and the lines beneath it that belong to no task."""
 
     title: str
@@ -44,7 +44,7 @@ class Box:
     is_optional: bool
     title: str
     body: int  # the line after its title
-    sections: tuple[Section, ...]
+    sections: tuple[Heading, ...]
     children: list["Box"] = field(default_factory=list)
 
     @property
@@ -90,7 +90,7 @@ class Markdown:
         return with_steps - with_tasks
 
     def _read(self, tokens: list[Token], task_headings: set[int]) -> None:
-        sections, done = [Section("", 0)], 0
+        sections, done = [Heading("", 0)], 0
         within: list[tuple[Box, int]] = []  # each with its level, if it is a heading and so ends at the next one
         for index, token in enumerate(tokens):
             if token.level >= MAX_NESTING - 1:
@@ -111,7 +111,7 @@ class Markdown:
                 self._add_prose(sections[-1], range(done, start))
                 done = start
             if level and not within:
-                sections = _left(sections, level) + ([] if is_box else [Section(tokens[index + 1].content, level)])
+                sections = _left(sections, level) + ([] if is_box else [Heading(tokens[index + 1].content, level)])
             if found:
                 box = self._box(found, start, end, tokens[index + 1], sections)
             elif is_box:
@@ -124,7 +124,7 @@ class Markdown:
         self._add_prose(sections[-1], range(max([done, *(box.end for box, _ in within)]), len(self.lines)))
         _left(sections, 1)
 
-    def _box(self, found: re.Match[str], start: int, end: int, first: Token, sections: list[Section]) -> Box:
+    def _box(self, found: re.Match[str], start: int, end: int, first: Token, sections: list[Heading]) -> Box:
         """Its title goes on to the end of the paragraph, or to a line such as `verify: …`."""
         last = first.map[1] if first.map and first.type == "paragraph_open" else start + 1
         body = next(
@@ -136,7 +136,7 @@ class Markdown:
         is_ticked = any(sign in TICKS for sign in found["mark"])
         return Box(start, end, span, is_ticked, bool(found["optional"]), clean(title), body, tuple(sections))
 
-    def _add_prose(self, section: Section, numbers: range) -> None:
+    def _add_prose(self, section: Heading, numbers: range) -> None:
         section.lines += (self.lines[n] for n in numbers if not re.fullmatch("[-*_]{3,}", self.lines[n]))
         self.prose += (self.lines[number] for number in numbers if number not in self.code)
 
@@ -150,7 +150,7 @@ class Markdown:
             raise Mistake(f"line {start + 1}: this code fence or comment never ends, and hides checkboxes. Close it.")
 
 
-def _left(sections: list[Section], level: int) -> list[Section]:
+def _left(sections: list[Heading], level: int) -> list[Heading]:
     """Those that go on past a heading of this level. One that ends with no task is more text of the phase around it."""
     kept = list(sections)
     while kept[-1].level >= level:

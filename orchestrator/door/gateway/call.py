@@ -81,11 +81,11 @@ class ModelCall:
         self.route, self._body = route, body
         try:
             # Of two models, or two caps, the provider might take the other.
-            self._fields: dict[str, Any] = jiter.from_json(body, catch_duplicate_keys=True, cache_mode="keys")
+            self._fields = self._read(jiter.from_json(body, catch_duplicate_keys=True, cache_mode="keys"))
             self.model = self._fields["model"]
             if self.model != one_line(self.model):
                 raise ValueError
-            caps = [self._fields[key] for key in _CAPS.get(route, ()) if self._fields.get(key) is not None]
+            caps = [self._fields[key] for key in self._caps if self._fields.get(key) is not None]
             self._choices = self._fields.get("n") or 1
             if not all(type(number) is int and number > 0 for number in (*caps, self._choices)):
                 raise ValueError
@@ -100,9 +100,17 @@ class ModelCall:
         self._prompt_tokens, self._other_tokens = len(prompt) - attached_bytes + attached, len(rest)
         self._cache_marks = _CACHE_MARK.findall(prompt) + _CACHE_MARK.findall(rest)
 
+    def _read(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The fields, under the names that Anthropic and OpenAI use."""
+        return given
+
+    @property
+    def _caps(self) -> tuple[str, ...]:
+        return _CAPS.get(self.route, ())
+
     @property
     def is_free(self) -> bool:
-        return self.route not in _CAPS
+        return not self._caps
 
     @property
     def is_streamed(self) -> bool:
@@ -111,7 +119,7 @@ class ModelCall:
     @property
     def cache(self) -> Cache:
         if self.route != "v1/messages":
-            return Cache.BRIEF  # OpenAI caches unasked
+            return Cache.BRIEF  # the others cache unasked
         if not self._cache_marks:
             return Cache.NONE
         return (
@@ -164,7 +172,7 @@ class ModelCall:
         """As it came, unless its output has to be lowered or its usage asked for."""
         changes: dict[str, Any] = {"stream_options": {"include_usage": True}} if self.hides_usage else {}
         if max_output < self.max_output:
-            cap, names = max(1, max_output // self._choices), _CAPS[self.route]
+            cap, names = max(1, max_output // self._choices), self._caps
             given = [name for name in names if self._fields.get(name)]
             cap = min(cap, SAFE_CHAT_CAP) if self._lacks_a_chat_cap else cap
             changes |= dict.fromkeys(given or names[:1], cap)
@@ -174,7 +182,7 @@ class ModelCall:
 
     @property
     def _lacks_a_chat_cap(self) -> bool:
-        return self.route == "v1/chat/completions" and not any(map(self._fields.get, _CAPS[self.route]))
+        return self.route == "v1/chat/completions" and not any(map(self._fields.get, self._caps))
 
     def cap_sent(self, max_output: int) -> int:
         """What `body` really allows."""
@@ -206,10 +214,12 @@ class ModelCall:
         offered = [part["tools"] for part in (self._fields, *parts) if "tools" in part]
         remote += [str(tool.get("type")) for tool in _parts(offered) if _runs_remotely(tool)]
         if remote:
-            raise Refusal(
-                f"swarm does not forward `{one_line(remote[0])}`: it would work outside the sandbox and budget."
-            )
+            raise works_remotely(remote[0])
         return tokens, size
+
+
+def works_remotely(what: str) -> Refusal:
+    return Refusal(f"swarm does not forward `{one_line(what)}`: it would work outside the sandbox and budget.")
 
 
 def _parts(values: list[Any]) -> list[dict[str, Any]]:

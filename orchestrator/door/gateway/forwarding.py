@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from aiohttp import web
 
@@ -15,6 +16,7 @@ from orchestrator.door.gateway import replies
 from orchestrator.door.gateway.account import Account
 from orchestrator.door.gateway.call import ModelCall
 from orchestrator.door.gateway.exchange import Exchange, new_client
+from orchestrator.door.gateway.gemini_call import GeminiCall
 from orchestrator.door.gateway.ledger import Grant, Ledger
 from orchestrator.door.gateway.prices import Prices
 from orchestrator.door.gateway.retries import Retries
@@ -96,13 +98,12 @@ class Gateway:
         self, request: web.BaseRequest, route: str, session: Session, on_data: Callable[[], None]
     ) -> web.StreamResponse:
         caller = self.caller(session)
-        routes = caller.account.provider.routes
-        if request.method != "POST" or route not in routes:
+        routes, api = caller.account.provider.routes, caller.account.provider.api
+        if request.method != "POST" or not any(fnmatchcase(route, known) for known in routes):
             return replies.error(404, "not_found_error", f"swarm forwards only POST {', '.join(routes)}")
         try:
-            pending = _Pending(
-                request, caller, ModelCall(route, await request.read()), on_data, Retries(MAX_LONE_REFUSALS)
-            )
+            call = (GeminiCall if api == "gemini" else ModelCall)(route, await request.read())
+            pending = _Pending(request, caller, call, on_data, Retries(MAX_LONE_REFUSALS))
             if pending.call.is_free:
                 return await self._count_tokens(pending)
             while (response := await self._try(pending)) is None:

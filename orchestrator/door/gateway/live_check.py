@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from orchestrator.agents.endpoints import Endpoint
 from orchestrator.agents.models import DEFAULT_MODELS
-from orchestrator.config.schema import Agent, Config
+from orchestrator.config.schema import Agent, Api, Config
 from orchestrator.door.gateway.account import Account
 from orchestrator.door.gateway.call import ModelCall
 from orchestrator.door.gateway.exchange import Exchange, new_client
+from orchestrator.door.gateway.gemini_call import GeminiCall
 from orchestrator.door.gateway.meter import Usage
 from orchestrator.door.gateway.prices import Prices
 
@@ -35,8 +36,7 @@ async def call_once(endpoint: Endpoint, agent: Agent, config: Config) -> LiveRes
     """On the route that the agent would use. Without a `model`, it tries the one that `swarm init` writes."""
     provider, is_anthropic = endpoint.provider, endpoint.provider.api == "anthropic"
     model = endpoint.model or DEFAULT_MODELS["claude" if is_anthropic else "codex"]
-    route = "v1/messages" if is_anthropic else "v1/responses" if agent.cli == "codex" else "v1/chat/completions"
-    call = ModelCall(route, json.dumps({"model": model, "stream": True} | _SMALLEST[route]).encode())
+    call = _smallest_call(provider.api, agent, model)
     account = Account(provider, Prices(provider.api, config.prices, provider), model=model)
     async with new_client() as client:
         exchange = Exchange(client, account, call, call.max_output)
@@ -46,3 +46,11 @@ async def call_once(endpoint: Endpoint, agent: Agent, config: Config) -> LiveRes
     if fault is None:
         return LiveResult(model, usage, usd, None)
     return LiveResult(model, usage, usd, account.explain(fault, model), fault.is_passing and account.has_heard)
+
+
+def _smallest_call(api: Api, agent: Agent, model: str) -> ModelCall:
+    if api == "gemini":
+        body = {"contents": [{"parts": [{"text": "Say hi."}]}], "generationConfig": {"maxOutputTokens": 16}}
+        return GeminiCall(f"v1beta/models/{model}:streamGenerateContent", json.dumps(body).encode())
+    route = "v1/messages" if api == "anthropic" else "v1/responses" if agent.cli == "codex" else "v1/chat/completions"
+    return ModelCall(route, json.dumps({"model": model, "stream": True} | _SMALLEST[route]).encode())

@@ -34,7 +34,7 @@ class Usage:
 
 
 class Meter:
-    """For Anthropic Messages, and OpenAI Responses and Chat Completions, streamed or not."""
+    """For Anthropic Messages, OpenAI Responses and Chat Completions, and Gemini, streamed or not."""
 
     def __init__(self, is_stream: bool) -> None:
         self.bytes_seen = 0
@@ -67,7 +67,8 @@ class Meter:
             self.has_ended = True
         elif text.startswith(b"{"):
             with suppress(ValueError, AttributeError, TypeError):
-                self._take(jiter.from_json(text, cache_mode="keys"))
+                event = jiter.from_json(text, cache_mode="keys")
+                self._take(_as_a_chat_chunk(event) if "usageMetadata" in event or "candidates" in event else event)
 
     def _take(self, event: dict[str, Any]) -> None:
         kind, choices = event.get("type"), event.get("choices") or ()
@@ -93,6 +94,24 @@ class Meter:
             self._counts, self._usage = merged, usage
         self._usage = replace(self._usage, output=output)
         self.is_final |= is_closing and bool(_usage_in(counts).output or not self.has_content)
+
+
+def _as_a_chat_chunk(gemini: dict[str, Any]) -> dict[str, Any]:
+    """Gemini counts its thoughts beside the output, and its cached tokens within the input."""
+    counts, blocked = gemini.get("usageMetadata") or {}, (gemini.get("promptFeedback") or {}).get("blockReason")
+    choices = [
+        {
+            "delta": {"content": (one.get("content") or {}).get("parts")},
+            "finish_reason": (one.get("finishReason") or blocked or "").lower(),
+        }
+        for one in gemini.get("candidates") or [{}]
+    ]
+    usage = {
+        "prompt_tokens": counts.get("promptTokenCount"),
+        "prompt_tokens_details": {"cached_tokens": counts.get("cachedContentTokenCount", 0)},
+        "completion_tokens": _count(counts, "candidatesTokenCount") + _count(counts, "thoughtsTokenCount"),
+    }
+    return {"choices": choices, "usage": usage if counts else None}
 
 
 def _is_content(event: dict[str, Any]) -> bool:

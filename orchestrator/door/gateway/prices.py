@@ -19,7 +19,7 @@ class Prices:
     def __init__(self, api: Api, own: Mapping[str, Price], provider: Provider | None = None) -> None:
         self.own, self._surcharge = own, provider.surcharge if provider else 1
         # A cloud or a reseller has a list of its own. Anything else is taken to charge the maker's prices.
-        self._lists: list[dict[str, Any]] = [{"provider_id": api}]
+        self._lists: list[dict[str, Any]] = [{"provider_id": "google" if api == "gemini" else api}]
         if provider:
             listed = provider.price_list
             self._lists.insert(0, {"provider_id": listed} if listed else {"provider_api_url": provider.base_url})

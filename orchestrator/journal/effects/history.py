@@ -40,6 +40,7 @@ def apply_to_history(state: State, event: ev.Event) -> None:
         case ev.PushQueued(number) | ev.PushLanded(number) | ev.PushRefused(number):
             if isinstance(event, ev.PushRefused) and event.commit not in state.team.sessions[number].withdrawn:
                 history.refusals[_cause(event)] += 1
+                state.team.sessions[number].refusals += 1
             history.resolved += isinstance(event, ev.PushLanded) and bool(event.resolved)
             if tally := history.tallies.get(number):
                 _end_span(state, number, tally, state.time)

@@ -1,5 +1,6 @@
 """What events do to the sessions, and to what they hand over."""
 
+import sys
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ def apply_to_sessions(state: State, event: ev.Event) -> None:
     match event:
         case ev.SessionStarted(number, agent, task, disk, log, role, commit, duty, covers):
             session = Session(number, agent, task, disk, log, state.time, role, commit, duty, covers, state.events)
+            session.label = sys.intern(event.label)
             state.team.sessions[number] = state.team.open_sessions[number] = session
         case ev.SessionEnded(number, outcome, detail):
             session = state.team.sessions[number]

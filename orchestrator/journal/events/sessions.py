@@ -44,6 +44,7 @@ class SessionStarted:
     commit: str = ""  # that it starts on
     duty: str = ""  # what it is for, if that is not a task
     covers: tuple[str, ...] = ()  # the tasks that its duty is about
+    label: str = ""  # its agent CLI and model
 
 
 @dataclass(frozen=True)
