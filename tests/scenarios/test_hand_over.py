@@ -54,7 +54,7 @@ def test_a_refusal_goes_ahead_of_new_work_with_the_commits_and_the_reason_and_co
     take_up(mender)
     mender.commit({"bad": None}, "Mend a")
     land(mender)
-    team.event(ev.TaskDone, task="a")
+    team.until(lambda: "a" in team.files())
     assert team.upstream("show", "main:a") == "1" and not tries(team) and not team.events(ev.Noted)
 
 

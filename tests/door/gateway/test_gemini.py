@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 
+import genai_prices
 import pytest
 
 from orchestrator.door.gateway.meter import Meter, Usage
@@ -44,7 +45,9 @@ def test_googles_sdk_is_metered_at_the_list_price(team, standin):
     ((path, headers, _),) = standin.requests
     assert (path, headers["x-goog-api-key"]) == ("/v1/models/gemini-2.5-pro:streamGenerateContent?alt=sse", KEY)
     (spent,) = team.events(ev.Spent)
-    assert spent.tokens == 1100 and spent.usd == pytest.approx((600 * 1.25 + 400 * 0.125 + 100 * 10) / 1e6)
+    usage = genai_prices.Usage(input_tokens=1000, cache_read_tokens=400, output_tokens=100)
+    listed = float(genai_prices.calc_price(usage, "gemini-2.5-pro", provider_id="google").total_price)
+    assert spent.tokens == 1100 and spent.usd == pytest.approx(listed)
     assert team.upstream("show", "main:a") == "Hello"
 
 
