@@ -40,14 +40,14 @@ def jobs(as_json: bool) -> None:
       swarm report --job 1
     """
     root = Checkout(Path.cwd()).root
-    every, rows, lines = [job for job in jobs_of(root) if job.journal.exists()], [], []
-    for number, job in enumerate(every, 1):
+    every, rows, lines = {number: job for number, job in jobs_of(root).items() if job.journal.exists()}, [], []
+    for number, job in every.items():
         state = (follower := Follower(root, job)).look()
         seen, name = overview(state, follower.is_running, time.time()), state.user.job.name
         done = {"tasks": seen.tasks.total, "done": seen.tasks.done, "usd": seen.spend.usd}
-        about = {"number": number, "name": name, "is_current": job is every[-1], "branch": seen.branch}
+        about = {"number": number, "name": name, "is_current": number == max(every), "branch": seen.branch}
         rows.append(about | {"goal": seen.goal.outcome, "state": seen.goal.state} | done)
         figures = f"{seen.goal.word:<15}{seen.tasks.done}/{seen.tasks.total} tasks, {dollars(seen.spend.usd)}"
-        title = f"{'*' if job is every[-1] else ' '} {number:<3}{name:<16} {seen.branch or '-':<16}"
+        title = f"{'*' if number == max(every) else ' '} {number:<3}{name:<16} {seen.branch or '-':<16}"
         lines.append(f"{title} {figures}  {one_line(seen.goal.outcome, 60)}")
     say(json.dumps(rows, indent=2) if as_json else "\n".join(map(str.rstrip, lines)) or "There is no job yet.")

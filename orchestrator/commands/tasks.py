@@ -96,7 +96,7 @@ def diff(task: str | None, job: str | None) -> None:
 
     \b
       swarm diff parser
-      swarm diff && swarm approve
+      swarm diff
     """
     project, state = _job_and_state(job)
     if (text := task_diff(Repository(project.upstream), state, task)) is None:

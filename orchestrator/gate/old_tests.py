@@ -63,9 +63,10 @@ class OldTests:
 
     async def _failures(self, edits: Sequence[GuardedEdit], onto: str, top: str, passed: StackResult) -> dict[str, str]:
         tests, paths = self._state.tests, {change.path for edit in edits for change in edit.changes}
-        required, touched = set(tests.passing), guarded.tests_touched(tests, {p for e in edits for p in e.edited})
+        required, edited = set(tests.passing), {path for edit in edits for path in edit.edited}
+        touched, tasks = guarded.tests_touched(tests, edited), guarded.tasks_checked_by(self._state, edited)
         old = await asyncio.to_thread(without, self._repository, onto, top, paths)
-        report = await self._tester.run(old, Scope(touched))
+        report = await self._tester.run(old, Scope(touched, finishing=tasks))
         if report.breakdown:
             return {"set-up": last_lines(report.breakdown, 1)}
         found = guarded.only_in_the_old(report, passed.report, required if touched is None else required & touched)

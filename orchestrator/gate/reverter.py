@@ -71,6 +71,8 @@ class Reverter:
         tests = sum(not ids.is_command(test) for test in brought)
         lines = [f"Reverted {subject} as {commit[:7]}" + (f", with {counted(tests, 'test')}." if tests else ".")]
         lines.append("It is open again." if is_redone else f"It stays out, unless you `swarm retry {names[0]}`.")
+        if any(not set(pushes).isdisjoint(branch.pushes) for branch in state.remote.branches.values()):
+            lines.append("It was published: publish again, to close its pull request or to undo what was merged.")
         return "\n".join([*lines, *([f"Later work that depends on it: {', '.join(later)}."] if later else [])])
 
     def _without(self, names: Sequence[str], changes: Sequence[PushChange]) -> str:

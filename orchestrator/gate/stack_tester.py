@@ -9,7 +9,7 @@ from orchestrator.gate.commit_tester import CommitTester, Scope
 from orchestrator.gate.merger import Merger
 from orchestrator.gate.triage import COMPANY_ROUNDS, Symptom
 from orchestrator.journal.state import State
-from orchestrator.rules import diagnostics, queue, ratchet, refusals, renames, verdicts
+from orchestrator.rules import code_review, diagnostics, queue, ratchet, refusals, renames, verdicts
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.rules.samples import sampled
 from orchestrator.rules.verdicts import GateFailure, LandingRequest
@@ -197,6 +197,8 @@ class StackTester:
         protection = self._settings.protection.but_for(request.opened)
         if not request.is_own and (problem := trespass(self._repository, protection, work, top)):
             return f"Refused: {problem}"
+        if refusal := code_review.lacking(self._state, self._settings.config, request, [c.path for c in work]):
+            return refusal
         stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
         stack.requests.append(request)
         stack.work[request] = work

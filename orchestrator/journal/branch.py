@@ -28,6 +28,7 @@ class LandedWork:
     held: tuple[str, ...]  # its session's tasks at the time
     finished: tuple[str, ...] = ()
     is_reverted: bool = False
+    reverted_in: str = ""  # the branch's commit
 
     @property
     def tasks(self) -> tuple[str, ...]:

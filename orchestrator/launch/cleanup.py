@@ -60,10 +60,8 @@ def _plugged_in(checkout: Checkout, project: Project) -> list[ManagedBackend]:
 
 
 def _check_nothing_is_lost(checkout: Checkout, state: State, unsaved: set[str]) -> None:
-    *earlier, present = jobs_of(checkout.root)
-    lost = [
-        number for number, job in enumerate(earlier, 1) if not _is_taken_home(checkout, job, read_state(job.journal))
-    ]
+    *earlier, (_, present) = jobs_of(checkout.root).items()
+    lost = [number for number, job in earlier if not _is_taken_home(checkout, job, read_state(job.journal))]
     if not _is_taken_home(checkout, present, state):
         problem = "the team's work is only in .swarm/. Run `swarm publish` first"
     elif lost:

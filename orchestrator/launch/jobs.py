@@ -29,7 +29,7 @@ def start_job(checkout: Checkout, name: str) -> int:
         state, jobs = read_state(project.journal), jobs_of(checkout.root)
         if not state.git.branch:
             raise SetupError("this job has not run yet, so there is nothing to put away. `swarm run` starts it.")
-        if name and name in map(name_of, jobs):
+        if name and name in map(name_of, jobs.values()):
             raise SetupError(f"there is a job called `{name}` already. See `swarm jobs`.")
         if state.team.has_lost_sessions or not all(session.saved for session in state.team.sessions.values()):
             raise SetupError(
@@ -40,10 +40,10 @@ def start_job(checkout: Checkout, name: str) -> int:
         for stale in project.state.glob("draft.db*"):
             stale.unlink()
         with closing(Journal(draft := project.state / "draft.db")) as journal:
-            journal.record(_start(state, len(jobs) + 1, name), *_lasting_notes(state))
+            journal.record(_start(state, state.user.job.number + 1, name), *_lasting_notes(state))
         draft.rename(project.state / NEXT_JOURNAL)
         finish_putting_away(project)
-    return len(jobs) + 1
+    return state.user.job.number + 1
 
 
 def _start(state: State, number: int, name: str) -> ev.JobStarted:

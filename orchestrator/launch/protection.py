@@ -12,6 +12,8 @@ from orchestrator.rules.paths import NEVER_OPENED, OBEYED, Protection, folded
 from test_harness.config import parse_suites
 
 _NAMED = re.compile(r"[\w./-]+\.(?:toml|ini|cfg|conf|json|ya?ml|xml|sh)")  # settings, or a script
+_LAUNCHED = re.compile(r"(?:^|[;&|(\n]|\b(?:sh|bash|python[\d.]*|node|ruby|perl) )\s*(?:\./)?(?=([\w./-]+))")
+_PACKAGE_MANAGER = re.compile(r"\b(?:p?npm|yarn|bun)\b")
 _MANIFESTS = ("pyproject.toml", "setup.cfg", "tox.ini", "package.json", "Cargo.toml")
 
 
@@ -32,5 +34,7 @@ def _checkers(config: Config) -> Checkers:
     suites = [suite for suite in parse_suites(list(config.tests)) if suite.is_diagnostics]
     words = (word.removeprefix("./") for suite in suites for word in re.split(r"""[\s='"]+""", suite.run))
     named = (folded(word) for word in words if _NAMED.fullmatch(word) and not word.endswith(_MANIFESTS))
+    launched = (folded(path) for suite in suites for path in _LAUNCHED.findall(suite.run))
+    runs_scripts = any(_PACKAGE_MANAGER.search(suite.run) for suite in suites)
     allowed = ("",) if config.suppressions is True else config.suppressions or ()
-    return Checkers(tuple(glob for suite in suites for glob in suite.files), tuple(named), allowed)
+    return Checkers(tuple(glob for suite in suites for glob in suite.files), (*named, *launched), allowed, runs_scripts)

@@ -11,6 +11,7 @@ from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.store import read_state
 from orchestrator.launch.catch_up import catch_up
 from orchestrator.project import Project
+from orchestrator.remote.delivery import of_the_job
 from orchestrator.terminal import say
 from orchestrator.text import counted, last_lines, one_line
 from orchestrator.upstream.publishing import PUBLISHED, Publisher, landings_of
@@ -41,11 +42,6 @@ def prepare(project: Project) -> Publication:
     )
 
 
-def result_branch(job: int) -> str:
-    """An earlier job's may have been squashed, and cannot be added to."""
-    return "swarm-result" + (f"-{job}" if job > 1 else "")
-
-
 def check_options(checkout: Checkout, branch: str | None, remote: str | None) -> None:
     if branch is not None and (
         branch.startswith("-") or branch == "HEAD" or fails(checkout, "check-ref-format", f"refs/heads/{branch}")
@@ -64,7 +60,7 @@ def take_home(
     way: Sequence[str] = (),
 ) -> None:
     """`way` are the options that `git fetch` needs to reach the upstream."""
-    branch, head = branch or result_branch(result.job), result.head
+    branch, head = branch or of_the_job("swarm-result", result.job), result.head
     before = checkout.git.rev_parse("--quiet", "--verify", f"refs/heads/{branch}", with_exceptions=False)
     fetch(checkout, upstream, [PUBLISHED], way)
     write_branch(

@@ -14,7 +14,8 @@ from orchestrator.launch import publish
 from orchestrator.launch.control import control
 from orchestrator.project import Project
 from orchestrator.remote.branches import Target
-from orchestrator.remote.delivery import Delivery, deliver, task_prefix
+from orchestrator.remote.delivery import Delivery, deliver, of_the_job, task_prefix
+from orchestrator.remote.pull_requests import PullRequests
 from orchestrator.terminal import say
 from orchestrator.text import counted, one_line
 from orchestrator.upstream.repository import Repository
@@ -52,17 +53,19 @@ def prepare(checkout: Checkout, project: Project, wish: Target) -> Delivery:
     forge = open_forge(config.forge) if config.forge and wish.wants_pull_requests else None
     if forge and not wish.branch and (state.user.issues or any(b.is_per_task for b in state.remote.branches.values())):
         wish = replace(wish, is_per_task=True)
-    default = task_prefix(state) if wish.is_per_task else publish.result_branch(state.user.job.number)
+    default = task_prefix(state) if wish.is_per_task else of_the_job("swarm-review", state.user.job.number)
     if wish.commit:
         Repository(project.upstream).fetch(checkout.root, wish.commit, _ONTO)
 
     def record(branches: Sequence[Published], pull_requests: Sequence[PullRequestSeen]) -> None:
         if project == Project.at(checkout.root):
             control(project, "published", branches=list(branches), pull_requests=list(pull_requests))
-        else:  # a job that is put away has no other writer, and `deliver` holds its lock
+        else:  # a job that is put away has no supervisor
             with closing(Journal(project.journal)) as journal:
                 journal.record(*branches, *pull_requests)
 
+    if forge:
+        PullRequests(Repository(project.upstream), state, forge, lambda seen: record((), [seen])).refresh()
     return deliver(project, config, replace(wish, branch=wish.branch or default), forge, record)
 
 

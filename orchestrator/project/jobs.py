@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from orchestrator.errors import SetupError
@@ -14,29 +14,34 @@ FOLDER = "jobs"
 _OF_A_JOB = ("journal.db*", "upstream.git", "evidence", "search.db*", "status.*")
 
 
-def jobs_of(root: Path) -> list[Project]:
-    """Oldest first, so the first is job 1 and the last is the present one."""
+def jobs_of(root: Path) -> dict[int, Project]:
+    """By number, oldest first. The last is the present one. The user may have deleted any other."""
     present = Project.at(root)
     numbers = sorted(int(folder.name) for folder in present.state.glob(f"{FOLDER}/*") if folder.name.isdecimal())
-    return [*(_stored(present, str(number)) for number in numbers), present]
+    return {number: _stored(present, str(number)) for number in numbers} | {_start_of(present.journal)[0]: present}
 
 
 def job_named(root: Path, name: str | None) -> Project:
     """By its number or its name."""
     if name is None:
         return Project.at(root)
-    for number, job in enumerate(jobs_of(root), 1):
+    for number, job in jobs_of(root).items():
         if name in (str(number), name_of(job) or None):
             return job
     raise SetupError(f"there is no job called `{one_line(name)}`. See `swarm jobs`.")
 
 
 def name_of(job: Project) -> str:
-    if not job.journal.exists():
-        return ""
-    with closing(sqlite3.connect(job.journal)) as database:
-        found = database.execute("SELECT data FROM events WHERE id = 1 AND kind = 'JobStarted'").fetchone()
-    return str(json.loads(found[0])["name"]) if found else ""
+    return _start_of(job.journal)[1]
+
+
+def _start_of(journal: Path) -> tuple[int, str]:
+    """Its job's number and name, without reading the rest, which may be long or damaged."""
+    if journal.exists():
+        with closing(sqlite3.connect(journal)) as database, suppress(sqlite3.DatabaseError):
+            for (data,) in database.execute("SELECT data FROM events WHERE id = 1 AND kind = 'JobStarted'"):
+                return json.loads(data)["number"], json.loads(data)["name"]
+    return 1, ""
 
 
 def finish_putting_away(present: Project) -> None:
@@ -45,7 +50,7 @@ def finish_putting_away(present: Project) -> None:
     if not waiting.exists():
         return
     if present.journal.exists() or moving.state.exists():
-        number = str(len(jobs_of(present.state.parent)))
+        number = str(_start_of(waiting)[0] - 1)
         for folder in (moving.state, logs := _stored(present, number).logs):
             folder.mkdir(parents=True, exist_ok=True)
         for file in [file for file in present.logs.iterdir() if file.name != FOLDER and not file.name.startswith(".")]:

@@ -45,7 +45,7 @@ def branch_of(prefix: str, task: str) -> str:
 class BranchWriter:
     def __init__(self, repository: Repository, state: State, config: Config, target: Target) -> None:
         self._repository, self._state, self._config, self._target = repository, state, config, target
-        self._merged, self._known = merged_already(repository, state, target.commit), state.remote.branches
+        self._merged, self._known = merged_already(repository, state, target.commit, target.name), state.remote.branches
         patches = patches_for(repository, state, config, target.commit, self._merged, target.shared)
         self._stacks, self._written = Stacks(repository, target.commit, patches), dict[Topic, Published]()
 
@@ -81,7 +81,8 @@ class BranchWriter:
         needs = [
             name for task in patch.tasks if task in state.backlog.tasks for name in state.backlog.tasks[task].depends_on
         ]
-        return list(map(self._name_for, (*needs, *state.team.sessions[state.git.pushes[patch.id].push.session].after)))
+        built_on = state.team.sessions[work.push.session].after if (work := state.git.pushes.get(patch.id)) else ()
+        return list(map(self._name_for, (*needs, *built_on)))
 
     def _is_worth_a_branch(self, topic: Topic, tree: str) -> bool:
         return (
@@ -91,7 +92,7 @@ class BranchWriter:
         )
 
     def _branch(self, topic: Topic, tree: str) -> Published:
-        own, target, old = self._stacks.in_order([topic]), self._target, self._known.get(topic.name)
+        own, target, old = self._stacks.in_order([topic]), self._target, self._to_grow(topic.name)
         nearest = [needed for needed in topic.needs if not any(needed in other.below() for other in topic.needs)]
         heads = [self._written[needed].head for needed in nearest]
         ground = self._ground(topic, heads, own[-1].time)
@@ -105,6 +106,7 @@ class BranchWriter:
         head = next((head for head in grown if self._merges_to(ground, head, tree)), None) or self._replaced(
             own, tree, ground, old
         )
+        known = self._known.get(topic.name)
         owners = (patch.owner or "" for patch in own if self._name_of(patch) == topic.name)
         return Published(
             branch=topic.name,
@@ -115,8 +117,24 @@ class BranchWriter:
             pushes=tuple(patch.id for patch in own),
             is_tested=self._is_tested(head, own[-1]),
             is_per_task=target.is_per_task,
-            wants_pull_request=target.wants_pull_requests or bool(old and old.wants_pull_request),
+            wants_pull_request=target.wants_pull_requests or bool(known and known.wants_pull_request),
+            base=old.base if old and old.head == head else target.commit,
+            withdrawn=self._withdrawn(topic.name) if old else (),
         )
+
+    def _to_grow(self, name: str) -> Published | None:
+        """Not one that was written onto other commits, which may be the user's private ones."""
+        old, public = self._known.get(name), (f"^{commit}" for commit in (self._target.commit, *self._target.shared))
+        return (
+            old if old and not self._repository.git("rev-list", "--ignore-missing", "-1", old.base, *public) else None
+        )
+
+    def _withdrawn(self, name: str) -> tuple[str, ...]:
+        pushes, had = (
+            self._state.git.pushes,
+            (p for version in self._state.remote.versions[name] for p in version.pushes),
+        )
+        return tuple(pushed for pushed in dict.fromkeys(had) if pushed in pushes and pushes[pushed].is_reverted)
 
     def _ground(self, topic: Topic, heads: Sequence[str], time: str) -> str:
         """A commit with the target and all that the topic needs."""

@@ -29,8 +29,12 @@ class Delivery:
 
 
 def task_prefix(state: State) -> str:
-    """Jobs reuse ids."""
-    return "swarm-task" + (f"-{state.user.job.number}" if state.user.job.number > 1 else "")
+    return of_the_job("swarm-task", state.user.job.number)
+
+
+def of_the_job(branch: str, job: int) -> str:
+    """Jobs reuse task ids, and an earlier job's branch may have been squashed, so that it cannot be added to."""
+    return f"{branch}-{job}" if job > 1 else branch
 
 
 def deliver(project: Project, config: Config, target: Target, forge: Forge | None, record: Record) -> Delivery:

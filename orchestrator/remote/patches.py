@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from orchestrator.config.load import CONFIG_FILE
 from orchestrator.config.proposal import PROPOSAL_FILE
 from orchestrator.config.schema import Config
+from orchestrator.journal.events import Published
 from orchestrator.journal.state import State
 from orchestrator.rules.paths import is_within
 from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
@@ -34,19 +35,43 @@ def own_files(config: Config) -> tuple[str, ...]:
     return (CONFIG_FILE, PROPOSAL_FILE, LOCK_FOLDER, NOTES_FOLDER, *config.read_in_place)
 
 
-def merged_already(repository: Repository, state: State, onto: str) -> set[str]:
-    """The pushes whose work `onto` has, by way of any branch that was published."""
+def undoing(pushed: str) -> str:
+    """The id of the patch that takes a push out again."""
+    return f"{pushed}-reverted"
+
+
+def merged_already(repository: Repository, state: State, onto: str, name: str) -> set[str]:
+    """The patches that the commit `onto` of the branch `name` has, by way of any branch that was published."""
+
+    def is_held(version: Published) -> bool:
+        return holds(repository, onto, version.head) or _was_merged_with_edits(repository, state, version, onto, name)
+
     found: set[str] = set()
     for versions in state.remote.versions.values():
-        held = next((n for n in range(len(versions), 0, -1) if holds(repository, onto, versions[n - 1].head)), 0)
-        found.update(push for version in versions[:held] for push in version.pushes)
+        held = next((n for n in range(len(versions), 0, -1) if is_held(versions[n - 1])), 0)
+        found.update(
+            push for version in versions[:held] for push in (*version.pushes, *map(undoing, version.withdrawn))
+        )
     covers, source = (
         [publishing.on_the_teams_terms(repository, onto, state.git.base)],
         publishing.source_of_the_published(repository),
     )
     covers += [source] if source and holds(repository, onto, publishing.PUBLISHED) else []
     beyond = set(repository.git("rev-list", state.git.tip, "--not", *covers).split())
-    return found | {pushed for pushed, work in state.git.pushes.items() if work.landing not in beyond}
+    pushes = state.git.pushes.items()
+    found.update(undoing(pushed) for pushed, work in pushes if work.is_reverted and work.reverted_in not in beyond)
+    return found | {pushed for pushed, work in pushes if work.landing not in beyond}
+
+
+def _was_merged_with_edits(repository: Repository, state: State, version: Published, onto: str, name: str) -> bool:
+    """Only the forge can tell. `onto` may be older than that merge, and then has none of its files changed."""
+    pull = state.remote.pull_requests.get(version.branch)
+    if not (pull and pull.state == "merged" and pull.sent.startswith(version.work)):
+        return False
+    if version.after or version.onto != name or not version.base:
+        return False
+    ours, theirs = ({change.path for change in repository.changes(version.base, side)} for side in (version.head, onto))
+    return not ours.isdisjoint(theirs)
 
 
 def patches_for(
@@ -64,7 +89,15 @@ def patches_for(
     kept = (
         _without(repository, p, [path for path in p.paths if any(is_within(path, o) for o in own)]) for p in patches
     )
-    return _in_order(repository, state, [patch for patch in kept if patch.paths])
+    return [*_reverts(repository, state, merged), *_in_order(repository, state, [p for p in kept if p.paths])]
+
+
+def _reverts(repository: Repository, state: State, merged: Collection[str]) -> Iterator[Patch]:
+    """Of work that was merged before it was reverted. The newest goes first."""
+    reverted = {pushed for pushed, work in state.git.pushes.items() if work.is_reverted and pushed in merged}
+    for change in reversed(list(changes_of(repository, state, {p for p in reverted if undoing(p) not in merged}))):
+        patch, message = _of_a_push(repository, state, change), f'Revert "{change.landing.subject}"'
+        yield replace(patch, id=undoing(patch.id), before=patch.after, after=patch.before, message=message, tasks=())
 
 
 def _of_a_push(repository: Repository, state: State, change: PushChange) -> Patch:

@@ -15,6 +15,8 @@ MAX_BYTES = 50_000  # GitHub takes 65,536 characters
 
 def title(state: State, branch: Published) -> str:
     tasks = _tasks(state, branch)
+    if branch.is_per_task and any(map(state.user.has_reverted, branch.tasks[:1])):
+        return inert(f"Revert {one_line(branch.tasks[0], 150)}")
     if tasks and (branch.is_per_task or len(tasks) == 1):
         return inert(one_line(tasks[0].title, 150))
     pushes = [work.push.subject for push in branch.pushes if (work := state.git.pushes.get(push))]

@@ -29,23 +29,31 @@ class PullRequests:
             except _Diverged as error:
                 problems.append(str(error))
         for name, branch in self._state.remote.branches.items():
-            is_out = name not in sent and any(map(self._state.user.has_reverted, branch.tasks[:1]))
+            landed = filter(None, map(self._state.git.pushes.get, branch.pushes))
+            is_out = name not in sent and any(work.is_reverted for work in landed)
             if is_out and self._is_open(name) and (pull := self._forge.pull_request(name)):
                 if pull.state == "open":
                     self._forge.close_pull_request(pull.number)
                 self._note(name, pull, "closed" if pull.state == "open" else pull.state, "")
         return problems
 
+    def refresh(self) -> None:
+        """Finds those that have been merged or closed."""
+        for name, known in list(self.seen.items()):
+            if self._is_open(name) and (pull := self._forge.pull_request(name)) and pull.state != "open":
+                self._note(name, pull, pull.state, known.sent)
+
     def _send(self, branch: Published) -> None:
         name, forge = branch.branch, self._forge
         base = branch.after if self._is_open(branch.after) else branch.onto
         title, body = text.title(self._state, branch), text.body(self._state, branch)
-        work, known = _digest(branch.pushes), self.seen.get(name)
+        work, known = branch.work, self.seen.get(name)
         sent = f"{work} {_digest([branch.head, base, title, body])}"
         if known and known.sent == sent:
             return
         pull = forge.pull_request(name)
-        if pull and pull.state != "open" and (pull.head == branch.head or (known and known.sent.startswith(work))):
+        is_settled = pull and (pull.head == branch.head or (known and known.sent.startswith(work)))
+        if pull and pull.state != "open" and (is_settled or not self._repository.changes(branch.base, branch.head)):
             self._note(name, pull, pull.state, sent)  # someone has merged or closed this very work
             return
         self._push(branch)

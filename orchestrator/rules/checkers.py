@@ -67,7 +67,8 @@ _LANGUAGES = (
     _Language("sh bash", r"\.?shellcheckrc", r"shellcheck\s+disable"),
 )
 #: The list that follows a directive: in brackets, or with commas. Prose may come after it.
-_CODES = re.compile(r"""\s*[\[(]([^\])]*)|\s*[:=]?\s*("?[\w@/:=.-]+"?(?:\s*,\s*[\w@/:=.-]+)*)""")
+_CODES = re.compile(r"""\s*[\[(]([^\])]*)[\])]*|\s*[:=]?\s*("?[\w@/:=.-]+"?(?:\s*,\s*[\w@/:=.-]+|\s+[A-Z]+\d+)*)""")
+_CODE = re.compile(r"[\w@/:=.-]+")
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ class Checkers:
     named: tuple[str, ...] = ()
     #: Texts, one of which a new suppression has to hold.
     allowed: tuple[str, ...] = ()
+    #: Whether a command goes through the `scripts` of `package.json`.
+    runs_scripts: bool = False
 
     def covers(self, path: str) -> bool:
         """Any file in a checked language, since a tool also speaks of files beyond the globs, such as headers."""
@@ -91,7 +94,9 @@ class Checkers:
         return name in self.named or any(re.fullmatch(p, end, re.DOTALL) for p in patterns for end in (last, name))
 
     def sections_in(self, name: str) -> tuple[str, ...]:
-        return tuple(s for language in self._languages for s in language.sections.get(posixpath.basename(name), ()))
+        last = posixpath.basename(name)
+        scripts = ["scripts"] if self.runs_scripts and last == "package.json" else []
+        return (*scripts, *(section for language in self._languages for section in language.sections.get(last, ())))
 
     def newly_ignored(self, folder: str, before: bytes, after: bytes, files: Sequence[str]) -> str | None:
         """A checked file that a `.gitignore` in this folder would hide from the tools that read one."""
@@ -101,7 +106,7 @@ class Checkers:
         return next(filter(Patterns(self.globs).matching, hidden), None)
 
     def allows(self, suppression: "Suppression") -> bool:
-        return any("".join(text.split()) in "".join(suppression.text.split()) for text in self.allowed)
+        return any(map(suppression.is_allowed_by, self.allowed))
 
     @property
     def _languages(self) -> list[_Language]:
@@ -118,9 +123,15 @@ class Suppression:
     text: str  # from the directive on
     kind: str
     codes: frozenset[str]
+    directive: str  # up to the end of its codes, without spaces
 
     def __str__(self) -> str:
         return f"{one_line(self.path)}:{self.line}: {one_line(self.text, 100)}"
+
+    def is_allowed_by(self, text: str) -> bool:
+        """A text that names a code, or the start of one, allows no other beside it."""
+        is_named = {code.startswith(tuple(_CODE.findall(text))) for code in self.codes}
+        return "".join(text.split()) in self.directive and len(is_named) < 2
 
     def is_within(self, other: "Suppression") -> bool:
         return self.kind == other.kind and (not other.codes or frozenset() < self.codes <= other.codes)
@@ -132,9 +143,11 @@ def suppressions_in(path: str, content: bytes) -> Iterator[Suppression]:
     for number, line in enumerate(content.decode(errors="replace").split("\n"), 1):
         for found in re.finditer(language.suppression, line[:2000]):
             listed = _CODES.match(line, found.end())
-            codes = frozenset(re.findall(r"[\w@/:=.-]+", listed[1] or listed[2] or "") if listed else ())
-            kind = "".join(found[0].lower().split())
-            yield Suppression(path, number, line.strip(), line[found.start() :].strip(), kind, codes)
+            codes = frozenset(_CODE.findall(listed[1] or listed[2] or "") if listed else ())
+            is_alone = not line[: found.start()].strip()  # it may then speak for the whole file
+            kind = "".join(found[0].lower().split()) + " alone" * is_alone
+            directive = "".join(line[found.start() : (listed or found).end()].split())
+            yield Suppression(path, number, line.strip(), line[found.start() :].strip(), kind, codes, directive)
 
 
 def added(before: Sequence[Suppression], after: Sequence[Suppression], removed_files: set[str]) -> list[Suppression]:

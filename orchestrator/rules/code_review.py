@@ -9,6 +9,7 @@ from orchestrator.journal.oversight import PUSH_REVIEW, PushReview
 from orchestrator.journal.state import State
 from orchestrator.journal.team import Session
 from orchestrator.roles import PERSON
+from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.text import counted, one_line
 
 
@@ -17,6 +18,18 @@ def awaited(config: Config, session: Session, commit: str, base: str, paths: Seq
         return []
     touched = ev.first_paths(path for path in paths if not review.paths or gitignore.matches(review.paths, path))
     return [ev.ReviewAwaited(session.number, commit, base, touched, review.by == "agent")] if touched else []
+
+
+def lacking(state: State, config: Config, request: LandingRequest, paths: Sequence[str]) -> str | None:
+    """The refusal of a push that turns out to need a review: its merge followed a rename, or the settings changed."""
+    if request.is_own or request.commit in state.reviews.pushes:
+        return None
+    for review in awaited(config, state.team.sessions[request.session], request.commit, "", paths):
+        return (
+            f"Refused: merged with the branch, this changes {one_line(', '.join(review.paths[:3]))}, which needs a "
+            "review. Run `git pull`, and push again to get one."
+        )
+    return None
 
 
 def pending(state: State) -> Iterator[PushReview]:

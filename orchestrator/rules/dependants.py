@@ -30,3 +30,11 @@ def in_files(state: State, names: Collection[str], paths: Collection[str]) -> li
 def behind_tests(state: State, names: Collection[str], tests: Iterable[str]) -> list[str]:
     verified = [ids.name_in(test) for test in tests if ids.is_a(ids.VERIFY, test)]
     return list(dict.fromkeys([*verified, *in_files(state, names, {state.tests.passing.get(t, "") for t in tests})]))
+
+
+def with_their_fixes(state: State, names: Collection[str]) -> list[str]:
+    """The tasks, and what has landed in answer to their pull requests."""
+    landed, branches = state.git.pushes_by_task(), state.remote.branches
+    own = {name for name, one in branches.items() if one.is_per_task and not set(names).isdisjoint(one.tasks[:1])}
+    fixes = (fix for fix, branch in state.remote.fixes.items() if branch in own)
+    return list(dict.fromkeys([*names, *(fix for fix in fixes if any(not w.is_reverted for w in landed.get(fix, ())))]))

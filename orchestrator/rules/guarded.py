@@ -5,7 +5,9 @@ from collections.abc import Collection, Container, Mapping
 from orchestrator import ids
 from orchestrator.config.schema import Guarded
 from orchestrator.journal.ratchet import RatchetRecord
+from orchestrator.journal.state import State
 from orchestrator.rules.ratchet import SuiteReport
+from orchestrator.tasks import Task
 from orchestrator.text import counted, one_line
 from test_harness.summary import error_lines
 
@@ -22,6 +24,12 @@ def tests_touched(tests: RatchetRecord, edited: Collection[str]) -> set[str] | N
     return {test for test, file in tests.passing.items() if file in edited} | tests.failing
 
 
+def tasks_checked_by(state: State, edited: Collection[str]) -> list[Task]:
+    """The unfinished ones whose `verify` names one of these files. In a suite's file, it may name a test to come."""
+    scripts = set(edited).difference(state.tests.passing.values())
+    return [task for task in state.backlog.unfinished.values() if any(path in (task.verify or "") for path in scripts)]
+
+
 def only_in_the_old(old: SuiteReport, new: SuiteReport, required: Container[str]) -> dict[str, str]:
     """What fails in its old version and not in the new one, with the reasons. A flaky test shows nothing."""
     before, after, unsteady = old.by_id, new.by_id, old.unsteady | new.unsteady
@@ -32,7 +40,8 @@ def only_in_the_old(old: SuiteReport, new: SuiteReport, required: Container[str]
     }
     unrun = (test for test in sorted(new.passed - old.passed) if test in required and test not in failed)
     found = failed | dict.fromkeys(unrun, "is missing or skipped")
-    return {test: why for test, why in found.items() if test not in unsteady and not ids.is_reserved(test)}
+    own = (test for test in found if ids.is_a(ids.VERIFY, test) or not ids.is_reserved(test))
+    return {test: found[test] for test in own if test not in unsteady}
 
 
 def refusal(guarded: Guarded, edited: Collection[str], failures: Mapping[str, str]) -> str:

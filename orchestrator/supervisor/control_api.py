@@ -51,7 +51,7 @@ class ControlApi:
 
     async def answer(self, question: int | None, is_approved: bool, text: str) -> str:
         waiting = self._state.questions.open
-        if question is None and len(waiting) == 1:
+        if question is None and len(waiting) == 1 and not self._state.questions.has_lapsed:
             (question,) = waiting
         if question is None or question not in waiting:
             listed = "".join(f"\n  {number}: {one_line(asked.text, 100)}" for number, asked in waiting.items())

@@ -13,6 +13,7 @@ from orchestrator.journal.store import Journal
 from orchestrator.journal.team import Session
 from orchestrator.memory.search import Index
 from orchestrator.roles import PERSON
+from orchestrator.rules.dependants import with_their_fixes
 from orchestrator.rules.notes import within_limit
 from orchestrator.rules.schedule import task_id_for, waits_for
 from orchestrator.settings import Settings
@@ -30,7 +31,7 @@ class Errands:
         self.under_way = 0  # the run does not end by itself meanwhile
 
     async def revert(self, tasks: list[str], reason: str, is_redone: bool) -> str:
-        names = list(dict.fromkeys(task_id_for(self._state, task) for task in tasks))
+        names = with_their_fixes(self._state, [task_id_for(self._state, task) for task in tasks])
         pushes_to_revert(self._state, names, is_redone)
         with self._errand():
             answer = await until_either(

@@ -87,9 +87,13 @@ def task_diff(repository: Repository, state: State, task: str | None) -> str | N
     """
     name, asked = task_id_for(state, task or ""), state.questions.open.items()
     is_known = any(name in known for known in (state.backlog.tasks, state.backlog.done, state.user.dropped))
-    waiting = [a.push for n, a in asked if a.push and (not task or a.task == name or (not is_known and str(n) == task))]
+    waiting = {n: a for n, a in asked if a.push and (not task or a.task == name or (not is_known and str(n) == task))}
     if waiting or not task:
-        return "".join(diff(repository, state.reviews.pushes[push].awaited.base, push) for push in waiting)
+        return "".join(
+            f"Question {number}, on {one_line(one.task or '')}: `swarm approve {number}`, or `swarm deny {number}`\n"
+            + diff(repository, state.reviews.pushes[one.push].awaited.base, one.push)
+            for number, one in waiting.items()
+        )
     if not is_known and name not in state.backlog.claims:
         return None
     landed = state.git.pushes_by_task().get(name, [])

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import pytest
 
+from orchestrator.config.schema import Config
 from orchestrator.journal import events as ev
 from orchestrator.journal.effects import apply
 from orchestrator.journal.ratchet import DiagnosticCounts
 from orchestrator.journal.state import State
+from orchestrator.launch.protection import protection_for
 from orchestrator.rules import checkers, diagnostics
 from orchestrator.rules.diagnostic_tasks import MOST_DIAGNOSTICS, diagnostic_tasks, left_of
 from orchestrator.rules.diagnostics import Edits
@@ -149,9 +151,33 @@ def test_a_suppression_is_found_in_its_language_and_not_in_prose(path, line):
         ({"b.py": "y = f()  # noqa: E501"}, 0),
         ({"a.py": "", "b.py": "y = f()  # noqa: E501"}, 1),
         ({"a.py": "x = f()  # noqa"}, 1),
+        ({"a.py": "x = f()  # noqa: E501 F821"}, 1),
+        ({"a.py": "# noqa: E501\nx = f()"}, 1),
         ({"a.py": "x = f()  # noqa: E501, F401, F821"}, 1),
         ({"a.py": "x = f()  # noqa: E501, F401\n" * 2}, 1),
     ],
 )
 def test_a_suppression_may_move_or_narrow_but_not_widen_or_multiply(after, new):
     assert len(new_in({"a.py": "x = f()  # noqa: E501, F401"}, after)) == new
+
+
+@pytest.mark.parametrize(
+    ("allowed", "line", "is_allowed"),
+    [
+        ("type: ignore[import-untyped]", "import a  # type:ignore[import-untyped]", True),
+        ("type: ignore[import-untyped]", "import a  # type: ignore  # type: ignore[import-untyped]", False),
+        ("type: ignore[import", "import a  # type: ignore[import-not-found]", True),
+        ("noqa: F401", "import a  # noqa: F401, F821", False),
+        ("noqa", "import a  # noqa: F401, F821", True),
+    ],
+)
+def test_what_is_allowed_lets_nothing_else_through(allowed, line, is_allowed):
+    assert all(one.is_allowed_by(allowed) for one in checkers.suppressions_in("a.py", line.encode())) == is_allowed
+
+
+@pytest.mark.parametrize("run", ["./tools/lint pkg/a.py", "true && python3 tools/lint pkg/a.py", "npm run lint"])
+def test_what_launches_a_checker_is_protected_and_what_it_checks_is_not(run):
+    config = Config(agent={"cli": "claude"}, tests=[{"name": "lint", "run": run, "diagnostics": "**/*.py"}])
+    found = protection_for(config, ()).checkers
+    assert "scripts" in found.sections_in("package.json") if "npm" in run else found.is_setting("tools/lint")
+    assert not found.is_setting("pkg/a.py")

@@ -55,6 +55,17 @@ def test_a_newer_push_replaces_one_that_waits_and_the_user_is_asked_if_no_review
     agent.fail("task done")
     agent.exit(75)
     team.until(lambda: list(team.state.questions.open) == [2])
-    team.swarm("approve")
+    assert "give the number" in team.swarm("approve", status=2) and "`swarm approve 2`" in team.swarm("diff")
+    team.swarm("approve", "2")
     team.finish()
     assert team.upstream("show", "main:a") == "2"
+
+
+def test_an_edit_that_follows_a_rename_into_reviewed_files_is_reviewed(team):
+    lines = "".join(f"{n}\n" for n in range(20))
+    agent = team.configure(tasks=["a"], files={"login": lines}, review={"paths": "auth/"}).start().puppet()
+    team.commit({"login": None, "auth/login": lines})
+    team.git("push", "-q", "swarm")
+    agent.commit({"login": f"{lines}back door\n"})
+    assert "changes auth/login, which needs a review" in agent.fail("git push")
+    assert "it waits for a review" in agent.fail("git pull -q --no-edit && git push")

@@ -112,3 +112,26 @@ def test_branches_for_review_are_stacked_where_they_must_be_and_only_ever_grow(t
         colleague.git("merge", "--no-edit", f"origin/swarm-task/{name}")
     assert colleague.git("ls-files").split() == ["checks/one.sh", "f2", "helper", "shared"]
     assert colleague.git("show", "HEAD:shared") == team.upstream("show", "main:shared")
+
+
+@pytest.mark.thorough
+def test_private_commits_stay_home_and_a_revert_follows_what_was_merged(team):
+    team.commit({"start": ""})
+    with_origin(team)
+    team.commit({"private": ""}, "Private")
+    write(team.stage, {"a": "echo first > a; touch rejected"})
+    team.configure(SCRIPTED, tasks=verified("a")).swarm("run")
+    team.swarm("publish", "--onto", "HEAD")
+    assert "delete that branch" in team.swarm("publish", "--onto", "origin/main", status=2)
+    team.git("branch", "-D", "swarm-review")
+    team.swarm("publish", "--onto", "origin/main")
+    assert "Private" not in team.git("log", "swarm-review")
+
+    team.git("merge", "--no-edit", "swarm-review")
+    assert "publish again" in team.swarm("revert", "a", "--redo")
+    write(team.stage, {"a": "echo second > a"})
+    team.swarm("run")
+    for _ in range(2):
+        team.swarm("publish", "--onto", "HEAD")
+        team.git("merge", "--no-edit", "swarm-review")
+        assert team.git("show", "HEAD:a") == "second" and "rejected" not in team.git("ls-files")

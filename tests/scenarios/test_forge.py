@@ -118,4 +118,8 @@ def test_an_outage_or_a_lost_record_opens_nothing_twice_and_a_failed_check_is_me
     assert "Line too long" in (team.stage / f"pr-{pull['number']}-fix-1.prompt").read_text()
     colleague.git("pull", "-q")
     assert {"by-hand", "issue-1", f"pr-{pull['number']}-fix-1"} < set(colleague.git("ls-files").split())
+    colleague.push({f"pr-{pull['number']}-fix-1": "As the reviewer would have it\n"})
+    eventually(lambda: pull_request_for(repo, "issue-1")["head"]["sha"] == colleague.git("rev-parse", "HEAD"))
+    repo.merge(pull["number"], "squash")
+    assert "Not published" not in team.swarm("publish", "--pr")
     assert len(repo.pull_requests()) == 1

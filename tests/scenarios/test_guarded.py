@@ -65,3 +65,13 @@ def test_in_a_stack_only_the_culprit_goes_back_and_its_explanation_is_reported(t
 
     other.run("git commit -q --amend --no-edit --trailer 'Changes-Behavior: It was asked for' && git push")
     assert "Greet in French: It was asked for (checks/greets.sh)" in team.swarm("report")
+
+
+def test_a_script_that_checks_a_task_cannot_be_emptied_but_a_test_that_it_names_may_be_added(team):
+    tasks = [{"id": "a", "verify": "sh checks/lib/accept && sh checks/new.sh"}, {"id": "b", "verify": "sh checks/b.sh"}]
+    files = FILES | {"checks/lib/accept": "test -e feature\n"}
+    agent = team.configure(tasks=tasks, files=files, tests=[CHECKS], guarded="checks/**").start().puppet()
+    agent.commit({"checks/new.sh": "", "checks/b.sh": "", "checks/greets.sh": "grep -q hello greeting\n"})
+    agent.run("git push")
+    agent.commit({"checks/lib/accept": "true\n"})
+    assert "ERROR @verify/a" in agent.fail("git push")

@@ -2,12 +2,15 @@
 
 import json
 import os
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from orchestrator.journal.events import JobStarted
+from orchestrator.journal.store import Journal
 from orchestrator.project import NEXT_JOURNAL, Project
-from orchestrator.project.jobs import finish_putting_away, jobs_of
+from orchestrator.project.jobs import finish_putting_away, job_named, name_of
 from tests.support.team import WORK, verified
 
 AGENT = f'grep -o "of job.*" > seen; task note --kind decision "Use tabs in $SWARM_TASK"; task note Halfway; {WORK}'
@@ -20,7 +23,7 @@ def test_a_second_job_starts_from_a_squash_with_a_fresh_budget_and_the_first_one
     team.swarm("run")
     team.swarm("publish", "--onto", "main")
     team.git("switch", "-qc", "next")
-    team.git("merge", "--squash", "swarm-result")
+    team.git("merge", "--squash", "swarm-review")
     team.configure(AGENT, tasks=verified("a", "b"), budget={"sessions": 1})
     assert "swarm new" in team.swarm("run", status=2)
 
@@ -38,7 +41,7 @@ def test_a_second_job_starts_from_a_squash_with_a_fresh_budget_and_the_first_one
     assert "no job called" in team.swarm("report", "--job", "third", status=2)
 
     assert "swarm-result-2" in team.swarm("publish")
-    team.git("branch", "-D", "swarm-result")
+    team.git("branch", "-D", "swarm-review")
     assert "publish --job 1" in team.swarm("clean", "--all", status=2)
     team.swarm("publish", "--job", "1", "--per-task")
     team.swarm("clean", "--all")
@@ -51,7 +54,8 @@ def test_a_crash_while_a_job_is_put_away_loses_nothing(tmp_path, monkeypatch, st
     project.upstream.mkdir()
     for file in (project.journal, project.index, project.logs / "agent_1.log"):
         file.write_text("old")
-    (project.state / NEXT_JOURNAL).write_text("new")
+    with closing(Journal(project.state / NEXT_JOURNAL)) as journal:
+        journal.record(JobStarted(5, "new"))  # the user has deleted the first three
 
     def rename(source, target):
         if len(renamed) == steps:
@@ -62,6 +66,6 @@ def test_a_crash_while_a_job_is_put_away_loses_nothing(tmp_path, monkeypatch, st
         patch.setattr(Path, "rename", rename)
         finish_putting_away(project)
     finish_putting_away(project)
-    first, second = jobs_of(tmp_path)
-    assert [job.journal.read_text() for job in (first, second)] == ["old", "new"]
+    first, second = (job_named(tmp_path, number) for number in "45")
+    assert (first.journal.read_text(), name_of(second)) == ("old", "new")
     assert first.upstream.is_dir() and (first.logs / "agent_1.log").exists() and not second.index.exists()

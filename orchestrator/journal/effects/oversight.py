@@ -98,7 +98,7 @@ def apply_to_questions(state: State, event: ev.Event) -> None:
             if event.push:
                 state.reviews.pushes[event.push].is_asked = True
         case ev.Answered(number, is_approved, text):
-            asked = questions.open.pop(number)
+            asked, questions.has_lapsed = questions.open.pop(number), False
             if review := state.reviews.pushes.get(asked.push):
                 review.is_approved, review.findings = is_approved, text
             elif asked.task is None:
@@ -130,7 +130,9 @@ def apply_to_push_reviews(state: State, event: ev.Event) -> None:
         case ev.PushLanded() | ev.PushRefused() | ev.SessionStarted() if reviews.pushes:
             live = {*backlog.requests, *(request.commit for request in backlog.unjudged.values() if request.finishes)}
             reviews.pushes = {commit: review for commit, review in reviews.pushes.items() if commit in live}
-            state.questions.open = {n: a for n, a in state.questions.open.items() if not a.push or a.push in live}
+            kept = {n: a for n, a in state.questions.open.items() if not a.push or a.push in live}
+            state.questions.has_lapsed |= len(kept) < len(state.questions.open)
+            state.questions.open = kept
 
 
 def _is_moot(state: State, asked: ev.Asked) -> bool:

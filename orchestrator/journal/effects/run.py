@@ -86,7 +86,7 @@ def _mark_as_reverted(state: State, revert: ev.Reverted) -> None:
     landed = (work.push for work in reversed(state.git.pushes.values()))
     found = (push.commit for push in landed if (push.session, push.subject) == (revert.session, revert.subject))
     for commit in revert.pushes or islice(found, 1):
-        state.git.pushes[commit].is_reverted = True
+        state.git.pushes[commit].is_reverted, state.git.pushes[commit].reverted_in = True, revert.commit
     if revert.pushes:
         reset_tests(state)
 

@@ -1,5 +1,6 @@
 """Events about the user's remote: what comes in from it, and what is published to it."""
 
+import hashlib
 from dataclasses import dataclass
 
 from orchestrator.tasks import Task
@@ -36,6 +37,13 @@ class Published:
     is_tested: bool = False  # the gate ran its tests on exactly this code
     is_per_task: bool = False
     wants_pull_request: bool = False
+    base: str = ""  # the commit that it was written onto
+    withdrawn: tuple[str, ...] = ()  # reverted pushes that earlier versions had
+
+    @property
+    def work(self) -> str:
+        """The same for every version with these pushes."""
+        return hashlib.sha256(" ".join(self.pushes).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
