@@ -90,18 +90,19 @@ class Checkout:
         is_partial = self.git.config("--get-regexp", r"^remote\..*\.promisor$", with_exceptions=False)
         if is_partial and self.git.rev_list("--objects", "--quiet", "--missing=print", "HEAD"):
             raise SetupError("this is a partial clone, and agents need every file. Clone it again without --filter.")
-        if "submodules" not in config.without and (
-            link := re.search(r"^160000 .*\t(.*)", self.git.ls_tree("-r", "HEAD"), re.M)
-        ):
-            raise SetupError(
-                f"{one_line(link[1])} is a submodule, which agents would find empty. Commit its files in its place, "
-                "or set `without: [submodules]` in swarm.yaml if they can do without it."
-            )
-        if "lfs" not in config.without and (large := self.git.ls_files(":(attr:filter=lfs)")):
-            raise SetupError(
-                f"{one_line(large.splitlines()[0])} is in Git LFS, so agents would get only a pointer. Commit the "
-                "files themselves, or set `without: [lfs]` in swarm.yaml if they can do without them."
-            )
+        if config.sandbox.kind == "kubernetes":
+            self._check_whole_in_a_cluster(config)
+
+    def _check_whole_in_a_cluster(self, config: Config) -> None:
+        """Only this repository's own commits and tags are sent there."""
+        link = re.search(r"^160000 .*\t(.*)", self.git.ls_tree("-r", "HEAD"), re.M)
+        large = self.git.ls_files(":(attr:filter=lfs)").partition("\n")[0]
+        for key, path, what in (("submodules", link and link[1], "a submodule"), ("lfs", large, "in Git LFS")):
+            if path and key not in config.without:
+                raise SetupError(
+                    f"{one_line(path)} is {what}, and swarm cannot send its content to Kubernetes. Use Docker or "
+                    f"bubblewrap, or set `without: [{key}]` in swarm.yaml if agents can do without it."
+                )
 
     def add_remote(self, upstream: Path, branch: str, through: str = "") -> None:
         """`through` is a shell command that runs its arguments where the upstream is."""
@@ -110,9 +111,12 @@ class Checkout:
         for key, value in (
             ("url", str(upstream)),
             ("fetch", f"+refs/heads/*:refs/remotes/{REMOTE}/*"),
-            ("push", f"refs/heads/{branch}:refs/for/{branch}"),
+            ("tagOpt", "--no-tags"),  # it has only copies of the user's tags, and not all of those
+            ("prune", "false"),  # which would drop the copies of other work trees' teams
+            ("pruneTags", "false"),
         ):
             self.git.config("--replace-all", f"remote.{REMOTE}.{key}", value)
+        work_tree.set_pushed_branch(self.root, branch)
         for service in ("upload", "receive"):
             key, value = f"remote.{REMOTE}.{service}pack", f"{through} git {service}-pack"
             self.git.config(
@@ -122,7 +126,10 @@ class Checkout:
             work_tree.make_remote_relative(self.root)
 
     def remove_remote(self, upstream: Path) -> None:
-        if self._remote_url() in (str(upstream), work_tree.REMOTE_URL):
+        work_tree.forget_team(self.root)
+        if work_tree.branches_of_other_teams(self.root):
+            self.forget_shared()
+        elif self._remote_url() in (str(upstream), work_tree.REMOTE_URL):
             self.git.remote("remove", REMOTE)
             work_tree.forget_relative_remote(self.root)
 
@@ -133,8 +140,10 @@ class Checkout:
 
     def forget_shared(self) -> None:
         """Removes that copy, for a job that is put away with its own."""
+        others = [f"refs/remotes/{REMOTE}/{branch}" for branch in work_tree.branches_of_other_teams(self.root)]
         for ref in self.git.for_each_ref("--format=%(refname)", f"refs/remotes/{REMOTE}/").splitlines():
-            self.git.update_ref("--no-deref", "-d", ref)
+            if ref not in others:
+                self.git.update_ref("--no-deref", "-d", ref)
 
     def set_shared_aside(self, branch: str) -> str | None:
         """Keeps that copy from the next fetch, if no branch of the user's has it. Returns its new name."""

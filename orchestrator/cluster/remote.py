@@ -75,7 +75,7 @@ class Remote:
 
     def send(self, upload: Upload) -> None:
         if upload.commit:
-            self.push(f"{upload.commit}:refs/swarm/sent")
+            self.push(f"{upload.commit}:refs/swarm/sent", *self._tags_of(upload.commit))
         self.ask("unpack", input=upload.model_dump_json().encode())
         self.add_remote(upload.branch)
 
@@ -86,6 +86,10 @@ class Remote:
 
     def add_remote(self, branch: str) -> None:
         self._checkout.add_remote(Project.at(ROOT).upstream, branch, shlex.join(self._exec()))
+
+    def _tags_of(self, commit: str) -> list[str]:
+        names = self._checkout.git.for_each_ref("--format=%(refname)", f"--merged={commit}", "refs/tags").splitlines()
+        return [f"{name}:{name}" for name in names]
 
     def _exec(self, is_terminal: bool = False) -> list[str]:
         return [*self.kubectl, "exec", "--stdin", *["--tty"] * is_terminal, "--quiet", POD, "--"]

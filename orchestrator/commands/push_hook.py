@@ -5,13 +5,16 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-from orchestrator.errors import Refusal, SwarmError
+from orchestrator.config.load import load_config
+from orchestrator.errors import Refusal, SetupError, SwarmError
 from orchestrator.journal.store import Journal, read_state
 from orchestrator.launch import control
 from orchestrator.launch.catch_up import catch_up
 from orchestrator.project import Project, ProjectBusy, work_tree
 from orchestrator.supervisor.upstream_setup import resume_upstream
 from orchestrator.text import printable
+from orchestrator.upstream import tags
+from orchestrator.upstream.home import take_from_home
 from orchestrator.upstream.packets import FLUSH, data_length, packet
 from orchestrator.upstream.repository import Repository
 from orchestrator.upstream.user_commits import branch_merges, rewrite_notice
@@ -28,15 +31,20 @@ def _answer(project: Project, commit: str, ref: str) -> str:
     try:
         catch_up(project)
         branch = read_state(project.journal).git.branch
+        repository, root = Repository(project.upstream), project.state.parent
+        if tags.may_hold(ref, branch):
+            repository.git("update-ref", *((ref, commit) if commit.strip("0") else ("-d", ref)))
+            return f"ok {ref}"
         if ref not in (f"refs/for/{branch}", f"refs/heads/{branch}") or not commit.strip("0"):
             raise Refusal(f"only {branch} takes pushes, and it only moves forward. Push HEAD:refs/for/{branch}.")
-        is_branch_tip = commit == work_tree.branch_tip(project.state.parent, branch)
+        is_branch_tip = commit == work_tree.branch_tip(root, branch)
+        take_from_home(repository, root, commit, _without(root))
+        tags.copy_tags(repository, root, branch, prune=False)
         is_new = _land(project, commit, is_branch_tip)
         if is_new is None:
             _tell(f"Queued: it is merged into {branch} after the gate's next verdict, or when the run ends.")
         else:
             _tell(f"Landed on {branch}." if is_new else f"Already on {branch}.")
-        repository = Repository(project.upstream)
         last = branch_merges(repository, read_state(project.journal).git)[-1]
         if is_new and is_branch_tip and last.is_rewrite:
             _tell(rewrite_notice(repository, last))
@@ -49,6 +57,13 @@ def _answer(project: Project, commit: str, ref: str) -> str:
     except (Refusal, SwarmError) as error:
         _tell(f"Refused: {error}")
         return f"ng {ref} refused"
+
+
+def _without(root: Path) -> tuple[str, ...]:
+    try:
+        return load_config(root).without
+    except SetupError:  # a push may be what mends the settings. The next run checks the rest
+        return ("submodules", "lfs")
 
 
 def _land(project: Project, commit: str, is_branch_tip: bool) -> object:

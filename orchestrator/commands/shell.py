@@ -71,5 +71,5 @@ def shell(command: tuple[str, ...]) -> None:
 def _source(checkout: Checkout, state: State) -> StartingPoint:
     upstream, head = Project.at(checkout.root).upstream, checkout.head()
     if state.git.tip and not (head and Repository(upstream).outside(state.git.tip, [head])):
-        return StartingPoint(upstream, state.git.branch, state.git.tip)
+        return StartingPoint(upstream, state.git.branch, state.git.tip, checkout.root)
     return StartingPoint(checkout.root, checkout.branch(), head)

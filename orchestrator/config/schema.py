@@ -331,6 +331,7 @@ class Config(Section):
     unverified: Literal["accept", "hold"] = "hold"
     failure_tasks: bool = True
     without: Annotated[tuple[Literal["submodules", "lfs"], ...], BeforeValidator(listed)] = ()
+    allow_filters: Texts = ()  # git filters under which agents may write
 
     @property
     def team(self) -> dict[str, Role]:

@@ -8,17 +8,22 @@ from contextlib import suppress
 
 from aiohttp import StreamReader, web
 
+from orchestrator.door.lfs_http import LfsService
 from orchestrator.door.tokens import Push, PushStatus, Verdict
 from orchestrator.errors import Refusal
 from orchestrator.journal.state import State
 from orchestrator.text import last_lines, one_line, printable
+from orchestrator.upstream.git import Git
+from orchestrator.upstream.lfs import LfsStore
 from orchestrator.upstream.packets import FLUSH, MAX_DATA, data_length, packet
 from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.submodules import SubmoduleStore
 
 _NO_COMMIT = "0" * 40
 _CAPABILITIES = "report-status delete-refs side-band-64k quiet ofs-delta push-options object-format=sha1"
 _MAX_PACKETS = 64
 _MAX_LOOSE_OBJECTS = 100
+_WANTS_REMEMBERED = 4  # a clone's first fetch asks for its commit, and then for every tag
 _CHUNK = 64 * 1024
 _PACK_CHEAPLY = ("-c", "pack.window=0", "-c", "pack.compression=1")  # the wire is a local socket
 
@@ -27,21 +32,29 @@ class GitService:
     def __init__(self, repository: Repository, state: State, max_push: int) -> None:
         self._repository, self._state, self._max_push = repository, state, max_push
         self._version_2_offer = b""
+        self._submodules = SubmoduleStore(repository).repository.git
+        self.lfs = LfsService(LfsStore(repository.git.directory), max_push)
 
     async def offer_fetch(self, request: web.BaseRequest) -> web.Response:
         protocol = _protocol(request)
         if not (protocol and (offer := self._version_2_offer)):  # it lists no refs, so it never changes
-            options = ("--stateless-rpc", "--advertise-refs", str(self._repository.git.directory))
-            offer, _ = await (
-                await self._repository.git.spawn("upload-pack", *options, protocol=protocol)
-            ).communicate()
+            offer = await _advertised(self._repository.git, protocol)
             self._version_2_offer = offer if protocol else self._version_2_offer
         return _offer("git-upload-pack", offer)
 
     async def upload(self, request: web.BaseRequest, has: deque[str]) -> web.StreamResponse:
         wants = await request.read()
-        has.extend({found.decode() for found in re.findall(rb"want ([0-9a-f]{40})", wants[:_CHUNK])})
-        git = self._repository.git
+        wanted = dict.fromkeys(found.decode() for found in re.findall(rb"want ([0-9a-f]{40})", wants[:_CHUNK]))
+        has.extend(list(wanted)[:_WANTS_REMEMBERED])
+        return await self._send_pack(self._repository.git, request, wants)
+
+    async def offer_submodules(self, request: web.BaseRequest) -> web.Response:
+        return _offer("git-upload-pack", await _advertised(self._submodules, _protocol(request)))
+
+    async def upload_submodule(self, request: web.BaseRequest) -> web.StreamResponse:
+        return await self._send_pack(self._submodules, request, await request.read())
+
+    async def _send_pack(self, git: Git, request: web.BaseRequest, wants: bytes) -> web.StreamResponse:
         command = (*_PACK_CHEAPLY, "upload-pack", "--stateless-rpc", str(git.directory))
         process = await git.spawn(*command, protocol=_protocol(request))
         assert process.stdin and process.stdout
@@ -117,6 +130,13 @@ class GitService:
             raise Refusal(f"this push is over the limit of {self._max_push / 2**20:.0f} MB. Leave large files out.")
         if process.returncode:
             raise Refusal(f"git rejects these objects: {one_line(last_lines(errors.decode(errors='replace'), 2))}")
+
+
+async def _advertised(git: Git, protocol: str) -> bytes:
+    process = await git.spawn(
+        "upload-pack", "--stateless-rpc", "--advertise-refs", str(git.directory), protocol=protocol
+    )
+    return (await process.communicate())[0]
 
 
 def _protocol(request: web.BaseRequest) -> str:

@@ -24,6 +24,7 @@ class Traffic(Enum):
     PROGRESS = RateLimit("progress reports", 50, 500, 2, 4 * MB)
     EVIDENCE = RateLimit("evidence files", 5, 50, 2, 12 * MB)
     FETCH = RateLimit("fetch requests", 20, 300, 16, 8 * MB)
+    SUBMODULE = RateLimit("submodule requests", 200, 2000, 16, 8 * MB)  # a project may have hundreds
     PUSH = RateLimit("push requests", 2, 200, 16, None)
     MODEL = RateLimit("model calls", 10, 200, 32, 32 * MB)
     STREAM = RateLimit("connections", 200, 2000, 256, None)  # to allowed hosts, and for the log

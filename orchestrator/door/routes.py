@@ -37,6 +37,10 @@ class Route:
 FETCH  = Route("/git/git-upload-pack",  Holder.WORKER | Holder.LOOP | Holder.GATE, "GitService.upload", Traffic.FETCH)
 PUSH   = Route("/git/git-receive-pack", Holder.WORKER | Holder.ENDED | Holder.LOOP | Holder.RESCUE,
                "GitService.receive", Traffic.PUSH)  # only a worker's can land. The others go to a rescue ref
+SUBMODULES = Route("/git/submodules/",       FETCH.holders, "GitService.upload_submodule", Traffic.SUBMODULE)
+LFS_BATCH  = Route("/git/lfs/objects/batch", FETCH.holders | PUSH.holders, "LfsService.batch",    Traffic.FETCH)
+LFS_GET    = Route("/git/lfs/objects/",      FETCH.holders,                "LfsService.download", Traffic.STREAM)
+LFS_PUT    = Route("/git/lfs/objects/",      PUSH.holders,                 "LfsService.upload",   Traffic.STREAM)
 MODEL  = Route("/model/",               Holder.SESSION,                     "Gateway.forward",         Traffic.MODEL)
 OUTPUT = Route("/output",               Holder.SESSION,                     "LiveSession.take_output", Traffic.STREAM)
 HOSTS  = Route("*",                     Holder.SESSION | Holder.GATE_TESTS, "HostProxy.forward",       Traffic.STREAM)
@@ -113,7 +117,8 @@ CALLS = (
 )
 # fmt: on
 
-_TRAFFIC = {route.path: route.traffic for route in (*CALLS, FETCH, PUSH, OUTPUT)}
+_TRAFFIC = {route.path: route.traffic for route in (*CALLS, FETCH, PUSH, OUTPUT, LFS_BATCH)}
+_BY_PREFIX = (MODEL, SUBMODULES, LFS_GET)
 _API_CLASSES = {route.handler.partition(".")[0] for route in CALLS}
 _REFS = "/git/info/refs"
 
@@ -149,17 +154,15 @@ def route_of(target: str) -> str:
     path = target.partition("?")[0]
     if not path.startswith("/"):
         return "to a host"
-    if path.startswith(MODEL.path):
-        return MODEL.path
-    return path if path in _TRAFFIC or path == _REFS else "to no route"
+    if path in _TRAFFIC or path == _REFS:
+        return path
+    return next((route.path for route in _BY_PREFIX if path.startswith(route.path)), "to no route")
 
 
 def traffic_of(method: str, target: str) -> Traffic:
     path, _, query = target.partition("?")
     if method == "CONNECT" or not path.startswith("/"):
         return HOSTS.traffic
-    if path.startswith(MODEL.path):
-        return MODEL.traffic
     if path == _REFS:
         return PUSH.traffic if query == "service=git-receive-pack" else FETCH.traffic
-    return _TRAFFIC.get(path, Traffic.CALL)
+    return _TRAFFIC.get(path) or next((one.traffic for one in _BY_PREFIX if path.startswith(one.path)), Traffic.CALL)

@@ -13,4 +13,5 @@ def sandbox_environment(settings: Settings) -> dict[str, object]:
         "services": {name: service for name, service in sandbox.services.items() if not service.image},
         "certificates": "\n".join(filter(None, [own, package_credentials.certificate() if secure else ""])),
         "git_hosts": list(dict.fromkeys(secure)),
+        "without": settings.config.without,
     }

@@ -24,7 +24,7 @@ from orchestrator.door.gateway.forwarding import Gateway
 from orchestrator.door.git_http import GitService
 from orchestrator.door.host_proxy import HostProxy
 from orchestrator.door.rate_limits import LimitExceeded, TokenBucket
-from orchestrator.door.routes import route_of, traffic_of
+from orchestrator.door.routes import LFS_GET, route_of, traffic_of
 from orchestrator.door.timed_semaphore import TimedSemaphore
 from orchestrator.door.tokens import Handler, Permissions, TokenRegistry
 from orchestrator.errors import Refusal, SwarmError
@@ -97,6 +97,7 @@ class Door:
             return web.Response(status=503, text=f"swarm cannot do that now: {one_line(str(error))}\n")
 
     async def _route(self, request: web.BaseRequest, permissions: Permissions) -> web.StreamResponse:
+        oid = request.path.removeprefix(LFS_GET.path)
         match request.raw_path.partition("?")[0].split("/", 2)[1:]:
             case ["call", name] if name in permissions.calls:
                 return await _call(permissions.calls[name], await request.read())
@@ -109,6 +110,17 @@ class Door:
             case ["git", "git-upload-pack"] if permissions.fetch:
                 async with nullcontext() if permissions.goes_first else self._fetches.passed():
                     return await self._git.upload(request, permissions.has)
+            case ["git", "submodules/info/refs"] if permissions.fetch:
+                return await self._git.offer_submodules(request)
+            case ["git", "submodules/git-upload-pack"] if permissions.fetch:
+                async with nullcontext() if permissions.goes_first else self._fetches.passed():
+                    return await self._git.upload_submodule(request)
+            case ["git", "lfs/objects/batch"] if permissions.fetch or permissions.push:
+                return await self._git.lfs.batch(request)
+            case ["git", _] if oid != request.path and request.method == "GET" and permissions.fetch:
+                return await self._git.lfs.download(oid)
+            case ["git", _] if oid != request.path and request.method == "PUT" and permissions.push:
+                return await self._git.lfs.upload(request, oid)
             case ["output"] if permissions.output:
                 await permissions.output(request.content.iter_any())
                 return web.json_response(None)

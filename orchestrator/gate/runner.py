@@ -14,6 +14,7 @@ from orchestrator.door.tokens import TokenRegistry
 from orchestrator.gate import shards
 from orchestrator.gate.worker_api import GateApi, Watcher
 from orchestrator.gate.workers import Candidate, Workers
+from orchestrator.inside.clone import UNFIT
 from orchestrator.rules.ratchet import CaseResult, SuiteReport
 from orchestrator.sandbox.contract import Exit, ManagedBackend, SandboxError
 from orchestrator.sandbox.heartbeat import Heartbeat
@@ -165,7 +166,7 @@ class Runner:
             if (exit := life.result()) is None:
                 return [SuiteReport(breakdown=_too_long(limit), has_timed_out=True, timing=api.timing_so_far())]
         assert exit
-        if not api.has_begun:
+        if not api.has_begun or exit.status == UNFIT:
             raise SandboxError(f"the gate's sandbox does not start. Run `swarm doctor`.\n{last_lines(exit.output, 12)}")
         cause = f"ran out of {exit.exhausted}" if exit.exhausted else f"died with status {exit.status}"
         breakdown = f"the test sandbox {cause}, {len(PAUSES)} times.\n{exit.output}"

@@ -21,6 +21,7 @@ from orchestrator.upstream.explanations import explanations
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.repository import Change, Repository
 from orchestrator.upstream.suppressions import new_suppressions
+from orchestrator.upstream.twins import new_twin
 from test_harness.selection import Patterns, Sample
 
 
@@ -199,6 +200,8 @@ class StackTester:
             return f"Refused: {problem}"
         if refusal := code_review.lacking(self._state, self._settings.config, request, [c.path for c in work]):
             return refusal
+        if not request.is_own and (problem := new_twin(self._repository, top, merge.tree, work)):
+            return f"Refused: {problem}"
         stack.commits.append(self._repository.commit(merge.tree, [top, request.commit], "Try a push"))
         stack.requests.append(request)
         stack.work[request] = work

@@ -15,7 +15,7 @@ import time
 import traceback
 from contextlib import suppress
 
-from orchestrator.inside import network, services, workspace
+from orchestrator.inside import clone, network, services, setup_git, workspace
 from orchestrator.inside.check_commands import OUTPUT_KEPT, Commands
 from orchestrator.inside.check_progress import POLL_SECONDS, Progress
 from orchestrator.inside.check_round import run_round
@@ -41,14 +41,14 @@ def main() -> int:
         while job:
             began = time.monotonic()
             _wait_for_the_next_second()
-            workspace.check_out(os.environ["SWARM_BRANCH"], job["commit"])
+            clone.prepare(job["commit"], job["without"])
             workspace.leave_out_locks()
             first, *later = _rounds(job, began)
             call("report", first=first, later=later)
             job = job["is_probe"] and call("next-job")
     except (Refused, workspace.Failed, OSError) as error:
         print(f"swarm: check: {error}", file=sys.stderr)
-        return 1
+        return clone.UNFIT if isinstance(error, clone.Unfit) else 1
     return 0
 
 
@@ -70,13 +70,12 @@ def _rounds(job: dict[str, Any], began: float) -> Iterator[dict[str, Any]]:
     environment = {name: value for name, value in os.environ.items() if name != "SWARM_TOKEN"}
     environment |= network.environment(job["hosts_token"], job)
     environment |= {"HARNESS_CONFIG": own_file("harness.json")}
-    if job["merge"] and job["merge"]["uses_drivers"]:  # the set-up defines them, in settings that a checkout drops
-        workspace.remove(own_file("setup"))
     if mark := workspace.pending_setup(job["setup"]):
+        setup_git.before_setup()
         if output := Commands(environment, ends_leftovers=False).failure_of(job["setup"]):
             yield {"breakdown": f"`sandbox.setup` failed:\n{output}", "timing": {"cpu": total_cpu_seconds()}}
             return
-        workspace.setup_done(mark)
+        clone.setup_done(mark)
     if job["merge"]:
         yield {"merged": merge(job["merge"], environment)}
         return
@@ -149,8 +148,7 @@ def _start_over(scratch: set[str]) -> None:
     end_leftover_processes()
     end_descendants()
     subprocess.run(["rm", "-rf", "--", *(_scratch_files() - scratch)])
-    workspace.git("reset", "--quiet", "--hard")
-    workspace.git("clean", "--quiet", "--force", "--force", "-d")
+    clone.start_over()
 
 
 def _lay_out_hidden_files() -> None:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 from orchestrator.inside.rescue import scratch_index
-from orchestrator.inside.workspace import Failed, git, url
+from orchestrator.inside.workspace import Failed, git, send_lfs_files, url
 
 MAX_NEW_FILE = 8 * 1024**2
 
@@ -38,6 +38,7 @@ class Checkpoints:
         if (head, tree) != (self._head, self._tree):
             is_clean = tree == git("rev-parse", f"{head}^{{tree}}")
             commit = head if is_clean else git("commit-tree", tree, "-p", head, "-m", "Rescue uncommitted files")
+            send_lfs_files(commit)
             git("push", "--quiet", url(), f"{commit}:{self._ref}")
             self._head, self._tree = head, tree
 

@@ -3,9 +3,19 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from orchestrator.inside.door import call
-from orchestrator.inside.workspace import configure, git, own_file, read, remove
+from orchestrator.inside.workspace import (
+    Failed,
+    configure,
+    git,
+    own_file,
+    read,
+    remove,
+    send_lfs_files,
+    submodule_folders,
+)
 
 # Where git keeps the commits that a half-done rebase or merge has set aside.
 _STATE_FILES = ("rebase-merge/orig-head", "rebase-apply/orig-head", "MERGE_HEAD")
@@ -18,13 +28,38 @@ def save() -> None:
         head = git("rev-parse", "--quiet", "--verify", "HEAD^{commit}", check=False)
         unlanded = call("unlanded", commits=list(dict.fromkeys(filter(None, [head, *_other_tips()]))))
         for commit in unlanded["commits"]:
-            git("push", "--quiet", "origin", f"{commit}:{unlanded['ref']}")
+            _push(commit, unlanded["ref"])
         if unlanded["max_file"]:
             _remove_files_over(unlanded["max_file"])
+        _set_aside_work_in_submodules()
         if tree := _snapshot(head):
             commit = git("commit-tree", tree, *(["-p", head] if head else []), "-m", "Rescue uncommitted files")
-            git("push", "--quiet", "origin", f"{commit}:{unlanded['ref']}")
+            _push(commit, unlanded["ref"])
     call("saved")
+
+
+def _push(commit: str, ref: str) -> None:
+    """The commit goes first, so that an LFS file which is too large does not hold it back."""
+    git("push", "--quiet", "origin", f"{commit}:{ref}")
+    send_lfs_files(commit)
+
+
+def _set_aside_work_in_submodules() -> None:
+    """It cannot land, so it is saved as a patch at the top of the workspace, and the submodule stays one."""
+    for folder in submodule_folders():
+        patch = f"{folder.replace('/', '-')}.rescued.patch"
+        with suppress(Failed):  # the agent has broken its repository
+            git("add", "--all", folder=folder)
+            options = ("--cached", "--binary", "--ignore-submodules", f"--output={os.path.abspath(patch)}")
+            git("diff", *options, _last_known(folder), folder=folder)
+        if not read(patch):
+            remove(patch)
+
+
+def _last_known(folder: str) -> str:
+    """The newest commit of a submodule's HEAD that came through the door."""
+    own = git("rev-list", "--first-parent", "HEAD", "--not", "--remotes", "--tags", folder=folder).split()
+    return f"{own[-1]}^" if own else "HEAD"
 
 
 def _remove_files_over(size: int) -> None:
@@ -73,7 +108,7 @@ def _snapshot(head: str) -> str | None:
         for folder in nested:
             os.rename(f"{folder}/.git", f"{folder}/rescued.git")
             git("update-index", "--force-remove", "--", folder, index=index)
-    git("add", "--all", index=index)
+    git("add", "--all", "--", ".", *(f":(exclude,literal){folder}" for folder in _outermost()), index=index)
     return git("write-tree", index=index) if git("ls-files", index=index) else None
 
 
@@ -81,4 +116,10 @@ def _nested_repositories(index: str | None) -> list[str]:
     entries = git("ls-files", "-z", "--stage", "--others", "--exclude-standard", index=index).split("\0")
     links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]
     untracked = [entry[:-1] for entry in entries if entry.endswith("/")]
-    return [folder for folder in (*links, *untracked) if os.path.lexists(f"{folder}/.git")]
+    submodules = submodule_folders()
+    return [one for one in (*links, *untracked) if os.path.lexists(f"{one}/.git") and one not in submodules]
+
+
+def _outermost() -> list[str]:
+    folders = submodule_folders()
+    return [folder for folder in folders if not any(folder.startswith(f"{other}/") for other in folders)]

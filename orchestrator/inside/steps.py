@@ -13,7 +13,18 @@ import sys
 import threading
 from contextlib import suppress
 
-from orchestrator.inside import agent_monitor, checkpoint, door, limits, network, rescue, services, workspace
+from orchestrator.inside import (
+    agent_monitor,
+    checkpoint,
+    clone,
+    door,
+    limits,
+    network,
+    rescue,
+    services,
+    setup_git,
+    workspace,
+)
 from orchestrator.inside.processes import end_leftover_processes
 from orchestrator.inside.workspace import own_file, read, write
 
@@ -32,16 +43,17 @@ def main() -> int:
             claim()
     except (door.Refused, workspace.Failed, OSError) as error:
         print(f"swarm: {' '.join(words[:2])}: {error}", file=sys.stderr)
-        return 1
+        return clone.UNFIT if isinstance(error, clone.Unfit) else 1
     return 0
 
 
 def claim() -> None:
     brief = door.call("next", door=os.environ["SWARM_DOOR"])
-    workspace.check_out(os.environ["SWARM_BRANCH"], brief["commit"])
+    clone.prepare(brief["commit"], brief["surroundings"]["without"])
     if brief["is_review"]:
         workspace.forget_claims(os.environ["SWARM_BRANCH"], brief["before"])
     workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])
+    setup_git.restore_global()
     environment = brief["environment"] | network.environment(brief["token"], brief["surroundings"])
     environment |= {"SWARM_TOKEN": brief["token"], "HARNESS_CONFIG": own_file("harness.json")}
     environment |= {"SWARM_WORKSPACE": os.getcwd()}
@@ -60,8 +72,9 @@ def run(command: list[str]) -> None:
     with door.post("/output", "Transfer-Encoding: chunked") as log:
         setup = os.environ.get("SWARM_SETUP")
         if setup and (mark := workspace.pending_setup(setup)):
+            setup_git.before_setup()
             if _relay(["sh", "-c", setup], subprocess.DEVNULL, log) == 0:
-                workspace.setup_done(mark)
+                clone.setup_done(mark)
             else:
                 _send(log, b"swarm: `sandbox.setup` failed. The agent starts anyway, and may be able to mend it.\n")
         if problem := services.start(json.loads(read(own_file("services.json"))), os.environ):

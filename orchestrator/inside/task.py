@@ -77,7 +77,9 @@ def claim(name: str | None) -> int:
 
 
 def done(name: str | None, note: str | None = None) -> int:
-    changes = _git("status", "--porcelain", "--", ":/", ":(top,exclude)current_tasks").stdout.splitlines()
+    changes = _changes()
+    if any(line.startswith(" M") for line in changes) and _excuse_untouched_files():
+        changes = _changes()
     if edited := [line for line in changes if not line.startswith("??")]:
         print("\n".join(["Not pushed: commit or discard these changes first.", *edited[:10]]))
         return 1
@@ -86,6 +88,18 @@ def done(name: str | None, note: str | None = None) -> int:
     if note:  # first, since the tasks that need this one may start as soon as it is queued
         hand_over_note(name, note)
     return finish(name)
+
+
+def _changes() -> list[str]:
+    lines = _git("status", "--porcelain", "--", ":/", ":(top,exclude)current_tasks").stdout.splitlines()
+    return [line for line in lines if not line.startswith("warning: ")]
+
+
+def _excuse_untouched_files() -> bool:
+    from orchestrator.inside.conversions import excuse_untouched  # the usual case starts faster without it
+
+    os.chdir(_git("rev-parse", "--show-toplevel").stdout.removesuffix("\n"))
+    return excuse_untouched()
 
 
 def finish(name: str | None) -> int:
@@ -114,6 +128,10 @@ def finish(name: str | None) -> int:
 
 
 def _push(*options: str) -> int:
+    uses_lfs = os.path.isdir(os.path.join(os.environ.get("SWARM_WORKSPACE", "."), ".git/lfs/objects"))
+    if uses_lfs and (sent := _git("lfs", "push", "origin", "HEAD")).returncode:
+        print(f"Not pushed: the content of a Git LFS file was not taken.\n{sent.stdout}")
+        return 1
     pushed = _git("push", *options, "origin", f"HEAD:refs/for/{os.environ['SWARM_BRANCH']}")
     lines = pushed.stdout.splitlines()
     print("\n".join([line[8:].rstrip() for line in lines if line.startswith("remote: ")] or lines))

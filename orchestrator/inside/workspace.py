@@ -34,6 +34,7 @@ _NOTES = ("PROGRESS", "DECISIONS")
 MAX_FILES_NAMED = 500
 MAX_PACK_FILES = 150
 MAX_LOOSE_SAMPLE = 27
+KEPT = ("objects", "index", "lfs")  # of `.git`, from one session to the next
 
 # `git push` sends HEAD from any branch. The second line serves `git push origin <branch>`: it is written as a pattern
 # because git skips a pattern whose destination is taken, where two plain lines would be an error.
@@ -54,8 +55,20 @@ _CONFIG = """\
     threads = 1
 [pull]
     rebase = false
+[push]
+    followTags = false
 [maintenance]
     auto = false
+"""
+
+_LFS = """\
+[filter "lfs"]
+    process = git-lfs filter-process
+    required = true
+[lfs]
+    url = {url}/lfs
+    pushurl = {url}/lfs
+    locksverify = false
 """
 
 _IDENTITY = """\
@@ -107,7 +120,12 @@ def url() -> str:
     return f"{os.environ['SWARM_DOOR']}/git"
 
 
-def git(*arguments: str, index: str | None = None, check: bool = True, input: str = "") -> str:
+def quoted(text: str) -> str:
+    """As git reads a string in its settings, its attributes and a list of paths."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+
+def git(*arguments: str, index: str | None = None, check: bool = True, input: str = "", folder: str = ".") -> str:
     """git for swarm's own steps: with swarm's token, and without the agent's settings or hooks."""
     environment = {
         "PATH": os.environ["PATH"],
@@ -120,8 +138,9 @@ def git(*arguments: str, index: str | None = None, check: bool = True, input: st
     }
     settings = [f"http.extraHeader=Authorization: Bearer {os.environ['SWARM_TOKEN']}", f"core.hooksPath={os.devnull}"]
     settings += ["user.name=swarm", "user.email=swarm@swarm.invalid"]
+    settings += ["submodule.recurse=false", "fetch.recurseSubmodules=no"]
     command = ["git", *(word for setting in settings for word in ("-c", setting)), *arguments]
-    done = subprocess.run(command, env=environment, input=os.fsencode(input), capture_output=True)
+    done = subprocess.run(command, cwd=folder, env=environment, input=os.fsencode(input), capture_output=True)
     if check and done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines()
         answer = [line[8:].strip() for line in lines if line.startswith("remote: ")]
@@ -137,20 +156,36 @@ def configure(branch: str) -> None:
         os.makedirs(folder, exist_ok=True)
     if not os.path.isfile(".git/HEAD"):
         write(".git/HEAD", f"ref: refs/heads/{branch}\n")
-    write(".git/info/exclude", read(own_file("setup-output")))
-    write(".git/config", _CONFIG.format(url=url(), branch=branch.replace('"', '\\"')))
+    write(".git/info/exclude", setup_output("."))
+    write(".git/config", _CONFIG.format(url=url(), branch=branch.replace('"', '\\"')) + lfs_settings())
+
+
+def lfs_settings() -> str:
+    return "" if "lfs" in read(own_file("without")).split() else _LFS.format(url=url())
+
+
+def send_lfs_files(commit: str) -> None:
+    """Before a push. The hook of git-lfs does the same, but only where no other hook has taken its place."""
+    if os.path.isdir(".git/lfs/objects") and lfs_settings():
+        git("lfs", "push", "origin", commit)
+
+
+def submodule_folders() -> list[str]:
+    """As of the last checkout, nested ones too."""
+    folders = read(own_file("submodules")).split("\0")
+    return [folder for folder in folders if folder and os.path.lexists(f"{folder}/.git")]
 
 
 def check_out(branch: str, commit: str) -> None:
     """Only objects and ignored files survive: no branch, stash, hook or half-done rebase."""
     configure(branch)
-    for name in set(os.listdir(".git")) - {"objects", "index"}:
+    for name in set(os.listdir(".git")) - set(KEPT):
         remove(f".git/{name}")
     configure(branch)
     tracking = f".git/refs/remotes/origin/{branch}"
     if previous := read(own_file("commit")):  # tells the upstream what need not be sent again
         write(tracking, previous)
-    git("fetch", "--quiet", "--no-tags", "origin", f"+{commit}:refs/remotes/origin/{branch}")
+    _fetch_with_tags(f"+{commit}:refs/remotes/origin/{branch}")
     if _needs_repacking():
         git("repack", "--quiet", "-d", "--geometric=2", check=False)
     git("update-index", "-q", "--refresh", check=False)  # so that unchanged files keep their times
@@ -158,6 +193,17 @@ def check_out(branch: str, commit: str) -> None:
     git("clean", "--quiet", "--force", "--force", "-d")
     os.makedirs("current_tasks", exist_ok=True)
     write(own_file("commit"), f"{commit}\n")
+
+
+def _fetch_with_tags(refspec: str) -> None:
+    """The tags are remembered as one file, since writing thousands of refs anew would take seconds."""
+    if known := read(own_file("tags")):
+        write(".git/packed-refs", known)
+    git("fetch", "--quiet", "--no-tags", "--prune", "origin", refspec, "+refs/tags/*:refs/tags/*")
+    if os.path.isdir(".git/refs/tags"):
+        git("pack-refs")
+    if (packed := read(".git/packed-refs")) != known:
+        write(own_file("tags"), packed)
 
 
 def leave_out_locks() -> None:
@@ -183,11 +229,21 @@ def forget_claims(branch: str, before: str | None = None) -> None:
         git("rm", "--cached", "--force", *words, index=index)
         parent = ("-p", git("commit-tree", git("write-tree", index=index), "-m", "Before the change"))
     git("rm", *words)
+    version = git("describe", "--tags", "--abbrev=0", check=False)
     commit = git("commit-tree", git("write-tree"), *parent, "-m", "The code under review")
     for ref in (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}"):
         git("update-ref", ref, commit)
+    _keep_nearest_tag(version, commit)
     for trace in (".git/logs", ".git/FETCH_HEAD", own_file("commit")):
         remove(trace)
+
+
+def _keep_nearest_tag(name: str, commit: str) -> None:
+    """The tags lead to the history, but a build may need one for its version."""
+    remove(".git/packed-refs")
+    remove(".git/refs/tags")
+    if name:
+        git("tag", "--annotate", "--message=The nearest tag", "--", name, commit)
 
 
 def _needs_repacking() -> bool:
@@ -206,18 +262,34 @@ def pending_setup(command: str | None) -> str | None:
     if not command:
         return None
     manifests = git("ls-files", "--stage", "--", *(f":(glob)**/{name}" for name in MANIFESTS))
-    mark = f"{command}\n{manifests}"
+    pins = (git("rev-parse", "HEAD", check=False, folder=folder) for folder in submodule_folders())
+    mark = "\n".join([command, manifests, *pins])
     return None if read(own_file("setup")) == mark else mark
 
 
 def setup_done(mark: str) -> None:
     """What the set-up made is from now on ignored, so that it is not cleaned away, committed or rescued."""
-    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
-    made = git(*untracked).split("\0")
-    if len(made) > MAX_FILES_NAMED:
-        made = git(*untracked, "--directory", "--no-empty-directory").split("\0")
-    patterns = ["/" + "".join(c if c.isalnum() or c == "/" else f"\\{c}" for c in path) for path in made if path]
-    ignored = read(own_file("setup-output")) + "".join(f"{pattern}\n" for pattern in patterns)
-    for path in (own_file("setup-output"), ".git/info/exclude"):
-        write(path, ignored)
+    for folder in (".", *submodule_folders()):
+        _ignore_untracked(folder)
     write(own_file("setup"), mark)
+
+
+def setup_output(folder: str) -> str:
+    """The patterns that ignore it, in the workspace or a submodule."""
+    return read(_setup_output_file(folder))
+
+
+def _setup_output_file(folder: str) -> str:
+    return own_file("setup-output" if folder == "." else f"setup-output-in/{folder}/.patterns")
+
+
+def _ignore_untracked(folder: str) -> None:
+    untracked = ("ls-files", "-z", "--others", "--exclude-standard")
+    made = git(*untracked, folder=folder).split("\0")
+    if len(made) > MAX_FILES_NAMED:
+        made = git(*untracked, "--directory", "--no-empty-directory", folder=folder).split("\0")
+    patterns = ["/" + "".join(c if c.isalnum() or c == "/" else f"\\{c}" for c in path) for path in made if path]
+    ignored = setup_output(folder) + "".join(f"{pattern}\n" for pattern in patterns)
+    exclude = git("rev-parse", "--git-path", "info/exclude", folder=folder)
+    for path in (_setup_output_file(folder), os.path.join(folder, exclude)):
+        write(path, ignored)

@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from filelock import FileLock
 
@@ -10,10 +11,11 @@ from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.store import read_state
 from orchestrator.launch.catch_up import catch_up
-from orchestrator.project import Project
 from orchestrator.remote.delivery import of_the_job
+from orchestrator.project import Project, work_tree
 from orchestrator.terminal import say
 from orchestrator.text import counted, last_lines, one_line
+from orchestrator.upstream.lfs import LfsStore
 from orchestrator.upstream.publishing import PUBLISHED, Publisher, landings_of
 from orchestrator.upstream.repository import Repository
 
@@ -85,6 +87,8 @@ def fetch(checkout: Checkout, upstream: str, names: Sequence[str], way: Sequence
         checkout, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", *way, "--", upstream, *names
     ):
         raise SwarmError(f"the commits could not be fetched into your repository.\n{problem}")
+    if not way:
+        LfsStore(Path(upstream)).copy_to(work_tree.lfs_store(checkout.root))
 
 
 def write_branch(checkout: Checkout, branch: str, head: str, or_else: str) -> None:

@@ -71,6 +71,7 @@ def scripted_run(
     budget = config.budget.model_copy(update={"sessions": 1_000_000, "hours": 24, "no_progress": 1_000_000})
     changes = {"agent": agent, "budget": budget, "goal": Goal(), "attempts": 1, "unverified": "accept", "roles": {}}
     changes |= dict.fromkeys(("planner", "evaluator", "judge", "stronger", "smoke", "review", "follow", "forge"))
+    changes["allow_filters"] = ("*",)  # nothing leaves the scratch state, and a replay's files are filtered already
     changes["gate"] = config.gate.model_copy(update={"build_on_queued": False})
     config = config.model_copy(update=changes | {"failure_tasks": False, "memory": MemorySettings(files=False)})
     settings = Settings(config, logins=read_logins(config.sandbox.credentials))

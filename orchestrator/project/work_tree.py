@@ -1,6 +1,7 @@
 """How swarm's folders sit in the user's work tree: ignored, spared by `git clean`, and reached by a relative remote."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ REMOTE = "swarm"
 REMOTE_URL = ".swarm/upstream.git"  # git reads it from the top of the work tree, so a copy's is the copy's own
 
 _LINKED_INCLUDE = "includeIf.gitdir:./worktrees/.path"
+_TEAM_FILE = "swarm-team"
 _MARKER_HEAD = b"ref: refs/heads/only-here-so-that-git-clean-spares-this-folder\n"
 
 
@@ -81,8 +83,64 @@ def make_remote_relative(root: Path) -> None:
     _git(root, "config", "--replace-all", f"remote.{REMOTE}.url", REMOTE_URL)
     file = _linked_config(root)
     file.unlink(missing_ok=True)
-    _git(root, "config", "--file", str(file), f"url.{root / REMOTE_URL}.insteadOf", REMOTE_URL)
+    main = Path(_git(root, "worktree", "list", "--porcelain", "-z").partition("\0")[0].removeprefix("worktree "))
+    folder = os.path.dirname(REMOTE_URL)  # a tree with a team of its own has a longer match, which prevails
+    _git(
+        root,
+        "config",
+        "--file",
+        str(file),
+        f"url.{(main if (main / REMOTE_URL).exists() else root) / folder}/.insteadOf",
+        f"{folder}/",
+    )
     _git(root, "config", "--replace-all", _LINKED_INCLUDE, file.name, f"^{file.name}$")
+
+
+def set_pushed_branch(root: Path, branch: str) -> None:
+    """Work trees share their settings. So once a linked one has a team, each team's go into a file of its tree's."""
+    key, own, common = f"remote.{REMOTE}.push", _git_folder(root), _common_folder(root)
+    refspec = f"refs/heads/{branch}:refs/for/{branch}"
+    if own == common and not _team_files(root):
+        _git(root, "config", "--replace-all", key, refspec)
+        return
+    if (shared := _git(root, "config", "--local", "--get", key).strip()) and (common.parent / REMOTE_URL).exists():
+        _write_team_file(root, common, shared)
+    _git(root, "config", "--unset-all", key)
+    _write_team_file(root, own, refspec)
+
+
+def branches_of_other_teams(root: Path) -> list[str]:
+    """Those of the repository's other work trees."""
+    others = (file for file in _team_files(root) if file.parent != _git_folder(root))
+    refspecs = [_git(root, "config", "--file", str(file), f"remote.{REMOTE}.push").strip() for file in others]
+    if _git_folder(root) != _common_folder(root) and (_common_folder(root).parent / REMOTE_URL).exists():
+        refspecs += _git(root, "config", "--local", f"remote.{REMOTE}.push").split()
+    return [refspec.rpartition(":refs/for/")[2] for refspec in refspecs]
+
+
+def forget_team(root: Path) -> None:
+    folder = _git_folder(root)
+    _git(root, "config", "--unset-all", _include_for(root, folder), f"{_TEAM_FILE}$")
+    (folder / _TEAM_FILE).unlink(missing_ok=True)
+
+
+def _write_team_file(root: Path, folder: Path, refspec: str) -> None:
+    file = folder / _TEAM_FILE
+    _git(root, "config", "--file", str(file), f"remote.{REMOTE}.push", refspec)
+    _git(root, "config", "--file", str(file), f"url.{REMOTE_URL}.insteadOf", REMOTE_URL)
+    path = str(file.relative_to(_common_folder(root)))
+    _git(root, "config", "--replace-all", _include_for(root, folder), path, f"{_TEAM_FILE}$")
+
+
+def _include_for(root: Path, folder: Path) -> str:
+    """Neither pattern has the repository's own path, so both survive a move."""
+    name = re.sub(r"[\\*?\[]", r"\\\g<0>", folder.name)
+    return f"includeIf.gitdir:{'**' if folder == _common_folder(root) else './worktrees'}/{name}.path"
+
+
+def _team_files(root: Path) -> list[Path]:
+    common = _common_folder(root)
+    return [*common.glob(_TEAM_FILE), *common.glob(f"worktrees/*/{_TEAM_FILE}")]
 
 
 def forget_relative_remote(root: Path) -> None:
@@ -93,6 +151,19 @@ def forget_relative_remote(root: Path) -> None:
 
 def branch_tip(root: Path, branch: str) -> str:
     return _git(root, "rev-parse", "--quiet", "--verify", f"refs/heads/{branch}").strip()
+
+
+def lfs_store(root: Path) -> Path:
+    """Where git-lfs keeps the content of this repository's files."""
+    return _common_folder(root) / (_git(root, "config", "--get", "lfs.storage").removesuffix("\n") or "lfs")
+
+
+def _common_folder(root: Path) -> Path:
+    return (root / _git(root, "rev-parse", "--git-common-dir").removesuffix("\n")).resolve()
+
+
+def _git_folder(root: Path) -> Path:
+    return (root / _git(root, "rev-parse", "--git-dir").removesuffix("\n")).resolve()
 
 
 def _pattern(name: str) -> bytes:
@@ -109,7 +180,7 @@ def _exclude_file(root: Path) -> Path | None:
 
 
 def _linked_config(root: Path) -> Path:
-    return root / _git(root, "rev-parse", "--git-common-dir").removesuffix("\n") / "swarm-worktrees"
+    return _common_folder(root) / "swarm-worktrees"
 
 
 def _git(root: Path, *arguments: str) -> str:

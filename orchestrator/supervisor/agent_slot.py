@@ -10,6 +10,7 @@ from orchestrator.concurrency import alongside, at_most, task_group, unless
 from orchestrator.door.routes import Holder, permissions_for
 from orchestrator.door.tokens import Push, Verdict
 from orchestrator.errors import Refusal
+from orchestrator.inside.clone import UNFIT
 from orchestrator.journal.events import Outcome
 from orchestrator.journal.team import Session
 from orchestrator.rules.duties import Duty
@@ -157,10 +158,16 @@ class AgentLoop:
             while True:
                 before = time.monotonic()
                 if (await asyncio.wait([exit, *alarms], timeout=TICK, return_when=asyncio.FIRST_COMPLETED))[0]:
-                    return _ending_of(exit.result(), self._limit_hit) if exit.done() else _STOPPED
+                    return self._ending_after(exit.result()) if exit.done() else _STOPPED
                 # Time for which the supervisor itself stood still is not held against anyone.
                 if ending := self._tick(min(time.monotonic() - before, 2 * TICK)):
                     return ending
+
+    def _ending_after(self, exit: Exit) -> Ending:
+        if exit.status == UNFIT and self.session and not self.session.has_begun:
+            self.has_asked = False  # a false start, which costs the task no try
+            return Outcome.INTERRUPTED, last_lines(exit.output, 4)
+        return _ending_of(exit, self._limit_hit)
 
     def _tick(self, seconds: float) -> Ending | None:
         self._since_heartbeat += seconds

@@ -28,6 +28,7 @@ from orchestrator.supervisor.push_history import EarlierPush, PushHistory
 from orchestrator.supervisor.queue_keeper import submit
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
 from orchestrator.text import one_line
+from orchestrator.upstream import home
 from orchestrator.upstream.guard import trespass
 from orchestrator.upstream.incoming import Incoming, examine
 from orchestrator.upstream.queued_work import base_of_push, with_base
@@ -205,6 +206,8 @@ class PushApi:
         commit, queued = history.place(repository, tip, pushed)
         incoming = examine(repository, tip, commit, self._settings.config.gate.max_push, queued)
         if problem := trespass(repository, self._settings.protection.but_for(opened), incoming.work):
+            raise Refusal(problem)
+        if problem := home.problem_with(repository, self._settings.config, tip, commit, incoming.work):
             raise Refusal(problem)
         return replace(incoming, locks=(*incoming.locks, *history.removed_locks(repository, tip, commit, held)))
 

@@ -25,6 +25,7 @@ from orchestrator.remote.inbox import Inbox
 from orchestrator.remote.transport import fetch_followed
 from orchestrator.settings import Settings
 from orchestrator.text import one_line
+from orchestrator.upstream.home import take_from_home
 from orchestrator.upstream.writer import Writer
 
 LAST_PAUSES = (0, 1, 2, 4, 8, 15)  # before each try to look, when the run would otherwise end
@@ -113,8 +114,14 @@ class RemoteSync:
             return
         commit = await self._in_thread(fetch_followed, self._root, self._writer.repository, follow, forge)
         if is_final or (state.tests.is_measured and not self._turns.is_the_teams_turn):
+            await self._in_thread(self._take_in, commit)
             await bring_in(self._journal, self._writer, follow.ref, commit)
         self._followed_at = progress if is_final else self._followed_at
+
+    def _take_in(self, commit: str) -> None:
+        """Until the user has its submodules' commits and LFS files, the remote's commit cannot be checked out."""
+        if not self._writer.repository.contains(self._state.git.tip, commit):
+            take_from_home(self._writer.repository, self._root, commit, self._settings.config.without)
 
     async def _forge(self, settings: ForgeSettings, forge: Forge, inbox: Inbox, is_final: bool) -> None:
         state, record = self._state, self._journal.record

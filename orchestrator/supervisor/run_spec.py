@@ -22,6 +22,7 @@ class StartingPoint:
     root: Path
     branch: str
     commit: str | None  # None if there is none to take in
+    work_tree: Path | None = None  # the user's, if `root` is not
 
 
 class Workload(Protocol):

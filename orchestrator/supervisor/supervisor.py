@@ -51,7 +51,7 @@ from orchestrator.supervisor.run_spec import RunSpec
 from orchestrator.supervisor.sandboxes import Sandboxes
 from orchestrator.supervisor.session_starter import SessionStarter
 from orchestrator.supervisor.task_control import TaskControl
-from orchestrator.supervisor.upstream_setup import open_upstream
+from orchestrator.supervisor.upstream_setup import complete_upstream, open_upstream
 from orchestrator.upstream.marks import mark_commits
 from orchestrator.views.overview import overview
 from orchestrator.views.status import remember, rendered
@@ -118,6 +118,7 @@ class Supervisor:
         run_spec, project, settings, journal = self._run_spec, self._project, self._settings, self._journal
         backend, tokens = run_spec.backend, TokenRegistry()
         self._writer = writer = await open_upstream(project, journal, run_spec.source, run_spec.say)
+        await asyncio.to_thread(complete_upstream, writer.repository, journal.state, run_spec)
         await stack.enter_async_context(backend.opened())
         self._gateway = gateway = Gateway(settings, journal, self._give_up) if settings.providers else None
         if gateway:

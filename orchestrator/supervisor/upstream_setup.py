@@ -2,12 +2,16 @@
 
 from orchestrator.errors import Refusal, SetupError
 from orchestrator.journal.events import UpstreamCreated
+from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.project import Project
-from orchestrator.supervisor.run_spec import StartingPoint
+from orchestrator.supervisor.run_spec import RunSpec, StartingPoint
 from orchestrator.terminal import Say, say
+from orchestrator.upstream import filters
+from orchestrator.upstream.home import take_from_home
 from orchestrator.upstream.recovery import starting_commit
 from orchestrator.upstream.repository import Repository
+from orchestrator.upstream.tags import copy_tags
 from orchestrator.upstream.user_commits import EARLIER_USER_REF, USER_REF, rewrite_notice
 from orchestrator.upstream.writer import Writer
 
@@ -47,6 +51,16 @@ async def open_upstream(project: Project, journal: Journal, source: StartingPoin
     async with writer.transaction() as transaction:
         await transaction.advance("Remove locks that nobody holds")
     return writer
+
+
+def complete_upstream(repository: Repository, state: State, run_spec: RunSpec) -> None:
+    """With what a clone needs beside the branch: tags, submodules and the content of LFS files."""
+    source, config = run_spec.source, run_spec.settings.config
+    copy_tags(repository, source.root, source.branch, prune=source.commit is not None)
+    named = take_from_home(repository, source.work_tree or source.root, state.git.tip, config.without)
+    filters.remember(repository, named)  # and no longer those that the user has removed
+    for name, pattern in filters.closed(repository, config.allow_filters).items() if not run_spec.is_errand else ():
+        run_spec.say(f"Note: {filters.notice(name, pattern)}")
 
 
 async def resume_upstream(project: Project, journal: Journal, say: Say) -> Writer:

@@ -1,18 +1,21 @@
 """Resolves the conflicts that git alone can, and says what a sandbox could try on the others."""
 
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from os import fsencode
 from pathlib import Path
 
 from orchestrator.config.merge import MergeSettings
+from orchestrator.inside.conversions import pattern_for
 from orchestrator.rules import insertions
+from orchestrator.upstream.attributes import attribute_of
 from orchestrator.upstream.git import GitError
 from orchestrator.upstream.repository import Merge, Repository, Sides
 
 _PLAIN_DRIVERS = ("unspecified", "set", "text")
+_BINARY_DRIVERS = ("unset", "binary", "lfs")
 
 
 class Method(StrEnum):
@@ -45,12 +48,13 @@ class Resolution:
 
 def resolve(repository: Repository, settings: MergeSettings, onto: str, merge: Merge) -> Resolution:
     """`onto` says which driver a file has. Nothing is tried if one conflict is about more than a file's content."""
+    merge = _under_attributes(repository, settings, onto, merge)
     if not merge.conflicts or len(merge.sides) < len(merge.conflicts):
         return Resolution(merge)
     blobs, how = dict[str, str](), dict[str, Method]()
-    for path, driver in _drivers(repository, onto, merge.conflicts).items():
+    for path, driver in attribute_of(repository, onto, "merge", merge.conflicts).items():
         sides, content = merge.sides[path], None
-        if settings.drivers and driver not in (*_PLAIN_DRIVERS, "unset", "binary"):
+        if settings.drivers and driver not in (*_PLAIN_DRIVERS, *_BINARY_DRIVERS):
             how[path], content = Method.DRIVER, _merged(repository, sides, "--union") if driver == "union" else None
         elif settings.command_for(path):
             how[path] = Method.REGENERATED
@@ -67,14 +71,22 @@ def resolve(repository: Repository, settings: MergeSettings, onto: str, merge: M
     return replace(Resolution(merge).with_files(repository, blobs, how), to_try=to_try)
 
 
-def _drivers(repository: Repository, commit: str, paths: Iterable[str]) -> dict[str, str]:
-    """Through an index, since `check-attr --source` needs git 2.40."""
+def _under_attributes(repository: Repository, settings: MergeSettings, onto: str, merge: Merge) -> Merge:
+    """A bare repository has no attributes. So a file that git would not merge line by line is made a conflict."""
+    if not merge.merged_as_text:
+        return merge
+    drivers = attribute_of(repository, onto, "merge", merge.merged_as_text)
+    paths = [
+        path
+        for path, driver in drivers.items()
+        if driver in _BINARY_DRIVERS or (settings.drivers and driver not in (*_PLAIN_DRIVERS, "union"))
+    ]
+    if not paths:
+        return merge
     with tempfile.TemporaryDirectory() as scratch:
-        git = repository.git.with_index(Path(scratch, "index"))
-        git("read-tree", commit)
-        names = fsencode("".join(f"{path}\0" for path in paths))
-        fields = git("check-attr", "--cached", "--stdin", "-z", "merge", input=names).split("\0")
-    return dict(zip(fields[::3], fields[2::3], strict=False))
+        file, (ours, theirs) = Path(scratch, "attributes"), merge.commits
+        file.write_bytes(fsencode("".join(f"{pattern_for(path)} -merge\n" for path in paths)))
+        return repository.merge(ours, theirs, attributes=file)
 
 
 def _with_both(repository: Repository, path: str, sides: Sides) -> bytes | None:

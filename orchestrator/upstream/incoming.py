@@ -14,6 +14,7 @@ from orchestrator.tasks import LOCK_FOLDER
 from orchestrator.text import one_line
 from orchestrator.upstream.repository import Change, Repository
 from orchestrator.upstream.rescue_refs import LOCKS_RESTORED
+from orchestrator.upstream.submodules import SubmoduleStore
 
 RETIRE_TRAILER = "Retires"
 MAX_LOCK_BYTES = 64 * 1024
@@ -54,9 +55,9 @@ def examine(repository: Repository, tip: str, commit: str, max_bytes: int, queue
     for lock in locks:
         if lock.after and (not lock.mode.startswith("100") or sizes.get(lock.after, 0) > MAX_LOCK_BYTES):
             raise Refusal(f"{one_line(lock.path)} must be a plain file of {MAX_LOCK_BYTES // 1024} KB at most.")
+    if problem := SubmoduleStore(repository).problem_with(work):
+        raise Refusal(problem)
     for change in work:
-        if change.mode == "160000" and change.before is None:
-            raise Refusal(f"{one_line(change.path)} is a nested repository. Remove its .git, and commit its files.")
         if change.after and any(len(part) > MAX_NAME_BYTES for part in os.fsencode(change.path).split(b"/")):
             raise Refusal(f"{one_line(change.path)} has a name too long to be checked out. Shorten it.")
     if work:

@@ -27,6 +27,8 @@ _CONFIG = """\
 [receive]
     procReceiveRefs = refs
     autogc = false
+    advertisePushOptions = true
+    certNonceSeed = signatures-are-taken-and-not-checked
 [merge]
     directoryRenames = false
 [uploadpack]
@@ -69,6 +71,8 @@ class Merge:
     tree: str
     conflicts: tuple[str, ...]
     sides: Mapping[str, Sides] = field(default_factory=dict, compare=False)  # of the conflicts that are about content
+    merged_as_text: tuple[str, ...] = field(default=(), compare=False)  # both sides changed these, with no conflict
+    commits: tuple[str, ...] = field(default=(), compare=False)  # ours and theirs
 
 
 class Repository:
@@ -136,6 +140,11 @@ class Repository:
         lines = self.git("ls-tree", "-z", tree).split("\0")[:-1]
         return {name: entry for entry, name in (line.split("\t", 1) for line in lines)}
 
+    def files(self, commit: str) -> dict[str, tuple[str, str]]:
+        """By path, each with its mode and its blob. A submodule has its pinned commit."""
+        lines = self.git("ls-tree", "-r", "-z", commit).split("\0")[:-1]
+        return {path: (entry[:6], entry[-40:]) for entry, path in (line.split("\t", 1) for line in lines)}
+
     def file_sizes(self, commit: str) -> dict[str, int]:
         """Of its plain files, by path. One whose name is not UTF-8 is left out, as no task could name it."""
         rows = (row.split("\t", 1) for row in self.git("ls-tree", "-r", "-l", "-z", commit).split("\0")[:-1])
@@ -150,10 +159,13 @@ class Repository:
             for _, mode, before, after, _ in [header.split()]
         ]
 
-    def merge(self, ours: str, theirs: str) -> Merge:
+    def merge(self, ours: str, theirs: str, *, attributes: Path | None = None) -> Merge:
         """Conflicts among locks do not count: that folder is rebuilt from the claims."""
-        options = ("--write-tree", "--allow-unrelated-histories", "--no-messages", "-z")
-        tree, *entries = self.git("merge-tree", *options, ours, theirs, ok=(0, 1)).split("\0")
+        options = ("--write-tree", "--allow-unrelated-histories", "--messages", "-z")
+        settings = ("-c", f"core.attributesFile={attributes}") if attributes else ()
+        output = self.git(*settings, "merge-tree", *options, ours, theirs, ok=(0, 1))
+        listing, _, messages = output.partition("\0\0")
+        tree, *entries = listing.split("\0")
         if not tree:  # it exits 1 for an unknown revision as it does for a conflict
             raise GitError(f"git merge-tree could not merge {theirs} into {ours}")
         stages: dict[str, dict[str, tuple[str, str]]] = {}
@@ -161,7 +173,10 @@ class Repository:
             if not _in_lock_folder(path):
                 mode, blob, stage = header.split()
                 stages.setdefault(path, {})[stage] = (mode, blob)
-        return Merge(tree, tuple(stages), {path: sides for path, found in stages.items() if (sides := _sides(found))})
+        contents = {path: sides for path, found in stages.items() if (sides := _sides(found))}
+        as_text = re.findall("(?<![^\0])1\0([^\0]+)\0Auto-merging\0", messages)
+        clean = tuple(path for path in as_text if path not in stages and not _in_lock_folder(path))
+        return Merge(tree, tuple(stages), contents, clean, (ours, theirs))
 
     def merge_bases(self, commit: str, *others: str) -> list[str]:
         """Of `commit`, and a merge of the others. After criss-cross merges there are several."""

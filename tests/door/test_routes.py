@@ -17,7 +17,7 @@ def test_every_route_names_a_handler_that_exists():
     names = (info.name for info in pkgutil.walk_packages(orchestrator.__path__, "orchestrator."))
     modules = [import_module(name) for name in names if "._" not in name]
     classes = {name: value for module in modules for name, value in vars(module).items() if inspect.isclass(value)}
-    for route in (*routes.CALLS, routes.FETCH, routes.PUSH, routes.MODEL, routes.OUTPUT, routes.HOSTS):
+    for route in (*routes.CALLS, *(value for value in vars(routes).values() if isinstance(value, routes.Route))):
         kind, method = route.handler.split(".")
         assert inspect.iscoroutinefunction(getattr(classes[kind], method)), route
 

@@ -49,16 +49,18 @@ def submodule(team):
 
 
 def lfs(team):
-    team.commit({"model.bin": "version https://git-lfs.github.com/spec/v1\n"})
+    team.commit({"model.bin": f"version https://git-lfs.github.com/spec/v1\noid sha256:{'1' * 64}\nsize 9\n"})
     write(team.root, {".gitattributes": "*.bin filter=lfs\n"})
+    team.git("add", ".gitattributes")
+    team.git("commit", "-qm", "Use LFS")
 
 
 @pytest.mark.parametrize(
     ("prepare", "remedy"),
     [
         (shallow, "git fetch --unshallow"),
-        (submodule, "without: [submodules]"),
-        (lfs, "without: [lfs]"),
+        (submodule, "git submodule update --init --recursive"),
+        (lfs, "git lfs fetch"),
         (lambda team: team.git("switch", "--detach"), "git switch -c"),
         (lambda team: team.git("remote", "add", "swarm", "../elsewhere"), "git remote rename"),
         (lambda team: team.git("rm", "swarm.yaml"), "swarm init"),

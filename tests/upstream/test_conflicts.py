@@ -91,3 +91,26 @@ def test_the_repositorys_attributes_and_the_settings_choose_the_method(merged):
     assert merged(*sides, "crates/Cargo.lock", "Cargo.lock -merge") is Method.REGENERATED
     assert merged(*sides, "api.pb.go", regenerate={"*.pb.go": "make"}) is Method.REGENERATED
     assert merged(*sides, insertions=False) is Method.SYNTAX
+
+
+@pytest.mark.parametrize(
+    ("attribute", "is_clean", "to_try"),
+    [
+        ("text", True, None),
+        ("merge=union", True, None),
+        ("binary", False, None),
+        ("-merge", False, None),
+        ("merge=ours", False, Method.DRIVER),
+    ],
+)
+def test_attributes_hold_even_where_the_lines_would_merge(tmp_path, attribute, is_clean, to_try):
+    repository, path = Repository(tmp_path / "upstream.git"), 'a/[b] "c".dat'
+    repository.prepare("main")
+    repository.git("config", "core.fsync", "none")
+    files = {"a/.gitattributes": f"*.dat {attribute}\n".encode(), path: b"1\n2\n3\n4\n"}
+    start = repository.commit_with(repository.commit(repository.tree({}), [], "Start"), files, "Base")
+    onto, pushed = (repository.commit_with(start, {path: side}, "Side") for side in (b"x\n2\n3\n4\n", b"1\n2\n3\ny\n"))
+
+    found = resolve(repository, MergeSettings(), onto, repository.merge(onto, pushed))
+
+    assert (found.is_clean, found.to_try.get(path)) == (is_clean, to_try)
