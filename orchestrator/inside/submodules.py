@@ -16,6 +16,7 @@ GITLINK = "160000"
 _CONFIG = """\
 [core]
     repositoryformatversion = 0
+    worktree = ..
 [remote "origin"]
     url = {url}
     fetch = +{refs}/tags/*:refs/tags/*

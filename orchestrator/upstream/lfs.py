@@ -45,11 +45,12 @@ class LfsStore:
             with suppress(OSError):  # publishing tries again
                 _copy(content, _file(home, oid))
 
+    def added(self) -> set[str]:
+        return {file.name for file in self.folder.glob("objects/*/*/*") if re.fullmatch(OID, file.name)}
+
     def copy_to(self, store: Path) -> None:
-        """All that was added here."""
-        for file in self.folder.glob("objects/*/*/*"):
-            if re.fullmatch(OID, file.name):
-                _copy(file, _file(store, file.name))
+        for oid in self.added():
+            _copy(_file(self.folder, oid), _file(store, oid))
 
     def first_missing(self, repository: Repository, blobs: Mapping[str, str]) -> str | None:
         """Of these paths, each with its blob, the first that points to content which is not here."""

@@ -8,6 +8,7 @@ from orchestrator.checkout import Checkout
 from orchestrator.config.load import load_config
 from orchestrator.errors import SetupError
 from tests.conftest import require, thorough, unavailable
+from tests.support.gitea import SCOPES
 from tests.support.images import git_and_python
 from tests.support.team import WORK, shell, verified, write
 
@@ -206,6 +207,20 @@ def test_lfs_files_have_their_content_and_new_ones_land_and_are_published(with_l
     assert "Landed" in team.git("push", "swarm")
     team.git("pull", "--no-rebase", "--no-edit", "swarm", "refs/rescue/agent-01/1")
     assert (team.root / "left.bin").read_text() == "unlanded\n"
+
+
+@pytest.mark.thorough
+def test_a_pull_request_brings_the_content_of_new_lfs_files_to_the_forge(team, gitea):
+    needs("git-lfs")
+    team.commit({".gitattributes": "*.bin filter=lfs -text\n", ".lfsconfig": "[lfs]\nurl = http://127.0.0.1:1/\n"})
+    repo = gitea.repository(gitea.user(), source=team.root)
+    team.environment["FORGE_TOKEN"] = repo.collaborator("write", scopes=SCOPES).token
+    forge = {"kind": "gitea", "url": gitea.url, "repo": repo.name, "token_env": "FORGE_TOKEN"}
+    team.configure(f"echo large > a.bin; {WORK}", tasks=verified("a"), forge=forge).swarm("run")
+
+    team.swarm("publish", "--pr")
+
+    assert gitea.request(repo.owner, "GET", f"/repos/{repo.name}/media/a.bin?ref=swarm-result").text == "large\n"
 
 
 @pytest.mark.thorough
