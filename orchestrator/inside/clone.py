@@ -15,11 +15,11 @@ class Unfit(Failed):
     pass
 
 
-def prepare(commit: str, without: list[str]) -> None:
+def prepare(commit: str, without: list[str], clean_at: str = "") -> None:
     previous = read(own_file("commit")).strip()
     write(own_file("without"), " ".join(without))
     try:
-        workspace.check_out(os.environ["SWARM_BRANCH"], commit)
+        workspace.check_out(os.environ["SWARM_BRANCH"], commit, clean_at)
         listing = git("ls-files", "-z", "--stage")
         pins = {} if "submodules" in without else submodules.pins_in(listing)
         settings = submodules.check_out(pins)

@@ -18,12 +18,14 @@ def after_checkout(listing: str, previous: str) -> None:
     """`listing` is from `git ls-files -z --stage`. Only what is new since the `previous` commit is examined."""
     if ".gitattributes" not in listing:
         return
-    files = {path: blob for blob, path in re.findall("(?:^|\0)100\\d+ (\\w+) 0\t([^\0]+)", listing)}
     changed = git("diff-tree", "-r", "-z", "--name-only", previous, "HEAD").split("\0") if previous else []
     if not previous or any(path.endswith(".gitattributes") for path in changed):
-        changed = list(files)
-    suspects = [path for path in {*changed, *read(own_file("verbatim")).split("\0")} if path in files]
-    found = _differing({path: files[path] for path in _converted(suspects)})
+        changed = git("ls-files", "-z").split("\0")
+    suspects = _converted(list({*changed, *read(own_file("verbatim")).split("\0")} - {""}))
+    entries = (entry.partition("\t") for entry in (listing.split("\0") if suspects else ()))
+    found = _differing(
+        {path: header.split()[1] for header, _, path in entries if path in suspects and header[:3] == "100"}
+    )
     write(own_file("verbatim"), "\0".join(found))
     if found:
         _leave_alone(found)

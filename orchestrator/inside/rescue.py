@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 
 from orchestrator.inside.door import call
+from orchestrator.inside.submodules import GITLINK
 from orchestrator.inside.workspace import (
     Failed,
     configure,
@@ -21,8 +23,12 @@ from orchestrator.inside.workspace import (
 _STATE_FILES = ("rebase-merge/orig-head", "rebase-apply/orig-head", "MERGE_HEAD")
 
 
-def save() -> None:
-    """Commits go first and files after, so that a stray folder too large to push does not hold the commits back."""
+def save() -> str:
+    """Commits go first and files after, so that a stray folder too large to push does not hold the commits back.
+
+    Returns HEAD if the index and the files match it.
+    """
+    clean_at = ""
     if os.listdir("."):
         configure(os.environ["SWARM_BRANCH"])
         head = git("rev-parse", "--quiet", "--verify", "HEAD^{commit}", check=False)
@@ -32,10 +38,13 @@ def save() -> None:
         if unlanded["max_file"]:
             _remove_files_over(unlanded["max_file"])
         _set_aside_work_in_submodules()
-        if tree := _snapshot(head):
+        if head and _is_clean():
+            clean_at = head
+        elif tree := _snapshot(head):
             commit = git("commit-tree", tree, *(["-p", head] if head else []), "-m", "Rescue uncommitted files")
             _push(commit, unlanded["ref"])
     call("saved")
+    return clean_at
 
 
 def _push(commit: str, ref: str) -> None:
@@ -98,10 +107,17 @@ def scratch_index(name: str = "index") -> str:
     return index
 
 
+def _is_clean() -> bool:
+    """A file that the index is told to overlook may differ, and a nested repository may hold anything."""
+    if not os.path.isfile(".git/index") or git("status", "--porcelain", may_lock=True):
+        return False
+    listing = "\0" + git("ls-files", "-z", "-v", "--stage")
+    links = re.findall(f"\0H {GITLINK} [^\t]+\t([^\0]+)", listing)
+    return not re.search("\0[^H]", listing) and not _with_a_repository(links)
+
+
 def _snapshot(head: str) -> str | None:
     """The files as they are, untracked ones too, or None if they are what HEAD holds."""
-    if head and os.path.isfile(".git/index") and not git("status", "--porcelain") and not _nested_repositories(None):
-        return None
     index = scratch_index()
     git("read-tree", head or "--empty", index=index)
     while nested := _nested_repositories(index):  # git would record a bare commit id for each, and no files
@@ -109,15 +125,20 @@ def _snapshot(head: str) -> str | None:
             os.rename(f"{folder}/.git", f"{folder}/rescued.git")
             git("update-index", "--force-remove", "--", folder, index=index)
     git("add", "--all", "--", ".", *(f":(exclude,literal){folder}" for folder in _outermost()), index=index)
-    return git("write-tree", index=index) if git("ls-files", index=index) else None
+    tree = git("write-tree", index=index) if git("ls-files", index=index) else None
+    return None if head and tree == git("rev-parse", f"{head}^{{tree}}") else tree
 
 
-def _nested_repositories(index: str | None) -> list[str]:
+def _nested_repositories(index: str) -> list[str]:
     entries = git("ls-files", "-z", "--stage", "--others", "--exclude-standard", index=index).split("\0")
     links = [entry.partition("\t")[2] for entry in entries if entry.startswith("160000 ")]
     untracked = [entry[:-1] for entry in entries if entry.endswith("/")]
+    return _with_a_repository([*links, *untracked])
+
+
+def _with_a_repository(folders: list[str]) -> list[str]:
     submodules = submodule_folders()
-    return [one for one in (*links, *untracked) if os.path.lexists(f"{one}/.git") and one not in submodules]
+    return [one for one in folders if os.path.lexists(f"{one}/.git") and one not in submodules]
 
 
 def _outermost() -> list[str]:

@@ -36,20 +36,21 @@ def main() -> int:
         if words[0] == "run":
             run(words[1:])
             return 0
+        clean_at = ""
         if "save" in words:
             end_leftover_processes()
-            rescue.save()
+            clean_at = rescue.save()
         if "claim" in words:
-            claim()
+            claim(clean_at)
     except (door.Refused, workspace.Failed, OSError) as error:
         print(f"swarm: {' '.join(words[:2])}: {error}", file=sys.stderr)
         return clone.UNFIT if isinstance(error, clone.Unfit) else 1
     return 0
 
 
-def claim() -> None:
+def claim(clean_at: str = "") -> None:
     brief = door.call("next", door=os.environ["SWARM_DOOR"])
-    clone.prepare(brief["commit"], brief["surroundings"]["without"])
+    clone.prepare(brief["commit"], brief["surroundings"]["without"], clean_at)
     if brief["is_review"]:
         workspace.forget_claims(os.environ["SWARM_BRANCH"], brief["before"])
     workspace.introduce(os.environ["SWARM_AGENT"], brief["token"])

@@ -113,7 +113,7 @@ def finish(name: str | None) -> int:
     lock = f":(top,literal){held['lock']}"
     subject = HAND_IN + held["task"]
     if _git("rm", "--quiet", "--force", "--", lock).returncode == 0:
-        _git("commit", "--quiet", "--no-verify", "--message", subject, "--", lock)
+        _commit_only(lock, subject)
 
     # The option says what the lock's removal says, and holds even if the lock never reached this clone.
     if (status := _push(f"--push-option=done={held['task']}")) != 1:
@@ -125,6 +125,15 @@ def finish(name: str | None) -> int:
     if is_only_the_lock and _git("log", "-1", "--format=%s").stdout.strip() == subject:
         _git("reset", "--quiet", "--keep", "HEAD~")
     return 1
+
+
+def _commit_only(path: str, subject: str) -> None:
+    """`git commit` looks at every file of the project, so it is used only if something else is staged."""
+    if _git("diff-index", "--cached", "--name-only", "HEAD").stdout.count("\n") == 1:
+        made = _git("commit-tree", _git("write-tree").stdout.strip(), "-p", "HEAD", "-m", subject)
+        if made.returncode == 0 and _git("update-ref", "-m", subject, "HEAD", made.stdout.strip()).returncode == 0:
+            return
+    _git("commit", "--quiet", "--no-verify", "--message", subject, "--", path)
 
 
 def _push(*options: str) -> int:

@@ -42,6 +42,7 @@ _CONFIG = """\
 [core]
     repositoryformatversion = 0
     logAllRefUpdates = true
+    untrackedCache = true
 [remote "origin"]
     url = {url}
     fetch = "+refs/heads/{branch}:refs/remotes/origin/{branch}"
@@ -125,14 +126,21 @@ def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def git(*arguments: str, index: str | None = None, check: bool = True, input: str = "", folder: str = ".") -> str:
+def git(
+    *arguments: str,
+    index: str | None = None,
+    check: bool = True,
+    input: str = "",
+    folder: str = ".",
+    may_lock: bool = False,
+) -> str:
     """git for swarm's own steps: with swarm's token, and without the agent's settings or hooks."""
     environment = {
         "PATH": os.environ["PATH"],
         "GIT_DIR": ".git",
         "GIT_WORK_TREE": ".",
         "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_OPTIONAL_LOCKS": "1" if may_lock else "0",
         "GIT_TERMINAL_PROMPT": "0",
         **({"GIT_INDEX_FILE": index} if index else {}),
     }
@@ -176,8 +184,11 @@ def submodule_folders() -> list[str]:
     return [folder for folder in folders if folder and os.path.lexists(f"{folder}/.git")]
 
 
-def check_out(branch: str, commit: str) -> None:
-    """Only objects and ignored files survive: no branch, stash, hook or half-done rebase."""
+def check_out(branch: str, commit: str, clean_at: str = "") -> None:
+    """Only objects and ignored files survive: no branch, stash, hook or half-done rebase.
+
+    `clean_at` is the commit that the index and the files are known to match. It saves looking at every file.
+    """
     configure(branch)
     for name in set(os.listdir(".git")) - set(KEPT):
         remove(f".git/{name}")
@@ -188,11 +199,21 @@ def check_out(branch: str, commit: str) -> None:
     _fetch_with_tags(f"+{commit}:refs/remotes/origin/{branch}")
     if _needs_repacking():
         git("repack", "--quiet", "-d", "--geometric=2", check=False)
-    git("update-index", "-q", "--refresh", check=False)  # so that unchanged files keep their times
-    git("checkout", "--quiet", "--force", "--no-track", "-B", branch, commit)
+    if not (clean_at and _switched(branch, clean_at, commit)):
+        git("update-index", "-q", "--refresh", check=False)  # so that unchanged files keep their times
+        git("checkout", "--quiet", "--force", "--no-track", "-B", branch, commit)
     git("clean", "--quiet", "--force", "--force", "-d")
     os.makedirs("current_tasks", exist_ok=True)
     write(own_file("commit"), f"{commit}\n")
+
+
+def _switched(branch: str, old: str, new: str) -> bool:
+    try:
+        git("read-tree", "-m", "-u", old, new)
+    except Failed:  # such as for an ignored file that is in the way
+        return False
+    git("update-ref", f"refs/heads/{branch}", new)
+    return True
 
 
 def _fetch_with_tags(refspec: str) -> None:
