@@ -16,11 +16,12 @@ def before_setup() -> None:
 
 
 def keep() -> None:
-    """After the set-up. The first session then gets what the later ones will."""
+    """After the set-up. The first session then gets what the later ones will. swarm's own keys keep their values."""
     for name, file in _configs().items():
         own = own_file(f"swarm-{name}")
-        known = set(_entries(own))
-        write(_kept(name), "".join(_as_text(entry) for entry in _entries(file) if entry not in known))
+        taken = {entry.partition("\n")[0] for entry in _entries(own)}
+        entries = (entry for entry in _entries(file) if entry.partition("\n")[0] not in taken)
+        write(_kept(name), "".join(map(_as_text, entries)))
         write(file, read(_kept(name)) + read(own))
     _copy(".git/hooks", _kept("hooks"))
     known = set(read(own_file("swarm-attributes")).splitlines())
@@ -29,7 +30,7 @@ def keep() -> None:
 
 
 def restore() -> None:
-    """After a checkout. swarm's own settings come last, so they prevail."""
+    """After a checkout."""
     for name in ("config", "info/attributes"):
         if kept := read(_kept(name)):
             write(f".git/{name}", kept + read(f".git/{name}"))

@@ -5,6 +5,7 @@ from orchestrator.journal.events import UpstreamCreated
 from orchestrator.journal.state import State
 from orchestrator.journal.store import Journal
 from orchestrator.project import Project
+from orchestrator.project.work_tree import branch_tip
 from orchestrator.supervisor.run_spec import RunSpec, StartingPoint
 from orchestrator.terminal import Say, say
 from orchestrator.upstream import filters
@@ -15,6 +16,7 @@ from orchestrator.upstream.tags import copy_tags
 from orchestrator.upstream.user_commits import EARLIER_USER_REF, USER_REF, rewrite_notice
 from orchestrator.upstream.writer import Writer
 
+_LATER_REF = "refs/swarm/later"
 _CAUGHT_UP = (
     "Note: the journal was behind the team's branch, and has caught up. All landed work is kept. What else it missed, "
     "such as spending and which tasks were done, is forgotten, so check your limits before you run again."
@@ -57,7 +59,11 @@ def complete_upstream(repository: Repository, state: State, run_spec: RunSpec) -
     """With what a clone needs beside the branch: tags, submodules and the content of LFS files."""
     source, config = run_spec.source, run_spec.settings.config
     copy_tags(repository, source.root, source.branch, prune=source.commit is not None)
-    named = take_from_home(repository, source.work_tree or source.root, state.git.tip, config.without)
+    home = source.work_tree or source.root
+    named = take_from_home(repository, home, state.git.tip, config.without)
+    if source.commit and (later := branch_tip(home, source.branch)) and repository.outside(state.git.tip, [later]):
+        repository.fetch(home, later, _LATER_REF)  # a rehearsal starts earlier, and works its way there
+        named |= take_from_home(repository, home, later, config.without)
     filters.remember(repository, named)  # and no longer those that the user has removed
     for name, pattern in filters.closed(repository, config.allow_filters).items() if not run_spec.is_errand else ():
         run_spec.say(f"Note: {filters.notice(name, pattern)}")

@@ -36,9 +36,12 @@ def problem_with(repository: Repository, config: Config, tip: str, commit: str, 
     """Why the user could not check out these changes of an agent's, or must not get them."""
     if problem := filters.problem_with(repository, config.allow_filters, tip, commit, work):
         return problem
-    contents = lfs.LfsStore(repository.git.directory)
-    if "lfs" not in config.without and (contents.sources or any(".gitattributes" in one.path for one in work)):
-        blobs = {change.path: change.after for change in work if change.after}
+    edited = {change.path: (change.mode, change.after) for change in work if change.after}
+    if lfs.FILTER not in filters.remembered(repository) and lfs.FILTER in filters.filters_in(repository, edited):
+        return "this starts to use Git LFS, which every clone would then need. Only the user may, so `task ask`."
+    if "lfs" not in config.without and lfs.FILTER in filters.remembered(repository):
+        contents = lfs.LfsStore(repository.git.directory)
+        blobs = {path: blob for path, (_, blob) in edited.items()}
         if path := contents.first_missing(repository, _under_lfs(repository, commit, blobs)):
             return f"{one_line(path)} is in Git LFS, and its content was not sent. Run `task done`, which sends it."
     return None

@@ -43,6 +43,7 @@ def test_tags_line_ends_and_the_setups_git_settings_are_the_same_in_every_sessio
         agent = team.puppet(session)
         assert agent.run("git tag").split() == ["v1.4.0", "v1.5.0"][:session]
         assert agent.run("git config 'tool.a \"b\".c'; git config tool.global") == "d\\ e\nyes\n"
+        assert agent.run("git config --get-all push.followTags") == "false\n"
         assert agent.run("touch data/*; git status --porcelain") == ""
         assert "the hook ran" in agent.run(f"echo 1 > {agent.task}; git add -A; git commit -m Work")
         if session == 1:  # a file of that kind, and a tag, arrive in the middle of a session
@@ -52,6 +53,8 @@ def test_tags_line_ends_and_the_setups_git_settings_are_the_same_in_every_sessio
             team.git("commit", "-qm", "Add a file with CRLF")
             team.git("tag", "v1.5.0")
             team.git("push", "swarm")
+            agent.commit({"new/.gitattributes": "*.bin filter=lfs\n"})
+            assert "starts to use Git LFS" in agent.fail("git push || ! git reset -q --keep HEAD~")
             agent.run("git pull -q --no-edit; touch late.txt; git tag -am Own own")
         agent.run("git config tool.global spoilt; rm .git/hooks/pre-commit; task done")
         agent.exit()
@@ -168,6 +171,20 @@ def test_a_pin_that_the_user_moves_reaches_a_running_session_with_its_pull(with_
     assert agent.run("git status --porcelain; cat lib/outer/value") == "newer\n"
     agent.finish()
     team.finish()
+
+
+@pytest.mark.thorough
+def test_a_rehearsal_replays_the_arrival_of_a_submodule_and_of_lfs(with_submodules):
+    needs("git-lfs")
+    team, suite = with_submodules, {"name": "inner", "run": "grep inner lib/outer/inner/value && grep large a.bin"}
+    team.git(*LOCAL, "submodule", "update", "--init", "--recursive")
+    team.git("commit", "--allow-empty", "--only", "-qm", "Start")
+    team.configure(WORK, tests=[suite])
+    team.git("lfs", "install")
+    team.git("lfs", "track", "*.bin")
+    team.commit({"a.bin": "large\n"})
+
+    assert "1 test passing, 0 failing" in team.swarm("rehearse")
 
 
 def test_a_cluster_is_refused_what_cannot_be_sent_there(with_submodules):
