@@ -49,6 +49,11 @@ AGENTS = Registry(
         "claude": "orchestrator.agents.claude:create",
         "codex": "orchestrator.agents.codex:create",
         "command": "orchestrator.agents.command:create",
+        "acp": "orchestrator.agents.acp:create",
+        "mini-swe-agent": "orchestrator.agents.mini_swe_agent:MiniSweAgent",
+        "aider": "orchestrator.agents.aider:Aider",
+        "openhands": "orchestrator.agents.openhands:OpenHands",
+        "vibe": "orchestrator.agents.vibe:Vibe",
     },
 )
 BACKENDS = Registry("swarm.backends")  # the built-in ones need more than a plug-in gets: see sandbox/choose.py

@@ -69,7 +69,10 @@ def test_a_task_in_both_the_list_and_the_source_is_refused(team, checklist):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"agent": {"cli": "scribbler"}}, "there is no `scribbler`. Use one of claude, codex, command, or install"),
+        (
+            {"agent": {"cli": "scribbler"}},
+            "there is no `scribbler`. Use one of claude, codex, command, acp, mini-swe-agent,",
+        ),
         ({"kind": "folders"}, "there is no `folders`. Use one of auto, docker, bubblewrap, kubernetes, none, or"),
         ({"task_source": "checklist"}, "there is no `checklist`. Install its plug-in beside swarm"),
     ],

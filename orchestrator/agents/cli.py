@@ -31,6 +31,7 @@ class Package:
     version: str
     folder: str
     program: str  # within `folder`
+    python: str | None = None  # for a Python program: the version that is installed with it, as `python/bin/python`
 
     @property
     def path(self) -> str:

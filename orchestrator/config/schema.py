@@ -36,6 +36,15 @@ MAX_AGENTS = 1000
 Api = Literal["anthropic", "openai", "gemini"]
 CliName = Annotated[str, AfterValidator(lambda name: AGENTS.check(name))]
 
+_STARTED_BY_COMMAND = {"command": "sh agent.sh", "acp": "opencode acp"}  # with an example
+_OWN_API = {"claude": "anthropic", "codex": "openai"}
+_WITHOUT_MCP = ("mini-swe-agent", "aider")
+
+
+def api_of_model(model: str | None) -> Api:
+    """For a CLI that can call either, if `api` does not say."""
+    return "anthropic" if model is None or "claude" in model else "openai"
+
 
 class Goal(Section):
     outcome: str = ""
@@ -77,21 +86,30 @@ class Agent(EndpointSettings):
         return (self, *(fallback.applied_to(self) for fallback in self.fallback))
 
     def check(self) -> None:
-        if self.cli == "command":
+        api = _OWN_API.get(self.cli, self.api)
+        if example := _STARTED_BY_COMMAND.get(self.cli):
             if not self.command:
-                raise ValueError("`cli: command` needs `command`, such as `command: sh agent.sh`")
+                raise ValueError(f"`cli: {self.cli}` needs `command`, such as `command: {example}`")
             if (self.base_url or self.key_env or self.cloud or self.fallback) and not self.api:
                 raise ValueError("`base_url`, `key_env`, `cloud` and `fallback` need `api: anthropic` or `api: openai`")
         elif self.cli not in AGENTS.built_in:
             pass  # a plug-in may use any of the keys
-        elif self.command or self.api:
+        elif self.cli in _OWN_API and (self.command or self.api):
             raise ValueError(f"`command` and `api` belong to `cli: command`; remove them for `cli: {self.cli}`")
+        elif self.command:
+            raise ValueError(f"`command` belongs to `cli: command` and `cli: acp`; remove it for `cli: {self.cli}`")
+        elif self.api not in (None, "anthropic", "openai"):
+            raise ValueError(f"`cli: {self.cli}` needs `api: anthropic` or `api: openai`")
+        elif self.mcp and self.cli in _WITHOUT_MCP:
+            raise ValueError(f"`cli: {self.cli}` cannot use MCP servers. Write `mcp: []` for it")
         elif any(choice.model in ("sonnet", "opus", "haiku") for choice in self.choices):
             raise ValueError("`model` must be a full id, such as claude-sonnet-5-5: an alias can fall back to others")
+        else:
+            api = api or api_of_model(self.model)
         if self.options and self.cli in AGENTS.built_in:
             raise ValueError(f"`options` are for a plug-in; remove them for `cli: {self.cli}`")
         for choice in self.choices:
-            choice.check_cloud({"claude": "anthropic", "codex": "openai"}.get(self.cli, self.api))
+            choice.check_cloud(api)
         for fallback in self.fallback:
             fallback.check_as_fallback_of(self)
 

@@ -77,7 +77,7 @@ def _check_cli(program: str) -> None:
     try:
         _report("ok", "agent", subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True))
     except (OSError, subprocess.CalledProcessError) as error:
-        _report("FAIL", "agent", f"{program} does not run here ({error}). Claude Code needs glibc, which Alpine lacks.")
+        _report("FAIL", "agent", f"{program} does not run here ({error}). It may need glibc, which Alpine lacks.")
 
 
 def _check_command(command: str) -> None:

@@ -113,9 +113,14 @@ def _hook(words: Words) -> object:
     if (event := words.text() or "PostToolUse") != "Stop":
         news = call("news")
         return news and json.dumps({"hookSpecificOutput": {"hookEventName": event, "additionalContext": news}})
-    changes = _git("status", "--porcelain", "--", ":/", ":(top,exclude)current_tasks")
-    reason = call("stopping", head=_head(), has_changes=bool(changes))
+    reason = reason_to_go_on()
     return reason and json.dumps({"decision": "block", "reason": reason})
+
+
+def reason_to_go_on() -> str:
+    """Steering or a reminder, for an agent that is about to stop. Empty if it may."""
+    changes = _git("status", "--porcelain", "--", ":/", ":(top,exclude)current_tasks")
+    return str(call("stopping", head=_head(), has_changes=bool(changes)))
 
 
 def _attached(paths: list[str]) -> list[str]:

@@ -25,6 +25,7 @@ PROGRAMS = {
     "swarm-relay": "orchestrator.inside.relay",
     "swarm-warden": "orchestrator.inside.pod_init",  # an older image must start too, to report its version
     "swarm-terminal": "orchestrator.inside.terminal",
+    "swarm-acp": "orchestrator.inside.acp_client",
     "swarm-replay": "orchestrator.inside.replay",
 }
 
@@ -67,6 +68,8 @@ def _files() -> Iterator[tuple[str, bytes]]:
     for name, module in PROGRAMS.items():
         yield f"bin/{name}", _LAUNCHER.format(module=module).encode()
     yield "bin/agent-loop.sh", shipped("containers/agent-loop.sh").read_bytes()
+    for driver in shipped("containers/drivers").glob("*.py"):
+        yield f"lib/swarm_drivers/{driver.name}", driver.read_bytes()
     yield "last-resort/python3", b'#!/bin/sh\nexec "$SWARM_PYTHON" "$@"\n'
     yield "etc/passwd", f"root:x:0:0::/root:/bin/sh\nagent:x:{UID}:{UID}::{HOME}:/bin/sh\n".encode()
     yield "etc/group", f"root:x:0:\nagent:x:{UID}:\n".encode()

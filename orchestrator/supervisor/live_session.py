@@ -86,8 +86,8 @@ class LiveSession:
         self._transcript.flush()
         self.end(*(past(limit_hit) if limit_hit and status and not self._fault else self._ending(status)))
 
-    async def news(self) -> str:
-        if text := self._notices.take(self._age, self._agent.timeout):
+    async def news(self, is_urgent: bool = False) -> str:
+        if text := self._notices.take(self._age, self._agent.timeout, is_urgent):
             self._transcript.remark(text)
         return text
 

@@ -49,7 +49,8 @@ class Notices:
         if len(self._items) < MAX_ITEMS:
             self._items.setdefault(text, False)
 
-    def take(self, age: float, timeout: float) -> str:
+    def take(self, age: float, timeout: float, is_urgent: bool = False) -> str:
+        """With `is_urgent`, only what is worth interrupting a turn for, which news of the team is not."""
         if ending := self._ending(age, timeout):
             self._items.setdefault(
                 f"{ending} is nearly used up. {_NO_VERDICT if self._session.is_review else _WRAP_UP}", False
@@ -57,7 +58,7 @@ class Notices:
         untold = [text for text, is_told in self._items.items() if not is_told]
         self._items |= dict.fromkeys(untold, True)
         has_news = self._settings.config.memory.news and not (self._session.is_review or self._outbox.is_all_queued)
-        team = self._team.take() if has_news and self._is_at_work else []
+        team = self._team.take() if has_news and self._is_at_work and not is_urgent else []
         return "\n".join(filter(None, [self.steering(), self._outbox.news(), *untold, *team]))
 
     def steering(self) -> str:
