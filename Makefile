@@ -8,7 +8,7 @@ BIN := .venv/bin
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --dist worksteal
 export N AGENT PROJECT
 
-.PHONY: swarm install test test-thorough test-cluster check-models clis lint chaos untidy lock bench versions
+.PHONY: swarm install test test-thorough test-agents test-cluster check-models clis lint chaos untidy lock bench versions
 
 swarm: install
 	@if [ -n "$$PROJECT" ]; then \
@@ -21,10 +21,14 @@ swarm: install
 install: .venv/installed
 
 test: .venv/installed-test
-	$(PYTEST) -n 4 -m 'not thorough and not cluster' $(ARGS)
+	$(PYTEST) -n 4 -m 'not thorough and not cluster and not agents' $(ARGS)
 
 test-thorough: .venv/installed-test .venv/llama.cpp .venv/gitea .venv/runners
 	PATH="$$PATH:$$PWD/.venv/llama.cpp/bin:$$PWD/.venv/gitea/bin:$$PWD/.venv/runners/bin" $(PYTEST) -n 2 -m thorough $(ARGS)
+
+test-agents: .venv/installed-test
+	$(BIN)/python -m orchestrator.agents.install claude codex mini-swe-agent aider openhands vibe
+	$(PYTEST) -n 2 -m agents $(ARGS)
 
 test-cluster: .venv/installed-test .venv/kubernetes
 	PATH="$$PATH:$$PWD/.venv/kubernetes/bin" $(PYTEST) -m cluster $(ARGS)
