@@ -11,8 +11,8 @@ from orchestrator.checkout import REMOTE, Checkout
 from orchestrator.errors import SetupError, SwarmError
 from orchestrator.journal.store import read_state
 from orchestrator.launch.catch_up import catch_up
-from orchestrator.remote.delivery import of_the_job
 from orchestrator.project import Project, work_tree
+from orchestrator.remote.delivery import of_the_job
 from orchestrator.terminal import say
 from orchestrator.text import counted, last_lines, one_line
 from orchestrator.upstream.lfs import LfsStore
