@@ -63,6 +63,15 @@ def test_tags_line_ends_and_the_setups_git_settings_are_the_same_in_every_sessio
     assert team.upstream("rev-parse", f"main:{odd}") == team.git("rev-parse", f"HEAD:{odd}")
 
 
+def test_a_reviewer_has_the_version_and_no_tag_that_leads_to_the_history(team):
+    team.configure(tasks=verified("a"), evaluator={"when": "task"}).git("tag", "v1")
+    team.commit({"more": "1\n"})
+    team.git("tag", "-am", "Release", "v2")
+    team.start().puppet().finish()
+
+    assert team.puppet(2).run("git describe; git tag; git rev-list --all --count").split() == ["v2", "v2", "1"]
+
+
 def test_the_users_push_settings_work_and_each_work_tree_reaches_its_own_team(team):
     needs("ssh-keygen")
     first, second = team.root, team.root.with_name("second")
