@@ -62,6 +62,7 @@ bench: .venv/installed-test
 	$(BIN)/python benchmarks/simulated_queue.py
 	$(BIN)/python benchmarks/conflicts.py
 	$(BIN)/python benchmarks/diagnostics.py
+	$(BIN)/python benchmarks/large_project.py
 	$(BIN)/python benchmarks/example.py
 	$(BIN)/python benchmarks/coordination.py
 	$(BIN)/python benchmarks/gateway.py

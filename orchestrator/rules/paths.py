@@ -15,11 +15,11 @@ from orchestrator.tasks import LOCK_FOLDER, NOTES_FOLDER
 # journal on a pull. Locks are not work, so only another spelling of their folder meets this rule.
 NEVER_OPENED = (CONFIG_FILE, PROPOSAL_FILE, NOTES_FOLDER, LOCK_FOLDER, ".harness", ".swarm", "agent_logs")
 
-# An agent CLI or a CI service obeys these. They could instruct an evaluator, or run on the user's machine after a pull.
+# An agent CLI, CI or git-lfs obeys these. They could instruct an evaluator, or act on the user's machine after a pull.
 OBEYED = (
     *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", ".claude", ".codex", ".mcp.json"),
     *(".github/workflows", ".github/actions", ".gitlab-ci.yml", ".circleci", ".buildkite", ".forgejo", ".gitea"),
-    *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml"),
+    *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml", ".lfsconfig"),
 )
 
 _IGNORED_BY_HFS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
