@@ -60,8 +60,8 @@ class Reviews:
 @dataclass
 class Questions:
     count: int = 0
-    has_lapsed: bool = False  # a review has, since the last answer. The user may mean that one
     open: dict[int, ev.Asked] = field(default_factory=dict)
     held_up: set[str] = field(default_factory=set)  # tasks
     permits: dict[str, tuple[str, ...]] = field(default_factory=dict)  # protected paths, by task
     amended: dict[str, tuple[Task, Task | None]] = field(default_factory=dict)  # as listed, and as approved
+    has_lapsed: bool = False  # a review has, since the last answer. The user may mean that one

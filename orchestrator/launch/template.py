@@ -15,7 +15,9 @@ AGENT_LINES = {
     "claude": f"model: {DEFAULT_MODELS['claude']}  # a full id. The key comes from $ANTHROPIC_API_KEY",
     "codex": f"model: {DEFAULT_MODELS['codex']}  # the key comes from $OPENAI_API_KEY",
     "command": "command: sh agent.sh  # run by sh in /workspace, with the prompt on stdin",
+    "acp": "command: my-agent --acp  # any agent that speaks the Agent Client Protocol. Set `api` to give it a model",
 }
+AGENT_LINES |= dict.fromkeys(("mini-swe-agent", "aider", "openhands", "vibe"), AGENT_LINES["claude"])
 _RECORDS = '[{"description": "…", "verify": "a command that passes once it is done"}, …]'
 _CHECKLIST = "under a task, add a line such as: - verify: `a command that passes once it is done`"
 _CHECKER = '  # - {name: lint, run: ruff check, diagnostics: "**/*.py"}  # each file that it faults becomes work\n'
@@ -53,7 +55,7 @@ goal: ""  # what the team is to achieve, in a sentence
 agents: 4
 
 agent:
-  cli: {agent}  # claude | codex | command
+  cli: {agent}  # {" | ".join(AGENT_LINES)}
   {AGENT_LINES[agent]}
 {_OVERSIGHT.format(CHEAP_MODELS[agent]) if agent in CHEAP_MODELS else ""}
 sandbox:

@@ -18,6 +18,7 @@ NEVER_OPENED = (CONFIG_FILE, PROPOSAL_FILE, NOTES_FOLDER, LOCK_FOLDER, ".harness
 # An agent CLI, CI or git-lfs obeys these. They could instruct an evaluator, or act on the user's machine after a pull.
 OBEYED = (
     *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", ".claude", ".codex", ".mcp.json"),
+    *(".vibe", ".openhands", ".aider.conf.yml"),
     *(".github/workflows", ".github/actions", ".gitlab-ci.yml", ".circleci", ".buildkite", ".forgejo", ".gitea"),
     *(".travis.yml", "Jenkinsfile", "azure-pipelines.yml", "bitbucket-pipelines.yml", ".lfsconfig"),
 )
