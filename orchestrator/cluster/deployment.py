@@ -20,6 +20,7 @@ from orchestrator.shipped import SHIPPED, shipped
 from orchestrator.text import last_lines
 
 OVERLAY = "kustomization.yaml"
+_INSTALLERS = r"(?:uv|py-rattler)[<>=]"  # for agents, which are in the sandboxes' image by then
 _HEADER = "# Yours to edit. `swarm cluster prepare` sets `images` and `namespace` here, and writes base/ anew.\n"
 
 
@@ -44,7 +45,7 @@ def _lay_out(context: Path, extras: Iterable[str]) -> None:
             shutil.copytree(shipped(name), target, ignore=ignore)
         else:
             shutil.copy(shipped(name), target)
-    requirement = re.compile(rf"([^;]*)(; extra == .({'|'.join(extras)}).)?")
+    requirement = re.compile(rf"(?!{_INSTALLERS})([^;]*)(; extra == .({'|'.join(extras)}).)?")
     wanted = map(requirement.fullmatch, metadata.requires("swarm") or ())
     (context / "requirements.txt").write_text("".join(f"{match[1]}\n" for match in wanted if match))
     shutil.copy(shipped("containers/supervisor.Dockerfile"), context / "Dockerfile")

@@ -25,7 +25,7 @@ from tests.support.team import wait_for
 TOOLS = "bash basename cut dirname head ls mv rmdir sed seq setsid sort tail tee touch tr wc yes"
 GLIBC_PARTS = "dl m pthread rt"
 NOT_FOR_USERS = ("playwright", "mypy", "ruff", "uv", "_swarm", "_editable", "swarm-", "hypothesis")
-NOT_FOR_USERS += ("anthropic", "openai", "numpy", "hf_xet", "botocore")
+NOT_FOR_USERS += ("anthropic", "openai", "numpy", "hf_xet", "botocore", "rattler", "py_rattler", "github", "gitlab")
 
 
 class Cluster(ExitStack):
