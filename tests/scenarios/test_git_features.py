@@ -246,7 +246,7 @@ def test_a_pull_request_brings_the_content_of_new_lfs_files_to_the_forge(team, g
 
     team.swarm("publish", "--pr")
 
-    assert gitea.request(repo.owner, "GET", f"/repos/{repo.name}/media/a.bin?ref=swarm-result").text == "large\n"
+    assert gitea.request(repo.owner, "GET", f"/repos/{repo.name}/media/a.bin?ref=swarm-review").text == "large\n"
 
 
 @pytest.mark.thorough

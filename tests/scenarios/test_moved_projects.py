@@ -135,7 +135,9 @@ def test_landed_work_outlives_even_the_state_folder(team):
     team.git("clean", "-ffdx")
     assert not team.project.state.exists() and team.git("rev-parse", "swarm/main") == tip
 
-    assert f"git merge swarm/earlier-{tip[:7]}" in team.configure(tasks=verified("b"), command=WORK).swarm("run")
+    assert f"git merge --squash swarm/earlier-{tip[:7]}" in team.configure(tasks=verified("b"), command=WORK).swarm(
+        "run"
+    )
     assert team.git("rev-parse", f"swarm/earlier-{tip[:7]}") == tip != team.git("rev-parse", "swarm/main")
 
 

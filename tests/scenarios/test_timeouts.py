@@ -47,7 +47,7 @@ def test_what_begins_to_hang_on_the_branch_is_reported_with_its_last_pass(team):
 
     assert re.search(rf"timed out after 6s \({USAGE}\)\. It last passed on {last_pass}", reason)
     team.puppet(2).run("echo > verify.sh; git commit -qam Mend; task done")
-    (task,) = team.until(lambda: [task for event in team.events(ev.FailuresAssigned) for task in event.tasks])
+    (task,) = team.until(lambda: [task for event in team.events(ev.FailuresReassigned) for task in event.tasks])
     assert re.search(rf"cases/a: It timed out with {USAGE}\. It last passed on {last_pass}", task.details)
 
 
