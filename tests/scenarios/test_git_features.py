@@ -72,6 +72,7 @@ def test_a_reviewer_has_the_version_and_no_tag_that_leads_to_the_history(team):
     assert team.puppet(2).run("git describe; git tag; git rev-list --all --count").split() == ["v2", "v2", "1"]
 
 
+@pytest.mark.thorough
 def test_the_users_push_settings_work_and_each_work_tree_reaches_its_own_team(team):
     needs("ssh-keygen")
     first, second = team.root, team.root.with_name("second")
@@ -166,6 +167,7 @@ def test_submodules_are_at_their_pins_in_every_session_and_at_the_gate(with_subm
     assert "+spoilt" in team.upstream("show", f"{rescued}:lib-outer-inner.rescued.patch")
 
 
+@pytest.mark.thorough
 def test_a_pin_that_the_user_moves_reaches_a_running_session_with_its_pull(with_submodules):
     team = with_submodules
     team.git(*LOCAL, "submodule", "update", "--init", "--recursive")

@@ -67,6 +67,7 @@ def test_in_a_stack_only_the_culprit_goes_back_and_its_explanation_is_reported(t
     assert "Greet in French: It was asked for (checks/greets.sh)" in team.swarm("report")
 
 
+@pytest.mark.thorough
 def test_a_script_that_checks_a_task_cannot_be_emptied_but_a_test_that_it_names_may_be_added(team):
     tasks = [{"id": "a", "verify": "sh checks/lib/accept && sh checks/new.sh"}, {"id": "b", "verify": "sh checks/b.sh"}]
     files = FILES | {"checks/lib/accept": "test -e feature\n"}

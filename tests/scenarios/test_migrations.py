@@ -111,6 +111,7 @@ def test_a_fix_elsewhere_closes_a_task_that_nobody_has_begun(team):
     assert len(team.state.team.sessions) == 2 and len(team.state.backlog.done) > 2
 
 
+@pytest.mark.thorough
 def test_each_makes_a_task_of_every_file_and_every_line_and_their_names_stay_data(team):
     names = ["src/plain.js", "src/deep/it's $(touch hacked) {dir}.js", "-dash.js"]
     each = [
