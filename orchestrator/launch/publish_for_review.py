@@ -54,8 +54,9 @@ def prepare(checkout: Checkout, project: Project, wish: Target) -> Delivery:
     if forge and not wish.branch and (state.user.issues or any(b.is_per_task for b in state.remote.branches.values())):
         wish = replace(wish, is_per_task=True)
     default = task_prefix(state) if wish.is_per_task else of_the_job("swarm-review", state.user.job.number)
+    upstream = Repository(project.upstream)
     if wish.commit:
-        Repository(project.upstream).fetch(checkout.root, wish.commit, _ONTO)
+        upstream.fetch(checkout.root, wish.commit, _ONTO)
 
     def record(branches: Sequence[Published], pull_requests: Sequence[PullRequestSeen]) -> None:
         if project == Project.at(checkout.root):
@@ -65,7 +66,7 @@ def prepare(checkout: Checkout, project: Project, wish: Target) -> Delivery:
                 journal.record(*branches, *pull_requests)
 
     if forge:
-        PullRequests(Repository(project.upstream), state, forge, lambda seen: record((), [seen])).refresh()
+        PullRequests(upstream, state, forge, lambda seen: record((), [seen])).refresh()
     return deliver(project, config, replace(wish, branch=wish.branch or default), forge, record)
 
 

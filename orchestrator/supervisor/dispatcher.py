@@ -41,7 +41,7 @@ class _Offer:
     task: str | None = None
     duty: Duty | None = None
 
-    def started(self, number: int, commit: str, label: str = "") -> SessionStarted:
+    def started(self, number: int, commit: str, label: str) -> SessionStarted:
         agent, disk = self.request.agent, self.request.disk
         name, covers = (self.duty.name, self.duty.covers) if self.duty else ("", ())
         commit = (self.duty and self.duty.commit) or commit

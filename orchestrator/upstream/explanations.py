@@ -11,8 +11,10 @@ from orchestrator.upstream.repository import Change, Repository
 
 def explanations(repository: Repository, guarded: Guarded, work: Sequence[Change], onto: str, commit: str) -> list[str]:
     """Each with the edited files. There are none unless the user accepts them."""
+    if guarded.changes != "explain":
+        return []
     edited = [change.path for change in work if change.before and gitignore.matches(guarded.paths, change.path)]
-    if not edited or guarded.changes != "explain":
+    if not edited:
         return []
     layout = f"--format=%(trailers:{''.join(f'key={name},' for name in TRAILERS)}valueonly,unfold)"
     reasons = dict.fromkeys(map(str.strip, repository.git("log", layout, commit, f"^{onto}").split("\n")))

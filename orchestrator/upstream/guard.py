@@ -112,9 +112,7 @@ class _Guard:
 
     @cached_property
     def _files(self) -> dict[str, tuple[str, str]]:
-        """Each with its mode and its blob."""
-        lines = self._repository.git("ls-tree", "-r", "-z", self._onto).split("\0")[:-1]
-        return {path: (entry[:6], entry[-40:]) for entry, path in (line.split("\t", 1) for line in lines)}
+        return self._repository.files(self._onto)
 
     @cached_property
     def _by_folded_name(self) -> list[tuple[str, str]]:
