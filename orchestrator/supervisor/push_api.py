@@ -205,7 +205,8 @@ class PushApi:
         repository = self._writer.repository
         commit, queued = history.place(repository, tip, pushed)
         incoming = examine(repository, tip, commit, self._settings.config.gate.max_push, queued)
-        if problem := trespass(repository, self._settings.protection.but_for(opened), incoming.work):
+        protection = self._settings.protection.but_for(opened)
+        if problem := trespass(repository, protection, incoming.work, self._state.git.tip):
             raise Refusal(problem)
         if problem := home.problem_with(repository, self._settings.config, tip, commit, incoming.work):
             raise Refusal(problem)

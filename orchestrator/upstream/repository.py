@@ -6,9 +6,10 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +44,9 @@ _CONFIG = """\
 
 LINK = "120000"  # the mode of a symbolic link
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+CACHED_ANSWERS = 128
+
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}(\^\{tree\})?")
 
 Entries = dict[str, str]  # a tree's names, each with its "mode type id"
 
@@ -81,6 +85,7 @@ class Merge:
 class Repository:
     def __init__(self, directory: Path) -> None:
         self.git = Git(directory)
+        self._cached_git = lru_cache(CACHED_ANSWERS)(self.git.__call__)
         self._last_links: tuple[str, Mapping[str, str]] = (EMPTY_TREE, {})
 
     def prepare(self, branch: str) -> None:
@@ -141,7 +146,7 @@ class Repository:
         return found
 
     def entries(self, tree: str) -> Entries:
-        lines = self.git("ls-tree", "-z", tree).split("\0")[:-1]
+        lines = self._git_about(tree)("ls-tree", "-z", tree).split("\0")[:-1]
         return {name: entry for entry, name in (line.split("\t", 1) for line in lines)}
 
     def files(self, commit: str) -> dict[str, tuple[str, str]]:
@@ -151,7 +156,7 @@ class Repository:
 
     def links(self, commit: str) -> Mapping[str, str]:
         """The blobs of its symbolic links, by path. Only what differs from the last commit asked about is read."""
-        (last, links), tree = self._last_links, self.git("rev-parse", f"{commit}^{{tree}}")
+        (last, links), tree = self._last_links, self._git_about(commit)("rev-parse", f"{commit}^{{tree}}")
         changes = {change.path: change for change in self.changes(last, tree)} if tree != last else {}
         links = {path: blob for path, blob in links.items() if path not in changes}
         links |= {path: change.after for path, change in changes.items() if change.after and change.mode == LINK}
@@ -193,7 +198,7 @@ class Repository:
 
     def merge_bases(self, commit: str, *others: str) -> list[str]:
         """Of `commit`, and a merge of the others. After criss-cross merges there are several."""
-        return self.git("merge-base", "--all", commit, *others, ok=(0, 1)).split()
+        return self._git_about(commit, *others)("merge-base", "--all", commit, *others, ok=(0, 1)).split()
 
     def merged(self, commits: Sequence[str]) -> str:
         """One commit that joins them, with any conflicts marked, as git makes a base out of several."""
@@ -211,7 +216,8 @@ class Repository:
         return self.git("hash-object", "-w", "--stdin", input=content)
 
     def tree(self, entries: Entries) -> str:
-        return self.git("mktree", "-z", input=os.fsencode("".join(f"{e}\t{name}\0" for name, e in entries.items())))
+        listing = "".join(f"{entry}\t{name}\0" for name, entry in entries.items())
+        return self._cached_git("mktree", "-z", input=os.fsencode(listing))
 
     def tree_with(self, tree: str | None, path: str, blob: str) -> str:
         """A copy of the tree in which a file has this content."""
@@ -225,8 +231,10 @@ class Repository:
         return self.tree(entries | {name: f"{mode if mode == '100755' else '100644'} blob {blob}"})
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """The same request may give the same commit again, with its first date."""
         options = [word for parent in dict.fromkeys(parents) for word in ("-p", parent)]
-        return self.git("commit-tree", tree, *options, input=message.encode(errors="replace") + b"\n")
+        git = self._git_about(tree, *parents)
+        return git("commit-tree", tree, *options, input=message.encode(errors="replace") + b"\n")
 
     def commit_with(self, parent: str, files: Mapping[str, bytes], message: str) -> str:
         """A commit in which the files have this content: `parent` itself, if they have it there."""
@@ -249,6 +257,10 @@ class Repository:
     def join(self, layout: "Layout") -> str:
         folder = layout.beside_locks | {name: f"100644 blob {blob}" for name, blob in layout.locks.items()}
         return self.tree(layout.code | ({LOCK_FOLDER: f"040000 tree {self.tree(folder)}"} if folder else {}))
+
+    def _git_about(self, *names: str) -> Callable[..., str]:
+        """Objects never change and are never dropped, so answers about ids are cached. A ref may have moved."""
+        return self._cached_git if all(map(_OBJECT_ID.fullmatch, names)) else self.git
 
 
 @dataclass(frozen=True)
