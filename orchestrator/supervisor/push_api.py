@@ -1,6 +1,7 @@
 """What a push from a session means: claims are settled at once, and work goes on to the gate."""
 
 import asyncio
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,7 +25,7 @@ from orchestrator.rules.verdicts import LandingRequest
 from orchestrator.settings import Settings
 from orchestrator.supervisor.conflict_check import Conflict, ConflictCheck
 from orchestrator.supervisor.outbox import Outbox
-from orchestrator.supervisor.push_history import EarlierPush, PushHistory
+from orchestrator.supervisor.push_history import EarlierPush, PushAttempt, PushHistory
 from orchestrator.supervisor.queue_keeper import submit
 from orchestrator.tasks import LOCK_FOLDER, Task, task_named_by
 from orchestrator.text import one_line
@@ -35,6 +36,7 @@ from orchestrator.upstream.queued_work import base_of_push, with_base
 from orchestrator.upstream.writer import Transaction, Writer
 
 MAX_QUEUED = 8
+EXAMINED_AT_ONCE = min(16, os.cpu_count() or 1)  # fewer than asyncio has threads, so that the gate finds one free
 
 
 class PushApi:
@@ -46,6 +48,7 @@ class PushApi:
         self._histories: dict[int, PushHistory] = {}  # by session
         self._conflicts = ConflictCheck(settings, journal, writer.repository, gate)
         self._found_narrow: set[str] = set()  # planners' duties
+        self._examining = asyncio.Semaphore(EXAMINED_AT_ONCE)
 
     def outbox(self, session: Session) -> Outbox:
         return Outbox(self._settings, self._state, self._gate, session)
@@ -75,29 +78,43 @@ class PushApi:
         return await (outbox or self.outbox(session)).answer(next(p for p in history.pushes if p.verdict is verdict))
 
     async def _admit(self, session: Session, commit: str, options: Sequence[str]) -> Verdict | asyncio.Future[Verdict]:
-        state, writer = self._state, self._writer
         async with (history := self._history_of(session)).lock:
-            if session.outcome is None:
-                opened = plans.may_change(state, self._settings.config, session)
-                await self._conflicts.follow(session, commit)
-                tip = await asyncio.to_thread(with_base, writer.repository, state.git.tip, session.base)
-                held, merge = state.claims_of(session.number), merge_in_hand(state, session.number)
-                theirs = (
-                    await asyncio.to_thread(the_remotes_paths, writer.repository, merge, tip, commit) if merge else ()
-                )
-                opened += theirs
-                incoming = await asyncio.to_thread(self._examine, history, tip, commit, opened, held)
-                if merge and theirs:
-                    retires = (*incoming.retires, *(ids.id_of(ids.IN_FILE, path) for path in theirs))
-                    incoming = replace(incoming, subject=merge.task.title, retires=retires)
-                conflict = None if history.has(commit) else await self._conflict_of(session, incoming)
-                async with writer.transaction() as transaction:
-                    if session.outcome is None:
-                        return await self._act(transaction, session, commit, incoming, options, opened, conflict)
-        await writer.rescue(session, commit)
+            attempt = PushAttempt(commit, tuple(options), tuple(self._state.claims_of(session.number)))
+            may_go_on = session.outcome is None and not recall(self._state, session)
+            if may_go_on and (pending := history.pending_verdict(attempt)):
+                return pending
+            history.latest = None
+            if verdict := await self._take_in(session, history, commit, options):
+                history.latest = None if isinstance(verdict, Verdict) else (attempt, verdict)
+                return verdict
+        await self._writer.rescue(session, commit)
         return Verdict(
             PushStatus.REFUSED, f"Refused: your session has ended. The commits are kept in {session.rescue_ref}."
         )
+
+    async def _take_in(
+        self, session: Session, history: PushHistory, commit: str, options: Sequence[str]
+    ) -> Verdict | asyncio.Future[Verdict] | None:
+        """None if the session has ended."""
+        state, repository = self._state, self._writer.repository
+        async with self._examining:
+            if session.outcome is not None:
+                return None
+            opened = plans.may_change(state, self._settings.config, session)
+            await self._conflicts.follow(session, commit)
+            tip = await asyncio.to_thread(with_base, repository, state.git.tip, session.base)
+            held, merge = state.claims_of(session.number), merge_in_hand(state, session.number)
+            theirs = await asyncio.to_thread(the_remotes_paths, repository, merge, tip, commit) if merge else ()
+            opened += theirs
+            incoming = await asyncio.to_thread(self._examine, history, tip, commit, opened, held)
+        if merge and theirs:
+            retires = (*incoming.retires, *(ids.id_of(ids.IN_FILE, path) for path in theirs))
+            incoming = replace(incoming, subject=merge.task.title, retires=retires)
+        conflict = None if history.has(commit) else await self._conflict_of(session, incoming)
+        async with self._writer.transaction() as transaction:
+            if session.outcome is None:
+                return await self._act(transaction, session, commit, incoming, options, opened, conflict)
+        return None
 
     async def _act(
         self,

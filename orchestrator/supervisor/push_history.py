@@ -29,6 +29,15 @@ class EarlierPush:
         return self.verdict.done() and self.verdict.result().answer is PushStatus.REFUSED
 
 
+@dataclass(frozen=True)
+class PushAttempt:
+    """All that decides what a push asks of the gate."""
+
+    commit: str
+    options: tuple[str, ...]
+    held: tuple[Claimed, ...]
+
+
 @dataclass
 class PushHistory:
     """It is not in the journal, since no session outlives its supervisor."""
@@ -38,6 +47,13 @@ class PushHistory:
     claims: dict[Claimed, str] = field(default_factory=dict)  # those made by hand, each with the commit that made it
     lost_claims: set[str] = field(default_factory=set)  # commits that were refused for a claim
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)  # each push is judged knowing all before it
+    latest: tuple[PushAttempt, asyncio.Future[Verdict]] | None = None  # if it was left waiting for the gate
+
+    def pending_verdict(self, attempt: PushAttempt) -> asyncio.Future[Verdict] | None:
+        """An agent waits for a verdict by repeating its push, which then needs no second examination."""
+        if self.latest and self.latest[0] == attempt and not self.latest[1].done():
+            return self.latest[1]
+        return None
 
     def has(self, commit: str) -> bool:
         return any(push.commit == commit for push in self.pushes)

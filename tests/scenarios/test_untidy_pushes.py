@@ -1,6 +1,7 @@
 """Scripted agents that revert, amend, reset and merge. What is accepted is on the branch."""
 
 import re
+import shutil
 
 import pytest
 
@@ -94,6 +95,33 @@ def test_asking_again_repeats_the_verdict_and_tests_nothing(team, agent, file, v
 
     assert verdict in push(agent) and verdict in push(agent)
     assert len(team.events(ev.PushQueued)) == len(team.events(ev.PushLanded | ev.PushRefused)) == 1
+
+
+def test_a_queued_push_that_is_repeated_is_examined_once(team, tmp_path):
+    calls, spy = tmp_path / "calls", tmp_path / "spy" / "git"
+    spy.parent.mkdir()
+    spy.write_text(f'#!/bin/sh\necho "$*" >> {calls}\nexec {shutil.which("git")} "$@"\n')
+    spy.chmod(0o755)
+    team.configure(tasks=["a"], tests=[CHECKS], files=SOUND, gate={"wait": "0.1s"})
+    team.environment["PATH"] = f"{spy.parent}:{team.environment['PATH']}"
+    agent = team.start().puppet()
+    team.hold_the_gate()
+    commit = agent.commit({"work": ""})
+
+    assert all("Queued" in agent.fail("git push") for _ in range(3))
+    assert calls.read_text().count(f"rev-list --objects {commit} ") == 1
+    team.release_the_gate()
+
+
+def test_a_repeated_push_finishes_a_task_that_has_been_claimed_since(team, agent):
+    team.hold_the_gate()
+    command = f"git push --push-option=done=b origin {agent.commit({'work': ''})}:refs/for/main"
+    assert "Queued" in agent.fail(command)
+    agent.run("task claim b")
+    assert "Queued" in agent.fail(command)
+    team.release_the_gate()
+
+    team.event(ev.TaskDone, task="b")
 
 
 def test_a_commit_that_is_queued_as_work_can_go_on_to_finish_a_task(team, agent):
