@@ -1,6 +1,7 @@
 """Shows a run as it goes: a line for each event, and on a terminal a live table below them."""
 
 import asyncio
+import gc
 import logging
 import signal
 import threading
@@ -29,6 +30,7 @@ _STYLES = {"done": "green", "refused": "yellow", "blocked": "red", "kept": "red"
 _STYLES |= {"flaky": "yellow", "reverted": "red", "reopened": "yellow", "waiting": "yellow", "budget": "red"}
 _STYLES |= {"asks": "magenta", "passed": "green", "failed": "yellow", "edit": "red", "fallback": "yellow"}
 _LINES_FOR_EVENTS = 3
+_GC_THRESHOLD = 10_000
 
 _log = logging.getLogger(__name__)
 
@@ -52,7 +54,7 @@ def watch_run(
         async with alongside(*([] if is_quiet else [view.draw()])):
             return await Supervisor(run_spec, attach, state).supervise()
 
-    with _signal_handlers_restored():
+    with _signal_handlers_restored(), _fewer_garbage_collections():
         return asyncio.run(run())
 
 
@@ -67,6 +69,17 @@ def _signal_handlers_restored() -> Iterator[None]:
         for number, handler in found.items():
             if handler is not None:  # one that was set from C cannot be set from here
                 signal.signal(number, handler)
+
+
+@contextmanager
+def _fewer_garbage_collections() -> Iterator[None]:
+    """At Python 3.11's threshold, they take a third of the event loop's time under 1,000 agents."""
+    found = gc.get_threshold()
+    gc.set_threshold(max(found[0], _GC_THRESHOLD))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*found)
 
 
 class _View:
