@@ -108,8 +108,10 @@ class Checkout:
         """`through` is a shell command that runs its arguments where the upstream is."""
         if (url := self._remote_url()) and not url.endswith(f"{upstream.parent.name}/{upstream.name}"):
             raise SetupError(f"the remote `{REMOTE}` points to {url}. Free the name: `git remote rename {REMOTE} NEW`.")
+        # Never absolute for a moment: a `swarm status` would mend that meanwhile, and git would refuse one of the two.
+        is_relative = not through and upstream == self.root / work_tree.REMOTE_URL
         for key, value in (
-            ("url", str(upstream)),
+            ("url", work_tree.REMOTE_URL if is_relative else str(upstream)),
             ("fetch", f"+refs/heads/*:refs/remotes/{REMOTE}/*"),
             ("tagOpt", "--no-tags"),  # it has only copies of the user's tags, and not all of those
             ("prune", "false"),  # which would drop the copies of other work trees' teams
@@ -122,7 +124,7 @@ class Checkout:
             self.git.config(
                 *(("--replace-all", key, value) if through else ("--unset-all", key)), with_exceptions=False
             )
-        if not through and upstream == self.root / work_tree.REMOTE_URL:
+        if is_relative:
             work_tree.make_remote_relative(self.root)
 
     def remove_remote(self, upstream: Path) -> None:

@@ -14,6 +14,7 @@ import pytest
 import orchestrator
 from orchestrator.journal import events as ev
 from orchestrator.journal.store import Journal
+from orchestrator.project import work_tree
 from tests.support.team import WORK, shell, verified, wait_for
 
 SOURCE = Path(orchestrator.__file__).parent
@@ -60,6 +61,21 @@ def test_a_run_in_a_thread_is_followed_stopped_and_resumed(team):
     assert "Achieved" in said[-1] and next(orchestrator.events(team.root, after=claim.id)).id == claim.id + 1
 
 
+def test_a_status_leaves_gits_settings_alone_while_a_run_is_writing_them(team, monkeypatch):
+    team.configure(WORK, tasks=verified("a"))
+    config, set_pushed_branch, seen = team.root / ".git/config", work_tree.set_pushed_branch, []
+
+    def look_halfway(*arguments):
+        seen.append(config.read_text())
+        orchestrator.status(team.root)
+        seen.append(config.read_text())
+        set_pushed_branch(*arguments)
+
+    monkeypatch.setattr(work_tree, "set_pushed_branch", look_halfway)
+    assert orchestrator.run(team.root).goal.state == "achieved"
+    assert seen[0] == seen[1]
+
+
 def test_a_run_leaves_the_programs_signal_handlers_as_it_found_them(team):
     team.configure(WORK, tasks=verified("a"))
     program = """
@@ -70,6 +86,12 @@ orchestrator.run()
 print([signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)] == [print] * 3)
 """
     assert shell([sys.executable, "-c", program], team.root, team.environment).stdout == "True\n"
+
+
+def test_a_run_leaves_the_callers_garbage_collector_as_it_was(team):
+    team.configure(WORK, tasks=verified("a"))
+    program = "import gc, orchestrator; gc.set_threshold(123); orchestrator.run(); print(gc.get_threshold()[0])"
+    assert shell([sys.executable, "-c", program], team.root, team.environment).stdout == "123\n"
 
 
 def test_events_whose_classes_were_renamed_keep_their_kinds(team):
